@@ -1,0 +1,1 @@
+export * as Revision from "../protocol/Revision.ts"

@@ -1,0 +1,18 @@
+/**
+ * Why a transport could not carry a message.
+ *
+ * - `unreachable`: nothing was sent. The command did not start, or the connection was refused.
+ * - `closed`: the process exited or the stream ended.
+ * - `network`: an exchange broke, perhaps after the request arrived.
+ * - `opaque`: a browser hid the cause, as it does when CORS refuses a request.
+ */
+export type FaultKind = "unreachable" | "closed" | "network" | "opaque"
+
+/** A transport's raw report of a failure. */
+export interface Fault {
+  readonly kind: FaultKind
+  /** A clause that stands alone and holds no credential, such as "the process exited with code 3". */
+  readonly message: string
+  /** The end of what a child process wrote to stderr. */
+  readonly stderr?: string | undefined
+}

@@ -1,0 +1,191 @@
+/** JSON-RPC 2.0 as MCP restricts it. Only the envelope is checked; payloads keep their unknown fields. */
+import * as Predicate from "effect/Predicate"
+import * as Schema from "effect/Schema"
+import { exceeds, type Limits, overLimit } from "./Limits.ts"
+
+/** A JSON object whose fields are not yet known. */
+export type JsonObject = Readonly<Record<string, unknown>>
+
+/** What ties a response to its request. */
+export type Id = string | number
+
+/** A message that expects a response. */
+export interface Request {
+  readonly jsonrpc: "2.0"
+  readonly id: Id
+  readonly method: string
+  readonly params?: JsonObject | undefined
+}
+
+/** A message that expects nothing. */
+export interface Notification {
+  readonly jsonrpc: "2.0"
+  readonly method: string
+  readonly params?: JsonObject | undefined
+}
+
+/** The `error` member of a response. */
+export interface ErrorObject {
+  readonly code: number
+  readonly message: string
+  readonly data?: unknown
+}
+
+/** A result or an error. An error has no id when its request could not be read. */
+export type Response =
+  | { readonly jsonrpc: "2.0"; readonly id: Id; readonly result: JsonObject; readonly error?: undefined }
+  | { readonly jsonrpc: "2.0"; readonly id?: Id | null; readonly error: ErrorObject; readonly result?: undefined }
+
+/** Anything that one side sends the other. */
+export type Message = Request | Notification | Response
+
+/** The error codes that JSON-RPC and MCP define. */
+export const Code = {
+  ParseError: -32700,
+  InvalidRequest: -32600,
+  MethodNotFound: -32601,
+  InvalidParams: -32602,
+  InternalError: -32603,
+  ResourceNotFound: -32002,
+  HeaderMismatch: -32020,
+  MissingCapability: -32021,
+  UnsupportedVersion: -32022
+} as const
+
+/** A message that was dropped while being read because it passed `messageBytes`. `head` is its first characters. */
+export interface Oversized {
+  readonly _tag: "Oversized"
+  readonly head: string
+}
+
+/** One message's text, as a transport hands it over. */
+export type Frame = string | Oversized
+
+/** Text that is no message, with the error that answers it. `limit` is set when it was refused for its size. */
+export interface Invalid {
+  readonly _tag: "Invalid"
+  readonly id: Id | null
+  readonly error: ErrorObject
+  readonly limit?: "messageBytes" | "nesting"
+}
+
+/** One message, told by its kind. */
+export type Single =
+  | { readonly _tag: "Request"; readonly message: Request }
+  | { readonly _tag: "Notification"; readonly message: Notification }
+  | { readonly _tag: "Response"; readonly message: Response }
+  | Invalid
+
+/** What a frame holds. */
+export type Parsed = Single | { readonly _tag: "Batch"; readonly items: ReadonlyArray<Single> }
+
+const Payload = Schema.declare((value): value is JsonObject => Predicate.isObject(value))
+const Identifier = Schema.Union([Schema.String, Schema.Int])
+const jsonrpc = Schema.Literal("2.0")
+const call = { jsonrpc, method: Schema.String, params: Schema.optionalKey(Payload) }
+
+const isId = Schema.is(Identifier)
+const isRequest = Schema.is(Schema.Struct({ ...call, id: Identifier }))
+const isNotification = Schema.is(Schema.Struct(call))
+const isResult = Schema.is(Schema.Struct({ jsonrpc, id: Identifier, result: Payload }))
+const isError = Schema.is(
+  Schema.Struct({
+    jsonrpc,
+    id: Schema.optionalKey(Schema.NullOr(Identifier)),
+    error: Schema.Struct({ code: Schema.Int, message: Schema.String })
+  })
+)
+
+const invalid = (id: Id | null, code: number, message: string): Invalid => ({
+  _tag: "Invalid",
+  id,
+  error: { code, message }
+})
+
+const faultOf = (value: JsonObject): string => {
+  if (value.jsonrpc !== "2.0") return `"jsonrpc" must be "2.0"`
+  if ("method" in value && typeof value.method !== "string") return `"method" must be a string`
+  if ("id" in value && !isId(value.id)) return `"id" must be a string or an integer`
+  if ("method" in value) return `"params" must be an object`
+  return `it needs a "method", or an "id" with either a "result" object or an "error" with a code and a message`
+}
+
+const classify = (value: unknown): Single => {
+  if (!Predicate.isObject(value)) return invalid(null, Code.InvalidRequest, "Invalid message: expected a JSON object.")
+  const fields: JsonObject = value
+  if ("method" in fields) {
+    if (isRequest(value)) return { _tag: "Request", message: value }
+    if (!("id" in fields) && isNotification(value)) return { _tag: "Notification", message: value }
+  } else if (isResult(value)) {
+    // Some serialisers write the absent member as null.
+    if (fields.error === undefined) return { _tag: "Response", message: value }
+    if (fields.error === null) return { _tag: "Response", message: result(value.id, value.result) }
+  } else if (isError(value)) {
+    if (fields.result === undefined) return { _tag: "Response", message: value }
+    if (fields.result === null) return { _tag: "Response", message: error(value.id ?? null, value.error) }
+  }
+  return invalid(isId(fields.id) ? fields.id : null, Code.InvalidRequest, `Invalid message: ${faultOf(fields)}.`)
+}
+
+/** Counts brackets before parsing, because a parsed megabyte of them takes a hundred times its size. */
+const nestsDeeperThan = (text: string, limit: number): boolean => {
+  if (text.length <= limit) return false
+  let depth = 0
+  let quoted = false
+  for (let at = 0; at < text.length; at++) {
+    const char = text.charCodeAt(at)
+    if (quoted) {
+      if (char === 0x5c) at++
+      else if (char === 0x22) quoted = false
+    } else if (char === 0x22) quoted = true
+    else if (char === 0x5b || char === 0x7b) {
+      if (++depth > limit) return true
+    } else if (char === 0x5d || char === 0x7d) depth--
+  }
+  return false
+}
+
+const leadingId = /^\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*,\s*)*"id"\s*:\s*(?:(-?\d{1,15})|"([^"\\]*)")\s*,/
+
+/** A refused message is never parsed, but most senders put the id first, and with it the right call can fail. */
+const refused = (head: string, limit: "messageBytes" | "nesting", limits: Pick<Limits, typeof limit>): Invalid => {
+  const [, number, string] = leadingId.exec(head.slice(0, 1024)) ?? []
+  const id = number === undefined ? (string ?? null) : Number(number)
+  return { ...invalid(id, Code.InvalidRequest, overLimit("The message", limit, limits)), limit }
+}
+
+/** Reads one frame. Never throws. */
+export const parse = (frame: Frame, limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight">): Parsed => {
+  if (typeof frame !== "string") return refused(frame.head, "messageBytes", limits)
+  if (exceeds(frame, limits.messageBytes)) return refused(frame, "messageBytes", limits)
+  if (nestsDeeperThan(frame, limits.nesting)) return refused(frame, "nesting", limits)
+  let value: unknown
+  try {
+    value = JSON.parse(frame.charCodeAt(0) === 0xfeff ? frame.slice(1) : frame)
+  } catch (cause) {
+    return invalid(null, Code.ParseError, `Invalid JSON: ${(cause as Error).message}`)
+  }
+  if (!Array.isArray(value)) return classify(value)
+  if (value.length === 0) return invalid(null, Code.InvalidRequest, "Invalid message: the batch is empty.")
+  if (value.length > limits.inFlight) {
+    return invalid(null, Code.InvalidRequest, overLimit("The batch", "inFlight", limits))
+  }
+  return { _tag: "Batch", items: value.map(classify) }
+}
+
+/** Builds a request. */
+export const request = (id: Id, method: string, params?: JsonObject): Request => ({
+  jsonrpc: "2.0",
+  id,
+  method,
+  params
+})
+
+/** Builds a notification. */
+export const notification = (method: string, params?: JsonObject): Notification => ({ jsonrpc: "2.0", method, params })
+
+/** Builds a successful response. */
+export const result = (id: Id, body: JsonObject): Response => ({ jsonrpc: "2.0", id, result: body })
+
+/** Builds a failed response. */
+export const error = (id: Id | null, body: ErrorObject): Response => ({ jsonrpc: "2.0", id, error: body })

@@ -1,0 +1,49 @@
+/** A server's side of HTTP, free of any HTTP library. An adapter reads the request and writes what it is told. */
+import type * as Effect from "effect/Effect"
+import type { Unauthorized } from "../protocol/Errors.ts"
+import type { Headers } from "../protocol/Headers.ts"
+import type { Frame } from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
+
+/** How a server behaves on HTTP. */
+export interface HttpOptions {
+  /** The endpoint's path. Default "/mcp". */
+  readonly path?: string | undefined
+  /** Host names that requests may name, with any port. Default: loopback only, against DNS rebinding. */
+  readonly allowedHosts?: ReadonlyArray<string> | "any" | undefined
+  /** Origins whose pages may call across origins. They get CORS headers; other foreign origins get 403. */
+  readonly cors?: ReadonlyArray<string> | "any" | undefined
+  /** Serve legacy clients without sessions. They then get no change notifications and cannot be asked for input. */
+  readonly stateless?: boolean | undefined
+  /** Also host the deprecated HTTP+SSE transport, on the same path. */
+  readonly sse?: boolean | undefined
+  /** Names the caller, or refuses with a status and a challenge. Sessions and `requestState` are bound to the name. */
+  readonly authenticate?:
+    | ((headers: Headers) => Effect.Effect<string | undefined, Pick<Unauthorized, "status" | "message" | "challenge">>)
+    | undefined
+}
+
+/** An HTTP request with its body read. `headers` includes `host`. */
+export interface IncomingRequest {
+  readonly method: string
+  /** The path and the query. */
+  readonly url: string
+  readonly headers: Headers
+  /** Empty when there is none. Reading stops with `Oversized` at the endpoint's `messageBytes`. */
+  readonly body: Frame
+}
+
+/** Where the response goes. At most one of the two methods is called, once. */
+export interface Responder {
+  /** Sends a whole response. */
+  readonly reply: (status: number, headers: Readonly<Record<string, string>>, body: string) => void
+  /** Sends the head now, and returns the body's writer, which waits while the client is not reading. */
+  readonly stream: (status: number, headers: Readonly<Record<string, string>>) => (chunk: string) => Effect.Effect<void>
+}
+
+/** A server, ready to be put behind an HTTP listener. */
+export interface HttpEndpoint {
+  readonly limits: Limits
+  /** Answers one request. The response ends when the effect does. Interrupt it when the client disconnects. */
+  readonly handle: (request: IncomingRequest, responder: Responder) => Effect.Effect<void>
+}
