@@ -11,17 +11,24 @@ export type Feature =
   | "resourceSubscribe"
   | "serverRequests"
   | "resourceNotFoundCode"
+  | "rootsChanged"
   | "batches"
+  | "completions"
   | "audio"
   | "elicitation"
   | "resourceLinks"
   | "structuredContent"
   | "ssePriming"
+  | "elicitationModes"
+  | "elicitationIds"
+  | "selectFields"
+  | "samplingTools"
+  | "tasks"
+  | "anySchema"
   | "resultType"
   | "cacheHints"
   | "inputRounds"
   | "listen"
-  | "extensions"
 
 /** One row of the table, with everything that it inherits. */
 export interface Revision {
@@ -41,15 +48,26 @@ const changes: ReadonlyArray<Change> = [
   // A pre-release name that early SDKs still offer. It is spoken exactly as 2024-11-05.
   {
     version: "2024-10-07",
-    adds: ["handshake", "ping", "setLevel", "resourceSubscribe", "serverRequests", "resourceNotFoundCode"]
+    adds: [
+      "handshake",
+      "ping",
+      "setLevel",
+      "resourceSubscribe",
+      "serverRequests",
+      "resourceNotFoundCode",
+      "rootsChanged"
+    ]
   },
   { version: "2024-11-05" },
-  { version: "2025-03-26", adds: ["batches", "audio"] },
+  { version: "2025-03-26", adds: ["batches", "audio", "completions"] },
   { version: "2025-06-18", adds: ["elicitation", "resourceLinks", "structuredContent"], removes: ["batches"] },
-  { version: "2025-11-25", adds: ["ssePriming"] },
+  {
+    version: "2025-11-25",
+    adds: ["ssePriming", "elicitationModes", "elicitationIds", "selectFields", "samplingTools", "tasks"]
+  },
   {
     version: "2026-07-28",
-    adds: ["resultType", "cacheHints", "inputRounds", "listen", "extensions"],
+    adds: ["resultType", "cacheHints", "inputRounds", "listen", "anySchema"],
     removes: [
       "handshake",
       "ping",
@@ -57,7 +75,10 @@ const changes: ReadonlyArray<Change> = [
       "resourceSubscribe",
       "serverRequests",
       "resourceNotFoundCode",
-      "ssePriming"
+      "rootsChanged",
+      "ssePriming",
+      "elicitationIds",
+      "tasks"
     ]
   }
 ]
