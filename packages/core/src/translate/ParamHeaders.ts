@@ -70,7 +70,9 @@ export const headersFor = (bindings: ReadonlyArray<Binding>, args: unknown): Rec
 }
 
 const agrees = (text: string, value: string | number | boolean): boolean =>
-  text === String(value) || (typeof value === "number" && /^-?\d+(\.\d+)?$/.test(text) && Number(text) === value)
+  // JSON can hold half a surrogate pair, which UTF-8 turns into U+FFFD.
+  text === String(value).replace(/\p{Surrogate}/gu, "\ufffd") ||
+  (typeof value === "number" && /^-?\d+(\.\d+)?$/.test(text) && Number(text) === value)
 
 /** Why the headers disagree with the arguments, if they do. It quotes no value, as one may be a secret. */
 export const mismatch = (bindings: ReadonlyArray<Binding>, args: unknown, headers: Headers): string | undefined => {
