@@ -1,1 +1,4 @@
-export {}
+export type { Host } from "./Host.ts"
+export * as Link from "./Link.ts"
+export * as TransportContract from "./TransportContract.ts"
+export * as VirtualTime from "./VirtualTime.ts"

@@ -1,0 +1,184 @@
+/** Transports that reach a host in memory, through a schedule of faults. They run on any clock. */
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
+import {
+  type Connection,
+  type ExchangeTransport,
+  type HttpReply,
+  type HttpRequest,
+  type JsonRpc,
+  type Responder,
+  type StreamTransport,
+  TransportError
+} from "mcp-negotiate"
+import type { Host } from "./Host.ts"
+
+type Side = "client" | "server"
+
+/**
+ * What befalls the `nth` message, counted from 0, on its way `to` one side. On HTTP a message is a request or a reply.
+ * `Reorder` holds it until the next has passed, or for 100 ms. `Split` cuts it into pieces of `size`. `Close` loses it
+ * with the connection, and `as` is how that looks to an HTTP client.
+ */
+export type Fault = { readonly to: Side; readonly nth: number } & (
+  | { readonly _tag: "Delay"; readonly ms: number }
+  | { readonly _tag: "Drop" | "Duplicate" | "Reorder" }
+  | { readonly _tag: "Split"; readonly size: number }
+  | { readonly _tag: "Close"; readonly as?: "network" | "unreachable" | "opaque" | undefined }
+)
+
+/** How a link behaves. */
+export interface Options {
+  readonly faults?: ReadonlyArray<Fault> | undefined
+  /** Told of each fault as it strikes, with the text of its message. */
+  readonly onFault?: ((fault: Fault, text: string) => void) | undefined
+  /** On a stream: whether it can be opened again, as a child process can. Default true. */
+  readonly restartable?: boolean | undefined
+  /** On HTTP: whether requests carry a bearer token. Default false. */
+  readonly credentials?: boolean | undefined
+}
+
+const capacity = 1024
+const holdMs = 100
+
+/** Counts the messages to one side, and gives each its fault, if it has one. */
+const schedule = ({ faults = [], onFault }: Options, to: Side): ((text: string) => Fault | undefined) => {
+  let count = 0
+  return (text) => {
+    const nth = count++
+    const fault = faults.find((candidate) => candidate.to === to && candidate.nth === nth)
+    if (fault !== undefined) onFault?.(fault, text)
+    return fault
+  }
+}
+
+const pieces = <A extends string | Uint8Array>(whole: A, size: number): Array<A> =>
+  Array.from({ length: Math.ceil(whole.length / size) }, (_, at) => whole.slice(at * size, (at + 1) * size) as A)
+
+type Pipe<A> = Queue.Queue<A, TransportError | Cause.Done>
+
+/** Carries one direction of a stream, and then the way that it ended. */
+const carry = (
+  from: Pipe<string>,
+  to: Pipe<JsonRpc.Frame>,
+  faultOf: (text: string) => Fault | undefined,
+  close: Effect.Effect<void>
+): Effect.Effect<unknown> => {
+  const pass = (text: string): Effect.Effect<unknown> => {
+    const fault = faultOf(text)
+    const deliver = Queue.offer(to, text)
+    switch (fault?._tag) {
+      case undefined:
+        return deliver
+      case "Delay":
+        return Effect.delay(deliver, fault.ms)
+      case "Drop":
+        return Effect.void
+      case "Duplicate":
+        return Effect.andThen(deliver, deliver)
+      case "Reorder":
+        return Queue.take(from).pipe(
+          Effect.timeout(holdMs),
+          Effect.flatMap(pass),
+          Effect.ignore,
+          Effect.andThen(deliver)
+        )
+      case "Split":
+        return deliver
+      case "Close":
+        return close
+    }
+  }
+  return Effect.catchCause(Effect.forever(Effect.flatMap(Queue.take(from), pass)), (cause) =>
+    Queue.failCause(to, cause)
+  )
+}
+
+/** A shared stream to a host, as on stdio. Each opening starts the host afresh, and closing it stops the host. */
+export const stream = (host: Host, options: Options = {}): StreamTransport => {
+  const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
+  const open = Effect.gen(function* () {
+    let gone = new TransportError({ kind: "closed", message: "the stream ended" })
+    const pipe = <A>() => Queue.bounded<A, TransportError | Cause.Done>(capacity)
+    const end = Effect.all({ outbox: pipe<string>(), inbox: pipe<JsonRpc.Frame>() })
+    const [client, server] = [yield* end, yield* end]
+    const connection = ({ outbox, inbox }: typeof client): Connection => ({
+      incoming: Stream.fromQueue(inbox),
+      send: (text) => Effect.flatMap(Queue.offer(outbox, text), (sent) => (sent ? Effect.void : Effect.fail(gone)))
+    })
+    const close = Effect.sync(() => {
+      for (const { outbox, inbox } of [client, server]) {
+        Queue.endUnsafe(outbox)
+        Queue.endUnsafe(inbox)
+      }
+    })
+    const exited = (exit: Exit.Exit<void, TransportError>) => {
+      const error = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
+      if (error instanceof TransportError) gone = error
+      Queue.endUnsafe(client.outbox)
+      return error instanceof TransportError ? Queue.fail(server.outbox, error) : Queue.end(server.outbox)
+    }
+    yield* Effect.forkScoped(Effect.onExit(host.accept(connection(server)), exited))
+    yield* Effect.forkScoped(carry(client.outbox, server.inbox, faultsTo.server, close))
+    yield* Effect.forkScoped(carry(server.outbox, client.inbox, faultsTo.client, close))
+    yield* Effect.addFinalizer(() => close)
+    return connection(client)
+  })
+  return { kind: "stream", name: "stream", restartable: options.restartable ?? true, open: () => open }
+}
+
+const broken = (kind: TransportError["kind"] = "network"): TransportError =>
+  new TransportError({ kind, message: kind === "unreachable" ? "the connection was refused" : "the connection broke" })
+
+const unheard: Responder = { reply: () => {}, stream: () => () => Effect.void }
+
+/** Holds an exchange up, or ends it, as its fault says. */
+const gate = (): ((fault: Fault | undefined) => Effect.Effect<unknown, TransportError>) => {
+  const passed = Latch.makeUnsafe()
+  return (fault) => {
+    if (fault?._tag === "Drop") return Effect.never
+    if (fault?._tag === "Close") return Effect.fail(broken(fault.to === "server" ? fault.as : "network"))
+    if (fault?._tag === "Reorder") return Effect.andThen(Effect.timeoutOption(passed.await, holdMs), Effect.sleep(1))
+    return fault?._tag === "Delay" ? Effect.delay(passed.release, fault.ms) : passed.release
+  }
+}
+
+/** HTTP exchanges with a host's endpoint at `/mcp`. */
+export const http = (host: Host, options: Options = {}): ExchangeTransport => {
+  const endpoint = host.http()
+  const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
+  const gates = { server: gate(), client: gate() }
+  const exchange = Effect.fnUntraced(function* ({ method, headers, body = "" }: HttpRequest) {
+    const incoming = { method, url: "/mcp", headers: { ...headers, host: "localhost" }, body }
+    const outward = faultsTo.server(body)
+    yield* gates.server(outward)
+
+    const head = Deferred.makeUnsafe<HttpReply, TransportError>()
+    const chunks = yield* Queue.bounded<string, Cause.Done>(capacity)
+    const responder: Responder = {
+      reply: (status, headers, body) => void Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body })),
+      stream: (status, headers) => {
+        Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body: Stream.fromQueue(chunks) }))
+        return (chunk) => Effect.asVoid(Queue.offer(chunks, chunk))
+      }
+    }
+    const ended = Effect.suspend(() =>
+      Deferred.isDoneUnsafe(head) ? Queue.end(chunks) : Deferred.fail(head, broken())
+    )
+    yield* Effect.forkScoped(Effect.ensuring(endpoint.handle(incoming, responder), ended))
+    if (outward?._tag === "Duplicate") yield* Effect.forkScoped(endpoint.handle(incoming, unheard))
+
+    const reply = yield* Deferred.await(head)
+    const inward = faultsTo.client(typeof reply.body === "string" ? reply.body : "")
+    yield* gates.client(inward)
+    if (inward?._tag !== "Split") return reply
+    const whole = typeof reply.body === "string" ? Stream.succeed(reply.body) : reply.body
+    return { ...reply, body: Stream.flatMap(whole, (text) => Stream.fromIterable(pieces(text, inward.size))) }
+  })
+  return { kind: "exchange", name: "http", credentials: options.credentials ?? false, exchange }
+}

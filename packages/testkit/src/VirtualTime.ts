@@ -1,0 +1,81 @@
+/**
+ * Runs a program on Effect's TestClock with nobody to turn it. The program's fibers share one queue of tasks, so it is
+ * known when all of them wait: then the clock jumps to the next timer, and with no timer left they wait for ever.
+ */
+import * as Clock from "effect/Clock"
+import * as Context from "effect/Context"
+import * as Data from "effect/Data"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
+import * as Scheduler from "effect/Scheduler"
+import * as TestClock from "effect/testing/TestClock"
+
+/** A program on virtual time can never end: nothing is left to wake it, or it was still going at the horizon. */
+export class Deadlock extends Data.TaggedError("Deadlock")<{ readonly message: string; readonly atMs: number }> {}
+
+/** Settings for one run. */
+export interface Options {
+  /** When to give up on a program whose timers never run out. Default 1 day. */
+  readonly horizon?: Duration.Input | undefined
+  /** Seeds Effect's `Random`. Default 0. */
+  readonly seed?: string | number | undefined
+}
+
+const tasksPerInstant = 1_000_000
+
+/** Runs an effect with its clock starting at 0. Promises may settle meanwhile, but real I/O and timers do not count. */
+export const run = <A, E, R>(
+  effect: Effect.Effect<A, E, R>,
+  options: Options = {}
+): Effect.Effect<A, E | Deadlock, R> =>
+  Effect.gen(function* () {
+    const horizon = Duration.toMillis(Duration.fromInputUnsafe(options.horizon ?? "1 day"))
+    const clock = yield* TestClock.make()
+    let tasks: Array<() => void> = []
+    let budget = tasksPerInstant
+    const flush = (): void => {
+      while (tasks.length > 0 && budget > 0) {
+        const batch = tasks
+        tasks = []
+        budget -= batch.length
+        for (const task of batch) task()
+      }
+    }
+    const dispatcher: Scheduler.SchedulerDispatcher = { scheduleTask: (task) => void tasks.push(task), flush }
+    const scheduler: Scheduler.Scheduler = {
+      executionMode: "async",
+      shouldYield: (fiber) => fiber.currentOpCount >= 2048,
+      makeDispatcher: () => dispatcher
+    }
+    const context = Context.add(yield* Effect.context<R>(), Scheduler.Scheduler, scheduler)
+    const fork = Effect.runForkWith(Context.add(context, Clock.Clock, clock))
+
+    // Turning the clock once stops it from warning, on a real timer, that nobody turns it.
+    const fiber = fork(Effect.andThen(clock.adjust(0), Random.withSeed(effect, options.seed ?? 0)))
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        budget = tasksPerInstant
+        fiber.interruptUnsafe()
+        flush()
+      })
+    )
+    const stuck = (why: string) => {
+      const atMs = clock.currentTimeMillisUnsafe()
+      return new Deadlock({ atMs, message: `Deadlock at ${atMs} ms: ${why}.` })
+    }
+    while (true) {
+      flush()
+      // One real turn of the event loop lets promises settle before time moves.
+      if (fiber.pollUnsafe() === undefined) yield* Effect.yieldNow
+      const exit = fiber.pollUnsafe()
+      if (exit !== undefined) return yield* exit
+      if (budget <= 0) return yield* stuck("fibers keep waking each other and time never passes")
+      if (tasks.length > 0) continue
+      const next = clock.stateUnsafe().sleeps[0]?.[0] ?? Infinity
+      if (next === Infinity) return yield* stuck("every fiber is waiting and no timer is set")
+      if (next > horizon) return yield* stuck(`the next timer is past the horizon of ${horizon} ms`)
+      budget = tasksPerInstant
+      fork(clock.setTime(next))
+    }
+  }).pipe(Effect.scoped)

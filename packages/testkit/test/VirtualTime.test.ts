@@ -1,0 +1,41 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Random from "effect/Random"
+import { VirtualTime } from "mcp-negotiate/testkit"
+import { describe, expect, it } from "vitest"
+
+const run = <A, E>(effect: Effect.Effect<A, E>, options?: VirtualTime.Options) =>
+  Effect.runPromise(VirtualTime.run(effect, options))
+
+describe("virtual time", () => {
+  it("jumps to each timer in turn, however far", async () => {
+    const at = (hours: number) => Effect.delay(Clock.currentTimeMillis, `${hours} hours`)
+    expect(await run(Effect.all([at(20), at(1)], { concurrency: 2 }))).toEqual([72_000_000, 3_600_000])
+  })
+
+  it("lets a promise settle before a timeout fires", async () => {
+    const promised = Effect.promise(async () => await Promise.resolve("settled"))
+    expect(await run(Effect.timeout(Effect.andThen(promised, promised), 1))).toBe("settled")
+  })
+
+  it("reports a deadlock with its time, and runs the finalizers", async () => {
+    let released = false
+    const stuck = Effect.ensuring(
+      Effect.delay(Effect.never, 5),
+      Effect.sync(() => (released = true))
+    )
+    await expect(run(stuck)).rejects.toMatchObject({ _tag: "Deadlock", atMs: 5 })
+    expect(released).toBe(true)
+  })
+
+  it("gives up on timers that never run out, and on fibers that never rest", async () => {
+    await expect(run(Effect.forever(Effect.sleep(1000)), { horizon: "1 minute" })).rejects.toThrow(/horizon/)
+    await expect(run(Effect.forever(Effect.yieldNow))).rejects.toThrow(/time never passes/)
+  })
+
+  it("draws the same random numbers for the same seed", async () => {
+    const draw = (seed: number) => run(Random.next, { seed })
+    expect(await draw(1)).toBe(await draw(1))
+    expect(await draw(1)).not.toBe(await draw(2))
+  })
+})
