@@ -12,3 +12,7 @@ export type * from "./runtime/HttpEndpoint.ts"
 export * as SessionStore from "./runtime/SessionStore.ts"
 export * from "./runtime/Transport.ts"
 export * as VerdictStore from "./runtime/VerdictStore.ts"
+
+export * as FetchHandler from "./transports/FetchHandler.ts"
+export * as HttpTransport from "./transports/HttpTransport.ts"
+export * as Lines from "./transports/Lines.ts"

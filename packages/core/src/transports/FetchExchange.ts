@@ -1,0 +1,77 @@
+/** One HTTP exchange through Effect's `HttpClient`: the user's own if there is one, else `fetch`. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import * as HttpClient from "effect/http/HttpClient"
+import type { HttpClientError } from "effect/http/HttpClientError"
+import * as HttpClientRequest from "effect/http/HttpClientRequest"
+import type { HttpClientResponse } from "effect/http/HttpClientResponse"
+import * as Predicate from "effect/Predicate"
+import * as Stream from "effect/Stream"
+import { type HttpReply, TransportError } from "../runtime/Transport.ts"
+import type { Exchange } from "./Route.ts"
+
+/** How Node, Bun and Deno name a failure that came before the request was sent. */
+const neverSent =
+  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|CONNECT_TIMEOUT|CERT|UNABLE_TO_VERIFY|WRONG_VERSION_NUMBER|PACKET_LENGTH|HANDSHAKE|ConnectionRefused|FailedToOpenSocket|^bad port$|\(Connect\)/
+/** All that Chromium, Firefox and Safari say, whatever went wrong. */
+const hidden = /^(Failed to fetch|NetworkError when attempting|Load failed)/
+
+const rootOf = (error: unknown, depth = 0): { code?: unknown; message?: unknown; syscall?: unknown } => {
+  if (!Predicate.isObject(error)) return {}
+  return typeof error.code !== "string" && error.cause && depth < 8 ? rootOf(error.cause, depth + 1) : error
+}
+
+// A runtime's own message may quote the URL or a header, so only a code or a known phrase is repeated.
+const failure = (error: unknown, { origin }: URL, answered: boolean): TransportError => {
+  const { code, message, syscall } = rootOf(error)
+  const text = typeof code === "string" ? code : String(message)
+  const known = neverSent.exec(text)?.[0]
+  const reason = typeof code === "string" ? code : known?.replace("(Connect)", "no connection")
+  const detail = reason === undefined ? "" : ` (${reason})`
+  if (!answered && (known !== undefined || syscall === "connect")) {
+    return new TransportError({ kind: "unreachable", message: `could not connect to ${origin}${detail}` })
+  }
+  return !answered && hidden.test(text)
+    ? new TransportError({ kind: "opaque", message: `the browser could not reach ${origin}, or CORS refused it` })
+    : new TransportError({ kind: "network", message: `the exchange with ${origin} broke${detail}` })
+}
+
+const replyOf = (response: HttpClientResponse, url: URL): Effect.Effect<HttpReply, TransportError> => {
+  if (response.status === 0) {
+    const message = `${url.origin} answered with a redirect, whose target a browser hides; use the final URL`
+    return Effect.fail(new TransportError({ kind: "unreachable", message }))
+  }
+  const body = response.stream.pipe(
+    Stream.catch((error) =>
+      error.reason._tag === "EmptyBodyError" ? Stream.empty : Stream.fail(failure(error, url, true))
+    ),
+    Stream.decodeText()
+  )
+  return Effect.succeed({ status: response.status, headers: response.headers, body })
+}
+
+const fetchClient = Effect.provide(Effect.service(HttpClient.HttpClient), FetchHttpClient.layer)
+
+/** `captured` is the context that a layer was built in; the caller's own comes on top of it. */
+export const make =
+  (captured: Context.Context<never> = Context.empty()): Exchange =>
+  ({ url, method, headers, body }) =>
+    Effect.contextWith((current: Context.Context<never>) => {
+      const context = Context.merge(captured, current)
+      const own = Context.getOrUndefined(context, HttpClient.HttpClient)
+      const init = Context.getOrUndefined(context, FetchHttpClient.RequestInit)
+      const head = HttpClientRequest.make(method)(url.href, { headers })
+      const request = body === undefined ? head : HttpClientRequest.bodyText(head, body, headers["content-type"])
+      return (own === undefined ? fetchClient : Effect.succeed(own)).pipe(
+        Effect.flatMap((client) => HttpClient.withScope(client).execute(request)),
+        Effect.provideService(FetchHttpClient.RequestInit, { ...init, redirect: "manual" }),
+        // Its spans would record the query and the session id, and its trace headers fail CORS.
+        Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
+        // A client that fails on a status, as `filterStatusOk` does, must not hide the evidence.
+        Effect.catch((error: HttpClientError) =>
+          error.response === undefined ? Effect.fail(failure(error, url, false)) : Effect.succeed(error.response)
+        ),
+        Effect.flatMap((response) => replyOf(response, url))
+      )
+    })

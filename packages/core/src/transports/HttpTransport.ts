@@ -1,0 +1,59 @@
+/** A client's side of Streamable HTTP, with HTTP+SSE as its fallback. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import * as HttpClient from "effect/http/HttpClient"
+import * as Layer from "effect/Layer"
+import * as Result from "effect/Result"
+import type { Headers } from "../protocol/Headers.ts"
+import { type ExchangeTransport, Transport } from "../runtime/Transport.ts"
+import * as FetchExchange from "./FetchExchange.ts"
+import * as Route from "./Route.ts"
+import * as SseTransport from "./SseTransport.ts"
+
+export type { Exchange } from "./Route.ts"
+
+/** What an HTTP transport sends, and through what. */
+export interface Options {
+  /** Sent with every request. */
+  readonly headers?: Headers | undefined
+  /** Carries each request. Default: the `HttpClient` in context, else `fetch`. */
+  readonly exchange?: Route.Exchange | undefined
+  /** Whether requests carry credentials. Default: whether there are headers, or the URL has a user or a query. */
+  readonly credentials?: boolean | undefined
+}
+
+/** The transport to the server at a URL. With a bad URL or header, every exchange fails and names the cause. */
+export const make = (url: string | URL, options: Options = {}): ExchangeTransport =>
+  Result.match(Route.make(url, options.headers ?? {}, options.exchange ?? FetchExchange.make()), {
+    onFailure: (error): ExchangeTransport => ({
+      kind: "exchange",
+      name: "http",
+      credentials: false,
+      exchange: () => Effect.fail(error)
+    }),
+    onSuccess: (route): ExchangeTransport => ({
+      kind: "exchange",
+      name: "http",
+      key: route.url.origin + route.url.pathname,
+      credentials: options.credentials ?? route.credentials,
+      exchange: (request) => route.send(route.url, request),
+      fallback: SseTransport.make(route)
+    })
+  })
+
+/** Provides `make` as the `Transport`. An `HttpClient` given to this layer is used, and taken to add credentials. */
+export const layer = (url: string | URL, options: Options = {}): Layer.Layer<Transport> =>
+  Layer.effect(
+    Transport,
+    Effect.map(Effect.context(), (context) => {
+      if (options.exchange !== undefined) return make(url, options)
+      const services = [HttpClient.HttpClient, FetchHttpClient.Fetch, FetchHttpClient.RequestInit] as const
+      const own = Context.getOrUndefined(context, HttpClient.HttpClient) !== undefined
+      return make(url, {
+        headers: options.headers,
+        exchange: FetchExchange.make(Context.pick(...services)(context)),
+        credentials: options.credentials ?? (own || undefined)
+      })
+    })
+  )

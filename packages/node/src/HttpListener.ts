@@ -1,0 +1,61 @@
+/** A server on `node:http`. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import type * as Scope from "effect/Scope"
+import type { HttpEndpoint, HttpOptions, TransportError } from "mcp-negotiate"
+import * as Http from "node:http"
+import * as Net from "node:net"
+import * as Binding from "./Binding.ts"
+import * as RequestListener from "./RequestListener.ts"
+
+/** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
+export interface Options extends HttpOptions, Binding.Address {
+  /** How long the requests in flight have to finish when the scope closes. Default 10 seconds. */
+  readonly grace?: Duration.Input | undefined
+}
+
+/** Where a server is listening. */
+export interface Listening {
+  /** The endpoint's URL, with its path. */
+  readonly url: string
+  readonly port: number
+}
+
+/** Gives a plain request listener, for a `node:http` server of your own. */
+export const handler = (endpoint: HttpEndpoint): Effect.Effect<Http.RequestListener> =>
+  Effect.map(Effect.context(), (context) => RequestListener.make(endpoint, Effect.runForkWith(context)))
+
+/** Listens until the scope closes. Then it stops accepting, drains the server, and closes every connection. */
+export const listen = Effect.fnUntraced(function* (
+  server: { readonly http: (options?: HttpOptions) => HttpEndpoint; readonly drain: Effect.Effect<void> },
+  { host, port, grace = Duration.seconds(10), ...http }: Options = {}
+): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
+  // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
+  const listener = Http.createServer({ joinDuplicateHeaders: true, keepAliveTimeout: 75_000 })
+
+  let unanswered = 0
+  const answered = Latch.makeUnsafe(true)
+  const onAnswered = (): void => {
+    if (--unanswered === 0) answered.openUnsafe()
+  }
+
+  const shutDown = Effect.gen(function* () {
+    // `Http.Server.close` would also cut off the responses that have ended but are still being sent.
+    const closed = new Promise((done) => Net.Server.prototype.close.call(listener, done))
+    yield* Effect.timeoutOption(Effect.interruptible(Effect.andThen(server.drain, answered.await)), grace)
+    listener.close().closeAllConnections()
+    yield* Effect.promise(() => closed)
+  })
+  yield* Effect.acquireRelease(Binding.bind(listener, { host, port }), () => shutDown)
+
+  const bound = Binding.boundTo(listener)
+  const allowedHosts = http.allowedHosts ?? (bound.loopback ? undefined : "any")
+  const answer = yield* handler(server.http({ ...http, allowedHosts }))
+  listener.on("request", (request, response) => {
+    if (unanswered++ === 0) answered.closeUnsafe()
+    response.on("close", onAnswered)
+    answer(request, response)
+  })
+  return { url: `http://${bound.authority}${http.path ?? "/mcp"}`, port: bound.port }
+})

@@ -1,0 +1,65 @@
+/** Writes to a Node stream from many fibers: in order, one system call for each turn, and no faster than it drains. */
+import * as Effect from "effect/Effect"
+import type { Writable } from "node:stream"
+
+export interface Outflow<E> {
+  /** Text that is still waiting when its writer is interrupted is never written. */
+  readonly write: (text: string) => Effect.Effect<void, E>
+  /** Flushes, and gives the waiting and later writers this outcome. */
+  readonly end: (outcome: Effect.Effect<void, E>) => void
+}
+
+const batchLength = 64 * 1024
+
+/** The owner of `sink` decides what its errors mean, and calls `end`. */
+export const make = <E = never>(sink: Writable): Outflow<E> => {
+  const waiting = new Set<{ readonly text: string; readonly resume: (outcome: Effect.Effect<void, E>) => void }>()
+  let batch = ""
+  let full = false
+  let last: Effect.Effect<void, E> | undefined
+
+  const flush = (): void => {
+    if (batch === "") return
+    const text = batch
+    batch = ""
+    full = !sink.write(text)
+  }
+  const accept = (text: string): void => {
+    if (batch === "") process.nextTick(flush)
+    batch += text
+    if (batch.length >= batchLength) flush()
+  }
+  const onDrain = (): void => {
+    full = false
+    for (const writer of waiting) {
+      if (full) return
+      waiting.delete(writer)
+      accept(writer.text)
+      writer.resume(Effect.void)
+    }
+  }
+  sink.on("drain", onDrain)
+
+  return {
+    write: (text) =>
+      Effect.callback((resume) => {
+        if (last !== undefined) return resume(last)
+        if (!full && waiting.size === 0) {
+          accept(text)
+          return resume(Effect.void)
+        }
+        const writer = { text, resume }
+        waiting.add(writer)
+        return Effect.sync(() => void waiting.delete(writer))
+      }),
+    end: (outcome) => {
+      if (last !== undefined) return
+      last = outcome
+      if (sink.writable) flush()
+      batch = ""
+      sink.off("drain", onDrain)
+      for (const writer of waiting) writer.resume(outcome)
+      waiting.clear()
+    }
+  }
+}
