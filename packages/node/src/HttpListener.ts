@@ -1,5 +1,4 @@
 /** A server on `node:http`. */
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
@@ -10,10 +9,7 @@ import * as Binding from "./Binding.ts"
 import * as RequestListener from "./RequestListener.ts"
 
 /** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
-export interface Options extends HttpOptions, Binding.Address {
-  /** How long the requests in flight have to finish when the scope closes. Default 10 seconds. */
-  readonly grace?: Duration.Input | undefined
-}
+export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown {}
 
 /** Where a server is listening. */
 export interface Listening {
@@ -29,7 +25,7 @@ export const handler = (endpoint: HttpEndpoint): Effect.Effect<Http.RequestListe
 /** Listens until the scope closes. Then it stops accepting, drains the server, and closes every connection. */
 export const listen = Effect.fnUntraced(function* (
   server: { readonly http: (options?: HttpOptions) => HttpEndpoint; readonly drain: Effect.Effect<void> },
-  { host, port, grace = Duration.seconds(10), ...http }: Options = {}
+  { host, port, grace, ...http }: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
   // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
   const listener = Http.createServer({ joinDuplicateHeaders: true, keepAliveTimeout: 75_000 })
@@ -43,7 +39,7 @@ export const listen = Effect.fnUntraced(function* (
   const shutDown = Effect.gen(function* () {
     // `Http.Server.close` would also cut off the responses that have ended but are still being sent.
     const closed = new Promise((done) => Net.Server.prototype.close.call(listener, done))
-    yield* Effect.timeoutOption(Effect.interruptible(Effect.andThen(server.drain, answered.await)), grace)
+    yield* Binding.gracefully(Effect.andThen(server.drain, answered.await), { grace })
     listener.close().closeAllConnections()
     yield* Effect.promise(() => closed)
   })

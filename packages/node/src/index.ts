@@ -1,4 +1,8 @@
 export * as ChildProcessTransport from "./ChildProcessTransport.ts"
 export * as HttpListener from "./HttpListener.ts"
 export * as NodeHttpTransport from "./NodeHttpTransport.ts"
+export * as NodeWebSocketTransport from "./NodeWebSocketTransport.ts"
+export * as SocketListener from "./SocketListener.ts"
+export * as SocketTransport from "./SocketTransport.ts"
 export * as StdioTransport from "./StdioTransport.ts"
+export * as WebSocketListener from "./WebSocketListener.ts"

@@ -11,9 +11,9 @@ import * as Stream from "effect/Stream"
 import { type HttpReply, TransportError } from "../runtime/Transport.ts"
 import type { Exchange } from "./Route.ts"
 
-/** How Node, Bun and Deno name a failure that came before the request was sent. */
+/** The codes by which Node and Bun name a failure that came before the request was sent. */
 const neverSent =
-  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|CONNECT_TIMEOUT|CERT|UNABLE_TO_VERIFY|WRONG_VERSION_NUMBER|PACKET_LENGTH|HANDSHAKE|ConnectionRefused|FailedToOpenSocket|^bad port$|\(Connect\)/
+  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|CONNECT_TIMEOUT|CERT|UNABLE_TO_VERIFY|WRONG_VERSION_NUMBER|PACKET_LENGTH|HANDSHAKE|ConnectionRefused|FailedToOpenSocket/
 /** All that Chromium, Firefox and Safari say, whatever went wrong. */
 const hidden = /^(Failed to fetch|NetworkError when attempting|Load failed)/
 
@@ -25,11 +25,11 @@ const rootOf = (error: unknown, depth = 0): { code?: unknown; message?: unknown;
 // A runtime's own message may quote the URL or a header, so only a code or a known phrase is repeated.
 const failure = (error: unknown, { origin }: URL, answered: boolean): TransportError => {
   const { code, message, syscall } = rootOf(error)
-  const text = typeof code === "string" ? code : String(message)
-  const known = neverSent.exec(text)?.[0]
-  const reason = typeof code === "string" ? code : known?.replace("(Connect)", "no connection")
-  const detail = reason === undefined ? "" : ` (${reason})`
-  if (!answered && (known !== undefined || syscall === "connect")) {
+  const text = String(message)
+  const blocked = text === "bad port"
+  const detail = typeof code === "string" ? ` (${code})` : blocked ? " (fetch does not allow that port)" : ""
+  const deno = text.includes(": client error (Connect)")
+  if (!answered && (neverSent.test(detail) || syscall === "connect" || blocked || deno)) {
     return new TransportError({ kind: "unreachable", message: `could not connect to ${origin}${detail}` })
   }
   return !answered && hidden.test(text)
@@ -51,7 +51,9 @@ const replyOf = (response: HttpClientResponse, url: URL): Effect.Effect<HttpRepl
   return Effect.succeed({ status: response.status, headers: response.headers, body })
 }
 
-const fetchClient = Effect.provide(Effect.service(HttpClient.HttpClient), FetchHttpClient.layer)
+let built: HttpClient.HttpClient | undefined
+const fetchClient = (): HttpClient.HttpClient =>
+  (built ??= Effect.runSync(Effect.provide(Effect.service(HttpClient.HttpClient), FetchHttpClient.layer)))
 
 /** `captured` is the context that a layer was built in; the caller's own comes on top of it. */
 export const make =
@@ -59,19 +61,21 @@ export const make =
   ({ url, method, headers, body }) =>
     Effect.contextWith((current: Context.Context<never>) => {
       const context = Context.merge(captured, current)
-      const own = Context.getOrUndefined(context, HttpClient.HttpClient)
+      const client = Context.getOrUndefined(context, HttpClient.HttpClient) ?? fetchClient()
       const init = Context.getOrUndefined(context, FetchHttpClient.RequestInit)
       const head = HttpClientRequest.make(method)(url.href, { headers })
       const request = body === undefined ? head : HttpClientRequest.bodyText(head, body, headers["content-type"])
-      return (own === undefined ? fetchClient : Effect.succeed(own)).pipe(
-        Effect.flatMap((client) => HttpClient.withScope(client).execute(request)),
-        Effect.provideService(FetchHttpClient.RequestInit, { ...init, redirect: "manual" }),
-        // Its spans would record the query and the session id, and its trace headers fail CORS.
-        Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
-        // A client that fails on a status, as `filterStatusOk` does, must not hide the evidence.
-        Effect.catch((error: HttpClientError) =>
-          error.response === undefined ? Effect.fail(failure(error, url, false)) : Effect.succeed(error.response)
-        ),
-        Effect.flatMap((response) => replyOf(response, url))
-      )
+      return HttpClient.withScope(client)
+        .execute(request)
+        .pipe(
+          Effect.provideService(FetchHttpClient.RequestInit, { ...init, redirect: "manual" }),
+          // Its spans would record the query and the session id, and its trace headers fail CORS.
+          Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
+          Effect.provideContext(context),
+          // A client that fails on a status, as `filterStatusOk` does, must not hide the evidence.
+          Effect.catch((error: HttpClientError) =>
+            error.response === undefined ? Effect.fail(failure(error, url, false)) : Effect.succeed(error.response)
+          ),
+          Effect.flatMap((response) => replyOf(response, url))
+        )
     })

@@ -1,0 +1,135 @@
+/** Either side of a WebSocket, with one message in each frame. */
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import * as Layer from "effect/Layer"
+import * as Result from "effect/Result"
+import type * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
+import type { Headers } from "../protocol/Headers.ts"
+import type { Limits } from "../protocol/Limits.ts"
+import { type Connection, type StreamTransport, Transport, TransportError } from "../runtime/Transport.ts"
+import { AddedHeaders } from "./AddedHeaders.ts"
+import { decode } from "./FrameBuffer.ts"
+import * as Inbox from "./Inbox.ts"
+
+/** What is needed of a WebSocket. One that can `pause`, as the `ws` package's can, slows a peer that sends too fast. */
+export interface Socket {
+  readonly readyState: number
+  readonly bufferedAmount?: number
+  binaryType: string
+  send(text: string): void
+  close(code?: number): void
+  addEventListener(type: "open" | "message" | "error" | "close", listener: (event: object) => void): void
+  pause?(): void
+  resume?(): void
+}
+
+/** How a client's socket is made. */
+export interface Options {
+  /** Makes a socket that is still connecting. Default: the global `WebSocket`, which cannot send headers. */
+  readonly create?:
+    | ((url: URL, headers: Headers, limits: Limits) => Effect.Effect<Socket, TransportError, Scope.Scope>)
+    | undefined
+}
+
+const [connecting, open] = [0, 1]
+/** Normal, going away, and no code given. */
+const orderly = new Set([1000, 1001, 1005])
+
+// A WebSocket has no event for a buffer that has drained, and the network does not follow a virtual clock.
+const moment = Effect.callback<void>((resume) => void setTimeout(() => resume(Effect.void), 5))
+
+const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits, "messageBytes">, peer: string) {
+  const settled = Latch.makeUnsafe(socket.readyState !== connecting)
+  const turn = Semaphore.makeUnsafe(1)
+  let opened = socket.readyState === open
+  let failure: TransportError | undefined
+
+  const end = (error?: TransportError): void => {
+    if (failure !== undefined) return
+    failure = error ?? new TransportError({ kind: "closed", message: "the WebSocket was closed" })
+    // A paused socket would not read the peer's half of the closing handshake.
+    socket.resume?.()
+    if (socket.readyState <= open) socket.close(1000)
+    inbox.end(error)
+    settled.openUnsafe()
+  }
+  const inbox = Inbox.make(limits.messageBytes, { overflow: end, taken: () => socket.resume?.() })
+  const broke = (what: string, code: unknown): void => {
+    const detail = typeof code === "string" || typeof code === "number" ? ` (${code})` : ""
+    end(
+      opened
+        ? new TransportError({ kind: "closed", message: `the WebSocket ${what}${detail}` })
+        : new TransportError({ kind: "unreachable", message: `could not open a WebSocket to ${peer}${detail}` })
+    )
+  }
+
+  socket.binaryType = "arraybuffer"
+  socket.addEventListener("open", () => {
+    opened = true
+    settled.openUnsafe()
+  })
+  socket.addEventListener("message", (event) => {
+    const { data } = event as { readonly data: string | ArrayBuffer }
+    if (!inbox.push(typeof data === "string" ? data : decode(new Uint8Array(data)))) socket.pause?.()
+  })
+  socket.addEventListener("error", (event) => broke("broke", (event as { error?: { code?: unknown } }).error?.code))
+  socket.addEventListener("close", (event) => {
+    const { code } = event as { readonly code: number }
+    if (opened && orderly.has(code)) end()
+    else broke(code === 1009 ? "was closed because a message was too large for the peer" : "was closed", code)
+  })
+  if (socket.readyState > open) broke("was closed", undefined)
+  yield* Effect.addFinalizer(() => Effect.sync(end))
+
+  const write = (text: string): Effect.Effect<void, TransportError> =>
+    Effect.suspend(() => {
+      if (failure !== undefined) return Effect.fail(failure)
+      const ready = socket.readyState === open && (socket.bufferedAmount ?? 0) < Inbox.window
+      return ready ? Effect.succeed(socket.send(text)) : Effect.andThen(moment, write(text))
+    })
+
+  yield* settled.await
+  if (!opened && failure !== undefined) return yield* failure
+  return { send: (text: string) => turn.withPermit(write(text)), incoming: inbox.frames }
+})
+
+/** A connection on a socket that a server has accepted, for `server.accept`. Closing the scope closes the socket. */
+export const connection = (
+  socket: Socket,
+  limits: Pick<Limits, "messageBytes">
+): Effect.Effect<Connection, TransportError, Scope.Scope> => attach(socket, limits, "the client")
+
+const unreachable = (message: string): TransportError => new TransportError({ kind: "unreachable", message })
+
+const createGlobal = (url: URL, headers: Headers): Effect.Effect<Socket, TransportError> => {
+  if (Object.keys(headers).length > 0) return Effect.fail(unreachable("the global WebSocket cannot send headers"))
+  if (!("WebSocket" in globalThis)) {
+    return Effect.fail(unreachable("this runtime has no WebSocket; on Node, use NodeWebSocketTransport"))
+  }
+  return Effect.try({
+    try: () => new WebSocket(url, "mcp"),
+    catch: () => unreachable(`this runtime refused to open a WebSocket to ${url.origin}`)
+  })
+}
+
+/** A client's transport to a `ws://` or `wss://` URL. It offers the subprotocol "mcp". */
+export const make = (target: string | URL, { create = createGlobal }: Options = {}): StreamTransport => {
+  const url = Result.getOrUndefined(Result.try(() => new URL(target)))
+  const valid = url?.protocol === "ws:" || url?.protocol === "wss:"
+  return {
+    kind: "stream",
+    name: "websocket",
+    key: valid ? url.origin + url.pathname : undefined,
+    restartable: true,
+    open: Effect.fnUntraced(function* (limits) {
+      if (!valid) return yield* unreachable("the server's address is not a valid URL that starts with ws:// or wss://")
+      const headers = yield* Effect.flatten(Effect.service(AddedHeaders))
+      return yield* attach(yield* create(url, headers, limits), limits, url.origin)
+    })
+  }
+}
+
+/** Provides `make` as the `Transport`. */
+export const layer = (url: string | URL, options?: Options): Layer.Layer<Transport> =>
+  Layer.sync(Transport, () => make(url, options))

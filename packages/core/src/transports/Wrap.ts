@@ -1,0 +1,110 @@
+/** Wrappers that take a transport of either kind and give one back, so that they compose in any order. */
+import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
+import * as Stream from "effect/Stream"
+import { Header, type Headers } from "../protocol/Headers.ts"
+import type { Frame } from "../protocol/JsonRpc.ts"
+import type { ExchangeTransport, HttpRequest, StreamTransport, Transport } from "../runtime/Transport.ts"
+import type { TransportError } from "../runtime/Transport.ts"
+import { AddedHeaders } from "./AddedHeaders.ts"
+import { normalise } from "./Route.ts"
+
+/**
+ * Something that crossed a transport. `channel` numbers the connections or exchanges from 1. On an exchange, `Received`
+ * is a piece of the reply's body. Of the headers, only those that cannot hold a credential are shown.
+ */
+export type Observation = { readonly channel: number } & (
+  | { readonly _tag: "Sent"; readonly text: string }
+  | { readonly _tag: "Received"; readonly frame: Frame }
+  | ({ readonly _tag: "Request" } & HttpRequest)
+  | { readonly _tag: "Reply"; readonly status: number; readonly headers: Headers }
+  | { readonly _tag: "Failed"; readonly error: TransportError }
+)
+
+const wrap = (
+  transport: Transport,
+  stream: (inner: StreamTransport) => StreamTransport,
+  exchange: (inner: ExchangeTransport) => ExchangeTransport
+): Transport =>
+  transport.kind === "stream"
+    ? stream(transport)
+    : { ...exchange(transport), fallback: transport.fallback && stream(transport.fallback) }
+
+const harmless: ReadonlySet<string> = new Set([
+  "content-type",
+  "retry-after",
+  Header.version,
+  Header.method,
+  Header.name
+])
+const shown = (all: Headers): Headers => Object.fromEntries(Object.entries(all).filter(([name]) => harmless.has(name)))
+
+/** Shows the observer all that crosses. The transport waits for it, so it should be quick. */
+export const observe = (transport: Transport, observer: (seen: Observation) => Effect.Effect<void>): Transport => {
+  let channels = 0
+  const nextChannel = Effect.sync(() => ++channels)
+  const failed = (channel: number) => (error: TransportError) => observer({ _tag: "Failed", channel, error })
+  const received = (channel: number) => (frame: Frame) => observer({ _tag: "Received", channel, frame })
+  const watch = <A extends Frame>(channel: number, frames: Stream.Stream<A, TransportError>): typeof frames =>
+    frames.pipe(Stream.tap(received(channel)), Stream.tapError(failed(channel)))
+
+  return wrap(
+    transport,
+    (inner) => ({
+      ...inner,
+      open: Effect.fnUntraced(function* (limits) {
+        const channel = yield* nextChannel
+        const { send, incoming } = yield* Effect.tapError(inner.open(limits), failed(channel))
+        // An observer that is slower for one message than for the next must not reorder them.
+        const turn = Semaphore.makeUnsafe(1)
+        return {
+          send: (text) =>
+            turn.withPermit(
+              Effect.andThen(observer({ _tag: "Sent", channel, text }), () =>
+                Effect.tapError(send(text), failed(channel))
+              )
+            ),
+          incoming: watch(channel, incoming)
+        }
+      })
+    }),
+    (inner) => ({
+      ...inner,
+      exchange: Effect.fnUntraced(function* (request) {
+        const channel = yield* nextChannel
+        yield* observer({ _tag: "Request", channel, ...request, headers: shown(request.headers) })
+        const reply = yield* Effect.tapError(inner.exchange(request), failed(channel))
+        yield* observer({ _tag: "Reply", channel, status: reply.status, headers: shown(reply.headers) })
+        if (typeof reply.body !== "string") return { ...reply, body: watch(channel, reply.body) }
+        if (reply.body !== "") yield* received(channel)(reply.body)
+        return reply
+      })
+    })
+  )
+}
+
+/**
+ * Adds headers to every HTTP request, those of HTTP+SSE and of a WebSocket's opening included. An effect runs afresh
+ * for each, so it can renew a token. Other transports have nowhere to put headers, and are left as they are.
+ */
+export const headers = (transport: Transport, added: Headers | Effect.Effect<Headers, TransportError>): Transport => {
+  const own = Effect.flatMap(Effect.isEffect(added) ? added : Effect.succeed(added), (given) =>
+    Effect.fromResult(normalise(given))
+  )
+  return wrap(
+    transport,
+    (inner) => ({
+      ...inner,
+      open: (limits) =>
+        Effect.updateService(inner.open(limits), AddedHeaders, (outer) =>
+          Effect.zipWith(own, outer, (ours, theirs) => ({ ...ours, ...theirs }))
+        )
+    }),
+    (inner) => ({
+      ...inner,
+      credentials: true,
+      exchange: (request) =>
+        Effect.flatMap(own, (ours) => inner.exchange({ ...request, headers: { ...ours, ...request.headers } }))
+    })
+  )
+}
