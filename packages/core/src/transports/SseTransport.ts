@@ -60,9 +60,7 @@ export const make = (route: Route): StreamTransport => ({
       send: (text) => turn.withPermit(post(text)),
       incoming: Stream.concat(Stream.succeed(first.slice(first.indexOf(named))), Stream.fromEffectRepeat(next)).pipe(
         Stream.map(messagesOf),
-        Stream.flattenIterable,
-        // The reader has lost its place after such an event, and could take the rest of it for a message.
-        Stream.takeUntil((frame) => typeof frame !== "string")
+        Stream.flattenIterable
       )
     }
   })
