@@ -21,6 +21,8 @@ export interface Answer {
   readonly error?: ErrorObject | undefined
   readonly http?: HttpEvidence | undefined
   readonly fault?: Fault | undefined
+  /** For a call on a stream under an assumed version: nothing has come for the probe timeout. */
+  readonly silence?: boolean | undefined
   /** The reply could not be taken: it passed a limit, or its envelope is broken. */
   readonly unreadable?: { readonly message: string; readonly limit?: keyof Limits | undefined } | undefined
 }
@@ -80,6 +82,7 @@ const contentOf = (answer: Answer): string | undefined => {
 
 /** An answer in words, for traces and errors. */
 export const describe = (answer: Answer): string => {
+  if (answer.silence === true) return "no answer yet"
   if (answer.fault !== undefined) return answer.fault.message
   if (answer.unreadable !== undefined) return answer.unreadable.message
   return [answer.http && `HTTP ${answer.http.status}`, contentOf(answer)].filter(Boolean).join(", ")

@@ -42,6 +42,8 @@ export interface Event {
 export type Command =
   | { readonly _tag: "Deliver"; readonly doubt: boolean }
   | { readonly _tag: "Fail"; readonly failure: Failure.Failure; readonly doubt: boolean }
+  /** Keep waiting for its answer. With `doubt`, negotiate meanwhile. */
+  | { readonly _tag: "Wait"; readonly doubt: boolean }
   /** Send it again after a wait. */
   | { readonly _tag: "Retry"; readonly ms: number }
   /** List the tools, to learn their header parameters, and send it again. */
@@ -139,6 +141,14 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     field: "Many legacy servers run a modern request under their own rules.",
     when: ({ answer }) => answer.result !== undefined,
     decide: ({ state }) => ({ state, command: { _tag: "Deliver", doubt: true } })
+  },
+  {
+    id: "call.silent",
+    given: "Silence on a shared stream for the probe timeout, under an assumed version",
+    outcome: "It may be running: keep waiting, and probe meanwhile unless the version is pinned",
+    spec: Spec.stdio,
+    when: ({ answer }) => answer.silence === true,
+    decide: ({ config, state }) => ({ state, command: { _tag: "Wait", doubt: config.mode !== "pinned" } })
   },
   {
     id: "call.unreachable",

@@ -67,6 +67,8 @@ export interface Invalid {
   readonly id: Id | null
   readonly error: ErrorObject
   readonly limit?: "messageBytes" | "nesting"
+  /** Set when it was plainly meant as a response, so that it is not answered and its request can fail. */
+  readonly response?: boolean
 }
 
 /** One message, told by its kind. */
@@ -124,7 +126,13 @@ const classify = (value: unknown): Single => {
     if (fields.result === undefined) return { _tag: "Response", message: value }
     if (fields.result === null) return { _tag: "Response", message: error(value.id ?? null, value.error) }
   }
-  return invalid(isId(fields.id) ? fields.id : null, Code.InvalidRequest, `Invalid message: ${faultOf(fields)}.`)
+  const broken = invalid(
+    isId(fields.id) ? fields.id : null,
+    Code.InvalidRequest,
+    `Invalid message: ${faultOf(fields)}.`
+  )
+  const response = "jsonrpc" in fields && !("method" in fields) && ("result" in fields || "error" in fields)
+  return response ? { ...broken, response } : broken
 }
 
 /** Counts brackets before parsing, because a parsed megabyte of them takes a hundred times its size. */

@@ -30,6 +30,14 @@ export const defaultLimits: Limits = {
   backlog: 1024
 }
 
+/** The defaults with some replaced. Throws a `RangeError` on a limit that is not a positive number. */
+export const limitsOf = (given: Partial<Limits> = {}): Limits => {
+  const entries = Object.entries<number | undefined>(given).filter(([, value]) => value !== undefined)
+  const bad = entries.find(([, value]) => !(Number(value) > 0))
+  if (bad !== undefined) throw new RangeError(`The ${bad[0]} limit must be a positive number, not ${bad[1]}.`)
+  return { ...defaultLimits, ...Object.fromEntries(entries) }
+}
+
 /** The sentence that refuses something for passing a limit. */
 export const overLimit = <Name extends keyof Limits>(what: string, name: Name, limits: Pick<Limits, Name>): string =>
   `${what} exceeds the ${name} limit of ${limits[name]}.`

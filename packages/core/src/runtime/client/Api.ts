@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type * as Stream from "effect/Stream"
+import type { Filter } from "../../protocol/Changes.ts"
 import type { Trace } from "../../protocol/Decision.ts"
 import type { Implementation, LogLevel } from "../../protocol/Envelope.ts"
 import type { ClientError } from "../../protocol/Errors.ts"
@@ -67,14 +68,6 @@ export interface Verdict {
   readonly extensions: JsonObject
   readonly instructions?: string | undefined
   readonly trace: Trace
-}
-
-/** The changes to listen for. */
-export interface Filter {
-  readonly toolsListChanged?: boolean | undefined
-  readonly promptsListChanged?: boolean | undefined
-  readonly resourcesListChanged?: boolean | undefined
-  readonly resourceSubscriptions?: ReadonlyArray<string> | undefined
 }
 
 /** A connection to one server, of either era. It negotiates on first use and again when the server changes. */

@@ -1,7 +1,6 @@
 /** The server as its users see it. */
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
 import type { Implementation, LogLevel } from "../../protocol/Envelope.ts"
 import type { RpcError } from "../../protocol/Errors.ts"
 import type { JsonObject, Notification } from "../../protocol/JsonRpc.ts"
@@ -98,5 +97,3 @@ export interface Server {
   /** Refuses new requests, ends subscriptions, and returns when the requests in flight have been answered. */
   readonly drain: Effect.Effect<void>
 }
-
-export type Make = <R = never>(options: Options<R>) => Effect.Effect<Server, never, R | Scope.Scope>

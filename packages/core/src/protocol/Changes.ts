@@ -1,0 +1,37 @@
+/** Change notifications, and the filters that select them. */
+import { fieldsOf } from "./Envelope.ts"
+import type { JsonObject, Notification } from "./JsonRpc.ts"
+
+/** The changes to listen for. */
+export interface Filter {
+  readonly toolsListChanged?: boolean | undefined
+  readonly promptsListChanged?: boolean | undefined
+  readonly resourcesListChanged?: boolean | undefined
+  readonly resourceSubscriptions?: ReadonlyArray<string> | undefined
+}
+
+export const resourceUpdated = "notifications/resources/updated"
+
+const lists = ["tools", "prompts", "resources"] as const
+
+export const matches = (filter: Filter, { method, params }: Notification): boolean =>
+  method === resourceUpdated
+    ? filter.resourceSubscriptions?.some((uri) => uri === params?.uri) === true
+    : lists.some((list) => method === `notifications/${list}/list_changed` && filter[`${list}ListChanged`] === true)
+
+/** The part of a requested filter that a server with these capabilities honours. */
+export const honoured = (requested: unknown, capabilities: JsonObject): Filter => {
+  const wanted = fieldsOf(requested)
+  const uris = wanted.resourceSubscriptions
+  return {
+    ...Object.fromEntries(
+      lists
+        .filter((list) => wanted[`${list}ListChanged`] === true && fieldsOf(capabilities[list]).listChanged === true)
+        .map((list) => [`${list}ListChanged`, true])
+    ),
+    ...(Array.isArray(uris) &&
+      fieldsOf(capabilities.resources).subscribe === true && {
+        resourceSubscriptions: uris.filter((uri): uri is string => typeof uri === "string")
+      })
+  }
+}

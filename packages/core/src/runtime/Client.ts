@@ -1,0 +1,127 @@
+/** A client for servers of either era. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Queue from "effect/Queue"
+import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
+import { hasStatusClass, isDenied } from "../machines/Answer.ts"
+import { configure, revisionsFor, type Traits } from "../machines/ClientConfig.ts"
+import * as Failure from "../machines/Failure.ts"
+import { TimedOut } from "../protocol/Errors.ts"
+import type { Notification } from "../protocol/JsonRpc.ts"
+import { exceeds, limitsOf, overLimit } from "../protocol/Limits.ts"
+import * as Revision from "../protocol/Revision.ts"
+import * as Translate from "../translate/Translate.ts"
+import * as Background from "./Background.ts"
+import type { Client, Options } from "./client/Api.ts"
+import * as Caller from "./client/Caller.ts"
+import { errorOf } from "./client/Failures.ts"
+import * as Inbox from "./client/Inbox.ts"
+import * as Link from "./client/Link.ts"
+import * as Memory from "./client/Memory.ts"
+import * as Requests from "./client/Requests.ts"
+import * as Subscriptions from "./client/Subscriptions.ts"
+import * as Voice from "./client/Voice.ts"
+import { notification } from "./client/Wire.ts"
+import { Transport } from "./Transport.ts"
+import { VerdictStore } from "./VerdictStore.ts"
+
+export type { Filter } from "../protocol/Changes.ts"
+export type { Answers, Client, Options, RequestOptions, Verdict } from "./client/Api.ts"
+
+const traitsOf = (transport: Transport): Partial<Traits> =>
+  transport.kind === "stream"
+    ? { kind: "stream", restartable: transport.restartable }
+    : { kind: "exchange", credentials: transport.credentials, fallback: transport.fallback !== undefined }
+
+const millis = (duration: Duration.Input | undefined): number | undefined =>
+  duration === undefined ? undefined : Duration.toMillis(duration)
+
+/** Makes a client on the transport in context. It connects on first use, and disconnects when the scope closes. */
+export const make: (options?: Options) => Effect.Effect<Client, never, Transport | Scope.Scope> = Effect.fnUntraced(
+  function* (options: Options = {}) {
+    const { answers = {}, timeout = "10 minutes", verdictTtl = "1 day" } = options
+    const transport = yield* Transport
+    const store = Option.getOrUndefined(yield* Effect.serviceOption(VerdictStore))
+    const memory = yield* Memory.make(store, transport.key, Duration.toMillis(verdictTtl))
+    const limits = limitsOf(options.limits)
+    const revisions = revisionsFor(options)
+    const config = configure({
+      ...options,
+      traits: traitsOf(transport),
+      probeTimeoutMs: millis(options.probeTimeout),
+      deadlineMs: millis(options.deadline)
+    })
+    const fork = yield* Background.make()
+    const voice = Voice.make(options)
+    const inbox = Inbox.make(answers, limits, fork)
+
+    /** Gives a legacy session what a modern request carries by itself. */
+    const prepare = Effect.fnUntraced(function* ({ terms, wire, verdict, standBy }: Link.Lease) {
+      if (Object.keys(answers).length > 0 || inbox.listeners.size > 0) yield* standBy
+      if (
+        voice.logLevel === undefined ||
+        !terms.revision.features.setLevel ||
+        verdict.capabilities?.logging === undefined
+      )
+        return
+      const message = voice.request("logging/setLevel", { level: voice.logLevel }, terms.revision)
+      const call = wire.call({ message, text: JSON.stringify(message), terms, purpose: "call" })
+      yield* Effect.timeoutOption(call, config.probeTimeoutMs)
+    })
+
+    const link = yield* Link.make({ transport, config, revisions, limits, voice, inbox, memory, fork, prepare })
+    const send = Caller.make(config, limits, voice, link)
+
+    const notify: Client["notify"] = Effect.fnUntraced(function* (method, params) {
+      const {
+        terms,
+        wire,
+        verdict: { trace }
+      } = yield* link.lease
+      if (!Revision.allows(terms.revision, method)) return
+      const message = notification(method, Translate.params(method, params, terms.revision), terms)
+      const fail = (failure: Failure.Failure) => Effect.fail(errorOf(failure, trace))
+      if (exceeds(JSON.stringify(message), limits.messageBytes)) {
+        return yield* fail({
+          _tag: "LimitExceeded",
+          limit: "messageBytes",
+          message: overLimit("The notification", "messageBytes", limits)
+        })
+      }
+      const answer = yield* Effect.timeoutOrElse(wire.tell(message, terms), {
+        duration: timeout,
+        orElse: () => Effect.fail(new TimedOut({ message: `The server did not take ${method} in time.`, trace }))
+      })
+      if (answer.fault !== undefined) return yield* fail(Failure.unreachable(answer.fault))
+      if (isDenied(answer)) return yield* fail(Failure.denied(config, method, answer))
+      if (answer.http !== undefined && !hasStatusClass(answer, 2)) {
+        return yield* fail({ _tag: "ConnectionFailed", message: Failure.answered(method, answer) })
+      }
+    })
+
+    const notifications: Client["notifications"] = Effect.gen(function* () {
+      const queue = yield* Queue.bounded<Notification>(limits.backlog)
+      const listener = (message: Notification): Effect.Effect<void> => Effect.asVoid(Queue.offer(queue, message))
+      inbox.listeners.add(listener)
+      yield* Effect.addFinalizer(() =>
+        Effect.andThen(
+          Effect.sync(() => inbox.listeners.delete(listener)),
+          Queue.shutdown(queue)
+        )
+      )
+      yield* link.current()?.standBy ?? Effect.void
+      return Stream.fromQueue(queue)
+    })
+
+    return {
+      verdict: Effect.map(link.lease, ({ verdict }) => verdict),
+      discover: Effect.map(link.discovered, ({ verdict }) => verdict),
+      request: Requests.make({ link, send, inbox, voice, answers, limits, timeout }),
+      notify,
+      notifications,
+      listen: Subscriptions.make({ config, limits, link, send, inbox, fork })
+    }
+  }
+)

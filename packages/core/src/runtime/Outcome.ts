@@ -1,0 +1,27 @@
+/** Turns what user code did into what a peer is told. Both roles answer requests, so both use it. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import { RpcError } from "../protocol/Errors.ts"
+import { Code, type ErrorObject, type Response, error } from "../protocol/JsonRpc.ts"
+import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
+
+/** An `RpcError` is meant for the peer. Anything else may hold secrets, so it is logged and the peer gets -32603. */
+export const errorOf = (method: string, cause: Cause.Cause<unknown>): Effect.Effect<ErrorObject> => {
+  const failure = Cause.squash(cause)
+  if (failure instanceof RpcError)
+    return Effect.succeed({ code: failure.code, message: failure.message, data: failure.data })
+  const internal = { code: Code.InternalError, message: "Internal error: the handler failed. Its log has the cause." }
+  return Effect.as(Effect.logError(`The handler of ${JSON.stringify(method)} failed.`, cause), internal)
+}
+
+/** A response as text. One that cannot be sent becomes an error that can, so that the request does not hang. */
+export const encode = (response: Response, limits: Limits): string => {
+  const instead = (message: string): string =>
+    JSON.stringify(error(response.id ?? null, { code: Code.InternalError, message }))
+  try {
+    const text = JSON.stringify(response)
+    return exceeds(text, limits.messageBytes) ? instead(overLimit("The response", "messageBytes", limits)) : text
+  } catch (cause) {
+    return instead(`The response is not JSON: ${(cause as Error).message}`)
+  }
+}

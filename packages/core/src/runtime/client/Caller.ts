@@ -1,0 +1,155 @@
+/** Runs the call machine: sends one request, and sends it again only when the machine says that it did not run. */
+import * as Effect from "effect/Effect"
+import type { Answer } from "../../machines/Answer.ts"
+import * as Call from "../../machines/Call.ts"
+import type { Config } from "../../machines/ClientConfig.ts"
+import type { Failure } from "../../machines/Failure.ts"
+import type { Decision } from "../../protocol/Decision.ts"
+import { implementationOf, Meta, metaOf } from "../../protocol/Envelope.ts"
+import type { ClientError } from "../../protocol/Errors.ts"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { exceeds, type Limits, overLimit } from "../../protocol/Limits.ts"
+import * as Revision from "../../protocol/Revision.ts"
+import * as Translate from "../../translate/Translate.ts"
+import type { RequestOptions } from "./Api.ts"
+import { errorOf } from "./Failures.ts"
+import type { Lease, Link } from "./Link.ts"
+import * as ToolHeaders from "./ToolHeaders.ts"
+import type { Voice } from "./Voice.ts"
+import type { Outgoing } from "./Wire.ts"
+
+/** A request, which may depend on the lease that it goes out under. */
+export interface Plan {
+  /** What to send. Undefined gives up without sending, as when a subscription finds itself in the other era. */
+  readonly under: (
+    lease: Lease
+  ) => { readonly method: string; readonly params?: JsonRpc.JsonObject | undefined } | undefined
+  readonly options?: RequestOptions | undefined
+  /** Marks a subscription, and gets the id of each attempt before it is sent. */
+  readonly onId?: ((id: JsonRpc.Id) => void) | undefined
+}
+
+/** A result, undefined if the plan gave up, and the lease that it came under. */
+export interface Sent {
+  readonly result: JsonRpc.JsonObject | undefined
+  readonly lease: Lease
+}
+
+export type Caller = (lease: Lease, plan: Plan) => Effect.Effect<Sent, ClientError>
+
+/** The pages of `tools/list` that are read in search of one tool's headers. */
+const relistPages = 100
+
+const doubted = { _tag: "Doubted" } as const
+
+export const make = (config: Config, limits: Limits, voice: Voice, link: Link): Caller => {
+  const toolHeaders = ToolHeaders.make()
+
+  const judge = (state: Call.State, method: string, lease: Lease, assumed: boolean, answer: Answer): Call.Step => {
+    const { era, version } = lease.verdict
+    return Call.step(config, state, {
+      method,
+      era,
+      version,
+      assumed,
+      inSession: lease.terms.session !== undefined,
+      answer
+    })
+  }
+
+  /** Ends only if the server turns out to ignore modern requests, as it has then ignored this one. */
+  const silence = Effect.fnUntraced(function* (method: string, lease: Lease) {
+    yield* Effect.sleep(config.probeTimeoutMs)
+    const { command, decision } = judge(Call.initial, method, lease, true, { silence: true })
+    if (command._tag !== "Wait" || !command.doubt || !lease.verdict.assumed) return yield* Effect.never
+    link.drop(lease, doubted, decision)
+    const found = yield* Effect.catch(link.lease, () => Effect.never)
+    if (!found.silent) return yield* Effect.never
+    const answer: Answer = { fault: { kind: "network", message: "the server is legacy and ignores modern requests" } }
+    return { answer }
+  })
+
+  const attempt = (lease: Lease, outgoing: Outgoing): Effect.Effect<{ readonly answer: Answer }> =>
+    lease.verdict.assumed && lease.wire.kind === "stream"
+      ? Effect.raceFirst(lease.wire.call(outgoing), silence(outgoing.message.method, lease))
+      : lease.wire.call(outgoing)
+
+  const relist = Effect.fnUntraced(function* (lease: Lease, params: JsonRpc.JsonObject | undefined) {
+    let cursor: unknown
+    for (let page = 0; page < relistPages; page++) {
+      const { result } = yield* send(lease, { under: () => ({ method: "tools/list", params: { cursor } }) })
+      cursor = result?.nextCursor
+      if (typeof cursor !== "string" || toolHeaders.forCall(params) !== undefined) return
+    }
+  })
+
+  const send: Caller = Effect.fnUntraced(function* (first: Lease, plan: Plan) {
+    let lease = first
+    let state = Call.initial
+    for (;;) {
+      const planned = plan.under(lease)
+      if (planned === undefined) return { result: undefined, lease }
+      const { method, params } = planned
+      const { terms, verdict } = lease
+      const fail = (failure: Failure, ...decisions: ReadonlyArray<Decision>): Effect.Effect<never, ClientError> => {
+        const lifted =
+          failure._tag === "RpcError" ? { ...failure, ...Translate.error(method, failure, Revision.newest) } : failure
+        return Effect.fail(errorOf(lifted, [...lease.verdict.trace, ...decisions]))
+      }
+      const message = voice.request(method, params, terms.revision)
+      const text = JSON.stringify(message)
+      if (exceeds(text, limits.messageBytes)) {
+        return yield* fail({
+          _tag: "LimitExceeded",
+          limit: "messageBytes",
+          message: overLimit("The request", "messageBytes", limits)
+        })
+      }
+      const mirrors = verdict.era === "modern" && lease.wire.kind === "exchange"
+      const headers = mirrors && method === "tools/call" ? toolHeaders.forCall(params) : undefined
+      plan.onId?.(message.id)
+      const purpose = plan.onId === undefined ? "call" : "subscription"
+      const { answer } = yield* attempt(lease, { message, text, terms, purpose, headers, options: plan.options })
+      const step = judge(state, method, lease, verdict.assumed, answer)
+      const { command, decision } = step
+      state = step.state
+      switch (command._tag) {
+        case "Deliver": {
+          const result = answer.result as JsonRpc.JsonObject
+          if (command.doubt) {
+            link.drop(lease, doubted, decision)
+            yield* Effect.logWarning(
+              `The result of ${method} has no resultType, so the server may not speak ${verdict.version}.`
+            )
+          } else if (lease.verdict.assumed) {
+            const serverInfo = implementationOf(metaOf(result)[Meta.serverInfo])
+            lease.verdict = { ...verdict, assumed: false, serverInfo, trace: [...verdict.trace, decision] }
+          }
+          return { result: mirrors && method === "tools/list" ? yield* toolHeaders.learn(result) : result, lease }
+        }
+        case "Fail":
+          if (command.doubt) link.drop(lease, doubted, decision)
+          return yield* fail(command.failure, decision)
+        case "Retry":
+          yield* Effect.sleep(command.ms)
+          lease = yield* link.lease
+          break
+        case "Relist":
+          yield* Effect.ignore(relist(lease, params))
+          lease = yield* link.lease
+          break
+        case "Renegotiate":
+          link.drop(lease, command.prior, decision)
+          // Another call's guess is no check on this one's.
+          lease = yield* command.prior._tag === "Listed" ? link.lease : link.discovered
+          if (command.unlessChanged !== undefined && lease.verdict.version === verdict.version) {
+            return yield* fail(command.unlessChanged)
+          }
+          break
+        case "Wait":
+          return yield* Effect.die("Only silence is waited out, and silence is no answer.")
+      }
+    }
+  })
+  return send
+}

@@ -1,0 +1,189 @@
+/** Streamable HTTP for a client: each message's headers, its reply as evidence, and the legacy GET stream. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import type { Answer, HttpEvidence } from "../../machines/Answer.ts"
+import { backoffMs } from "../../machines/ClientConfig.ts"
+import { Header, type Headers, mirror } from "../../protocol/Headers.ts"
+import type * as JsonRpc from "../../protocol/JsonRpc.ts"
+import type { Limits } from "../../protocol/Limits.ts"
+import type { Fork } from "../Background.ts"
+import * as Events from "../Events.ts"
+import type { ExchangeTransport, HttpReply, HttpRequest } from "../Transport.ts"
+import type { RequestOptions } from "./Api.ts"
+import * as Body from "./Body.ts"
+import type { Inbox } from "./Inbox.ts"
+import { answerOf, cancellation, type Reply, type Terms, unreadableOf, type Wire } from "./Wire.ts"
+
+export interface ExchangeWire extends Wire {
+  /**
+   * Keeps a legacy session's GET stream open, and calls `onHead` whenever the server has had its say. It ends with
+   * `lost` when a stream that once opened is refused, and with `absent` when the server offers none.
+   */
+  readonly standBy: (terms: Terms, onHead: () => void) => Effect.Effect<"lost" | "absent">
+  /** Ends a legacy session. */
+  readonly end: (terms: Terms) => Effect.Effect<void>
+}
+
+interface Exchanged extends Reply {
+  readonly events?: Events.Reader | undefined
+}
+
+/** Reconnections in a row that may bring nothing new before a call is given up. */
+const resumeTries = 3
+/** Where the reconnection backoff stops doubling: at 32 seconds. */
+const longestBackoff = 7
+/** A server that does not answer DELETE must not hold up closing. */
+const endTimeoutMs = 2000
+
+const legacyHeaders = ({ revision, session }: Terms): Headers =>
+  session === undefined
+    ? { [Header.version]: revision.version }
+    : { [Header.version]: revision.version, [Header.session]: session }
+
+const postHeaders = (message: JsonRpc.Notification | string, terms: Terms): Headers => ({
+  "content-type": "application/json",
+  accept: `application/json, ${Events.contentType}`,
+  ...(typeof message !== "string" && terms.revision.era === "modern"
+    ? mirror(terms.revision.version, message.method, message.params)
+    : typeof message !== "string" && message.method === "initialize"
+      ? undefined
+      : legacyHeaders(terms))
+})
+
+const retryAfterMs = (value: string | undefined, now: number): number | undefined => {
+  if (value === undefined) return undefined
+  const ms = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) * 1000 : Date.parse(value) - now
+  return Number.isFinite(ms) ? Math.max(0, ms) : undefined
+}
+
+const evidenceOf = (reply: HttpReply, body: Body.Body, now: number, session: string | undefined): Answer => {
+  const http: HttpEvidence = {
+    status: reply.status,
+    foreignContent: body.foreign ? Body.contentTypeOf(reply) || "unknown" : undefined,
+    retryAfterMs: retryAfterMs(reply.headers["retry-after"], now),
+    challenge: reply.headers["www-authenticate"]
+  }
+  const { last, fault } = body
+  // A refusal's status stands, whatever became of its body.
+  if (last === undefined) return fault === undefined || reply.status >= 400 ? { http } : { fault }
+  if ("_tag" in last) return reply.status >= 400 ? { http } : { http, ...unreadableOf(last) }
+  if (last.error === undefined || session === undefined) return { http, ...answerOf(last) }
+  // Servers quote the session id in their errors, and it must not reach a trace.
+  return { http, error: { ...last.error, message: last.error.message.replaceAll(session, "[session]") } }
+}
+
+export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox, fork: Fork): ExchangeWire => {
+  const exchange = (
+    request: HttpRequest,
+    terms: Terms,
+    options?: RequestOptions,
+    onHead?: (reply: HttpReply) => void
+  ): Effect.Effect<Exchanged> =>
+    Effect.gen(function* () {
+      const reply = yield* transport.exchange(request)
+      onHead?.(reply)
+      const body = yield* Body.read(reply, limits, (item) =>
+        item._tag === "Notification"
+          ? inbox.notified(item.message, options)
+          : terms.revision.features.serverRequests
+            ? inbox.asked(item.message, wire, terms, options)
+            : Effect.void
+      )
+      const answer = evidenceOf(reply, body, yield* Clock.currentTimeMillis, terms.session)
+      return { answer, session: reply.headers[Header.session] || undefined, events: body.events }
+    }).pipe(
+      Effect.scoped,
+      Effect.catch(({ kind, message }) => Effect.succeed({ answer: { fault: { kind, message } } }))
+    )
+
+  const get = (terms: Terms, lastEventId: string | undefined): HttpRequest => ({
+    method: "GET",
+    headers: {
+      accept: Events.contentType,
+      ...legacyHeaders(terms),
+      // An id that a header cannot hold cannot be resumed from.
+      ...(lastEventId !== undefined && /^[\x20-\x7e]+$/.test(lastEventId) && { [Header.lastEventId]: lastEventId })
+    }
+  })
+
+  const isAnswered = ({ result, error, unreadable }: Answer): boolean => (result ?? error ?? unreadable) !== undefined
+
+  const resume = Effect.fnUntraced(function* (first: Exchanged, terms: Terms, options: RequestOptions | undefined) {
+    let [lastEventId, retryMs] = [first.events?.lastEventId, first.events?.retryMs]
+    for (let tries = 0; tries < resumeTries;) {
+      yield* Effect.sleep(backoffMs(tries, retryMs))
+      const { answer, events } = yield* exchange(
+        get({ ...terms, session: terms.session ?? first.session }, lastEventId),
+        terms,
+        options
+      )
+      const status = answer.http?.status
+      // A refusal here is of the GET. Passed on, it would look like leave to send the request again.
+      if (status !== undefined && status >= 400 && status < 500) break
+      if (status === 200 && isAnswered(answer)) return { answer, session: first.session }
+      // A server that polls may well have nothing new, and the call's timeout bounds that.
+      tries = status === 200 && events !== undefined ? 0 : tries + 1
+      lastEventId = events?.lastEventId ?? lastEventId
+      retryMs = events?.retryMs ?? retryMs
+    }
+    return {
+      answer: { fault: { kind: "network", message: "the reply's stream broke and could not be resumed" } }
+    } satisfies Reply
+  })
+
+  const tell: Wire["tell"] = (message, terms) => {
+    const body = typeof message === "string" ? message : JSON.stringify(message)
+    return Effect.map(
+      exchange({ method: "POST", headers: postHeaders(message, terms), body }, terms),
+      ({ answer }) => answer
+    )
+  }
+
+  const call: Wire["call"] = (outgoing) => {
+    const { message, text, terms, options } = outgoing
+    const headers = { ...outgoing.headers, ...postHeaders(message, terms) }
+    const posted = exchange({ method: "POST", headers, body: text }, terms, options)
+    // In the modern era, closing the exchange is the cancellation, and nothing resumes.
+    if (terms.revision.era === "modern") return posted
+    const resumed = Effect.flatMap(posted, (first): Effect.Effect<Reply> =>
+      first.events?.lastEventId === undefined || isAnswered(first.answer)
+        ? Effect.succeed(first)
+        : resume(first, terms, options)
+    )
+    return outgoing.purpose === "negotiation"
+      ? resumed
+      : Effect.onInterrupt(resumed, () => Effect.sync(() => fork(tell(cancellation(outgoing), terms))))
+  }
+
+  const standBy = Effect.fnUntraced(function* (terms: Terms, onHead: () => void) {
+    let lastEventId: string | undefined
+    let retryMs: number | undefined
+    let opened = false
+    for (let failures = 0; ;) {
+      let streaming = false
+      const { answer, events } = yield* exchange(get(terms, lastEventId), terms, undefined, (reply) => {
+        streaming = reply.status === 200 && Body.contentTypeOf(reply) === Events.contentType
+        onHead()
+      })
+      onHead()
+      const status = answer.http?.status
+      const isPassing = status === undefined || status >= 500 || [408, 409, 429].includes(status)
+      if (!streaming && !isPassing) return opened ? ("lost" as const) : ("absent" as const)
+      opened ||= streaming
+      lastEventId = events?.lastEventId ?? lastEventId
+      retryMs = events?.retryMs ?? retryMs
+      failures = events === undefined ? Math.min(failures + 1, longestBackoff) : 0
+      yield* Effect.sleep(backoffMs(failures, streaming ? retryMs : answer.http?.retryAfterMs))
+    }
+  })
+
+  const end: ExchangeWire["end"] = (terms) =>
+    terms.session === undefined
+      ? Effect.void
+      : Effect.asVoid(
+          Effect.timeoutOption(exchange({ method: "DELETE", headers: legacyHeaders(terms) }, terms), endTimeoutMs)
+        )
+
+  const wire: ExchangeWire = { name: transport.name, kind: "exchange", call, tell, standBy, end }
+  return wire
+}

@@ -1,0 +1,155 @@
+/** `client.request`: one call as its user sees it, across input rounds and the methods that differ by era. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import { fieldsOf, isLogLevel, metaOf, quote, withMeta } from "../../protocol/Envelope.ts"
+import {
+  type ClientError,
+  LimitExceeded,
+  OutcomeUnknown,
+  ProtocolViolation,
+  RpcError,
+  TimedOut
+} from "../../protocol/Errors.ts"
+import type { JsonObject } from "../../protocol/JsonRpc.ts"
+import { type Limits, overLimit } from "../../protocol/Limits.ts"
+import * as Outcome from "../Outcome.ts"
+import * as Telemetry from "../Telemetry.ts"
+import type { Answers, Client, RequestOptions } from "./Api.ts"
+import type { Caller } from "./Caller.ts"
+import { answer, type Inbox } from "./Inbox.ts"
+import type { Lease, Link } from "./Link.ts"
+import type { Voice } from "./Voice.ts"
+
+export interface Options {
+  readonly link: Link
+  readonly send: Caller
+  readonly inbox: Inbox
+  readonly voice: Voice
+  readonly answers: Answers
+  readonly limits: Limits
+  readonly timeout: Duration.Input
+}
+
+const timedOut = (method: string, timeout: Duration.Input, { verdict }: Lease): TimedOut =>
+  new TimedOut({
+    trace: verdict.trace,
+    message:
+      `The server did not finish ${method} within ${Duration.toSeconds(timeout)} s. The request was cancelled, but may have run.` +
+      (verdict.assumed
+        ? ` It was sent at ${verdict.version} with no probe, and some legacy servers ignore such requests; try mode auto.`
+        : "")
+  })
+
+export const make = ({ link, send, inbox, voice, answers, limits, timeout }: Options): Client["request"] => {
+  let inFlight = 0
+  let lastToken = 0
+
+  const gather = (
+    result: JsonObject,
+    { terms, verdict: { trace } }: Lease,
+    options: RequestOptions | undefined
+  ): Effect.Effect<JsonObject, ClientError> => {
+    const questions = Object.entries(fieldsOf(result.inputRequests))
+    if (questions.length > limits.inFlight) {
+      return Effect.fail(
+        new LimitExceeded({
+          limit: "inFlight",
+          message: overLimit("The round of questions", "inFlight", limits),
+          trace
+        })
+      )
+    }
+    const answered = questions.map(([key, value]) => {
+      const { method, params } = fieldsOf(value)
+      const question = { method: String(method), params: fieldsOf(params) }
+      return Effect.matchCauseEffect(answer(options?.answers ?? answers, question, terms.revision), {
+        onSuccess: (body) => Effect.succeed([key, body] as const),
+        onFailure: (cause) =>
+          Effect.flatMap(Outcome.errorOf(question.method, cause), (error) =>
+            Effect.fail(new RpcError({ ...error, trace }))
+          )
+      })
+    })
+    return Effect.map(Effect.all(answered, { concurrency: "unbounded" }), (entries) => ({
+      inputResponses: entries.length === 0 ? undefined : Object.fromEntries(entries),
+      requestState: result.requestState
+    }))
+  }
+
+  const rounds = Effect.fnUntraced(function* (
+    first: Lease,
+    method: string,
+    params: JsonObject | undefined,
+    options: RequestOptions | undefined
+  ) {
+    let next = params
+    for (let round = 0, lease = first; ; round++, lease = yield* link.lease) {
+      const sent = yield* send(lease, {
+        options,
+        under: ({ terms: { revision } }) => {
+          if (round > 0 && !revision.features.inputRounds) return undefined
+          // With no session to hold a level, it rides on each request. With no ping, the probe shows that the server is there.
+          if (method === "logging/setLevel" && !revision.features.setLevel && isLogLevel(params?.level))
+            return undefined
+          return method === "ping" && !revision.features.ping ? { method: "server/discover" } : { method, params: next }
+        }
+      })
+      const { result } = sent
+      const { trace, era } = sent.lease.verdict
+      if (method === "logging/setLevel" && isLogLevel(params?.level)) voice.logLevel = params.level
+      if (method === "ping" || (result === undefined && round === 0)) return {}
+      if (result === undefined) {
+        const message = `The server became legacy while ${method} was waiting for input, so the call cannot go on. Part of it may have run.`
+        return yield* new OutcomeUnknown({ message, trace })
+      }
+      const { resultType = "complete" } = result
+      if (era === "legacy" || resultType === "complete") return result
+      if (resultType !== "input_required") {
+        if (Object.keys(fieldsOf(voice.capabilities.extensions)).length > 0) return result
+        const message = `The server answered ${method} with the resultType ${quote(resultType)}, but this client declared no extension that adds one.`
+        return yield* new ProtocolViolation({ message, trace })
+      }
+      if (round >= limits.inputRounds) {
+        return yield* new LimitExceeded({
+          limit: "inputRounds",
+          message: overLimit(`The call of ${method}`, "inputRounds", limits),
+          trace
+        })
+      }
+      next = { ...params, ...(yield* gather(result, sent.lease, options)) }
+    }
+  })
+
+  const timed = Effect.fnUntraced(function* (
+    method: string,
+    params: JsonObject | undefined,
+    options: RequestOptions | undefined
+  ) {
+    const traceparent = yield* Telemetry.traceparent
+    const traced =
+      traceparent === undefined || "traceparent" in metaOf(params) ? params : withMeta(params, { traceparent })
+    const lease = yield* link.lease
+    const duration = options?.timeout ?? timeout
+    return yield* Effect.timeoutOrElse(rounds(lease, method, traced, options), {
+      duration,
+      orElse: () => Effect.fail(timedOut(method, duration, lease))
+    })
+  })
+
+  return (method, params, options) =>
+    Effect.suspend(() => {
+      if (inFlight >= limits.inFlight) {
+        return Effect.fail(
+          new LimitExceeded({ limit: "inFlight", message: overLimit("The request", "inFlight", limits), trace: [] })
+        )
+      }
+      inFlight++
+      const progressToken = options?.onProgress && `progress-${++lastToken}`
+      if (options?.onProgress) inbox.progress.set(progressToken, options.onProgress)
+      return Effect.onExit(timed(method, progressToken ? withMeta(params, { progressToken }) : params, options), () => {
+        inFlight--
+        inbox.progress.delete(progressToken)
+        return Effect.void
+      })
+    })
+}

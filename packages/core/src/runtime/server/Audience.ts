@@ -1,0 +1,78 @@
+/** The clients that are listening to this server for changes: modern subscriptions and legacy sessions. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
+import type * as Cause from "effect/Cause"
+import type { Notification } from "../../protocol/JsonRpc.ts"
+import type { Limits } from "../../protocol/Limits.ts"
+
+export interface Listener {
+  /** The legacy session, or the connection of a modern subscription, by which it can be dismissed. */
+  readonly group: string | undefined
+  readonly legacy: boolean
+  /** The notification as this listener must get it, or undefined if it has not asked for it. */
+  readonly select: (notification: Notification) => Effect.Effect<Notification | undefined>
+  readonly send: (text: string) => Effect.Effect<void>
+  /** Runs first, when nothing can be missed any more. */
+  readonly greet?: Effect.Effect<void> | undefined
+}
+
+export interface Audience {
+  /** Feeds a listener until it is dismissed, or is `cut` off for not reading. */
+  readonly serve: (listener: Listener) => Effect.Effect<"dismissed" | "cut">
+  /** Offers a notification to every listener, or to those of one legacy session. */
+  readonly tell: (notification: Notification, session?: string) => Effect.Effect<void>
+  /** Ends the listeners that match, once they have what was queued for them. */
+  readonly dismiss: (which: (listener: Listener) => boolean) => void
+}
+
+/** A slow reader slows the publisher for this long. Then it is cut off, so that the others are still served. */
+const patienceMs = 5000
+
+export const make = (limits: Limits): Audience => {
+  const members = new Map<
+    Listener,
+    { readonly queue: Queue.Queue<string, Cause.Done>; readonly cut: Deferred.Deferred<"cut"> }
+  >()
+  return {
+    serve: Effect.fnUntraced(function* (listener) {
+      const queue = yield* Queue.bounded<string, Cause.Done>(limits.backlog)
+      const cut = yield* Deferred.make<"cut">()
+      members.set(listener, { queue, cut })
+      yield* Effect.addFinalizer(() =>
+        Effect.andThen(
+          Effect.sync(() => members.delete(listener)),
+          Queue.shutdown(queue)
+        )
+      )
+      const feed = Effect.andThen(
+        listener.greet ?? Effect.void,
+        Stream.runForEach(Stream.fromQueue(queue), listener.send)
+      )
+      return yield* Effect.raceFirst(Effect.as(feed, "dismissed" as const), Deferred.await(cut))
+    }, Effect.scoped),
+
+    tell: Effect.fnUntraced(function* (notification, session) {
+      const waits: Array<Effect.Effect<unknown>> = []
+      for (const [listener, { queue, cut }] of members) {
+        if (session !== undefined && !(listener.legacy && listener.group === session)) continue
+        const selected = yield* listener.select(notification)
+        if (selected === undefined) continue
+        const text = JSON.stringify(selected)
+        if (Queue.offerUnsafe(queue, text)) continue
+        waits.push(
+          Effect.timeoutOrElse(Queue.offer(queue, text), {
+            duration: patienceMs,
+            orElse: () => Deferred.succeed(cut, "cut")
+          })
+        )
+      }
+      yield* Effect.all(waits, { concurrency: "unbounded", discard: true })
+    }),
+
+    dismiss: (which) => {
+      for (const [listener, { queue }] of members) if (which(listener)) Queue.endUnsafe(queue)
+    }
+  }
+}

@@ -1,0 +1,194 @@
+/** Runs an accepted request: the methods that the library answers itself, or the user's handler, in rounds if it asks. */
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import * as Changes from "../../protocol/Changes.ts"
+import { fieldsOf, Meta, metaOf, quote, withMeta } from "../../protocol/Envelope.ts"
+import { RpcError } from "../../protocol/Errors.ts"
+import type { Headers } from "../../protocol/Headers.ts"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import * as Revision from "../../protocol/Revision.ts"
+import * as Capabilities from "../../translate/Capabilities.ts"
+import * as ParamHeaders from "../../translate/ParamHeaders.ts"
+import * as Translate from "../../translate/Translate.ts"
+import * as Outcome from "../Outcome.ts"
+import * as Telemetry from "../Telemetry.ts"
+import type { Handler } from "./Api.ts"
+import type { Core } from "./Core.ts"
+import { RequestContext, type Send, type Terms } from "./RequestContext.ts"
+
+/** An accepted request and the way back to its client. */
+export interface Job {
+  readonly request: JsonRpc.Request
+  readonly terms: Terms
+  /** The rule that accepted it. */
+  readonly rule: string
+  readonly headers: Headers | undefined
+  readonly group: string | undefined
+  /** Sends a message ahead of the response. Undefined when the client takes only a plain JSON reply. */
+  readonly send: Send | undefined
+}
+
+type Result = Effect.Effect<JsonRpc.JsonObject, unknown>
+
+const { Code } = JsonRpc
+const noParams: JsonRpc.JsonObject = Object.freeze({})
+
+const refuse = (code: number, message: string): Effect.Effect<never, RpcError> =>
+  Effect.fail(new RpcError({ code, message }))
+
+const describe = (
+  { options, capabilities, config }: Core,
+  { request, terms: { revision } }: Job
+): JsonRpc.JsonObject => ({
+  ...(request.method === "initialize"
+    ? { protocolVersion: revision.version, serverInfo: options.info }
+    : { supportedVersions: Revision.versions(config.modern) }),
+  capabilities: Capabilities.server(capabilities, revision),
+  instructions: options.instructions
+})
+
+const listen = (core: Core, { request, terms, group, send }: Job): Result => {
+  const requested = request.params?.notifications
+  if (!Predicate.isObject(requested))
+    return refuse(Code.InvalidParams, `subscriptions/listen needs a "notifications" filter.`)
+  if (send === undefined)
+    return refuse(Code.InvalidRequest, "subscriptions/listen needs a client that accepts text/event-stream.")
+  const notifications = Changes.honoured(requested, core.capabilities)
+  const tagged = (params: JsonRpc.JsonObject | undefined): JsonRpc.JsonObject =>
+    withMeta(params, { [Meta.subscriptionId]: request.id })
+  const acknowledged = JsonRpc.notification("notifications/subscriptions/acknowledged", tagged({ notifications }))
+  const served = core.audience.serve({
+    group,
+    legacy: false,
+    send,
+    greet: Effect.suspend(() => send(JSON.stringify(acknowledged))),
+    select: (change) =>
+      Effect.succeed(
+        Changes.matches(notifications, change)
+          ? JsonRpc.notification(change.method, tagged(Translate.params(change.method, change.params, terms.revision)))
+          : undefined
+      )
+  })
+  return Effect.as(served, tagged(undefined))
+}
+
+/** Checks a modern HTTP tool call's `Mcp-Param-*` headers against its arguments. */
+const checkParamHeaders = (
+  core: Core,
+  { request, terms }: Job,
+  headers: Headers
+): Effect.Effect<string | undefined, unknown> => {
+  const check = (byTool: ReturnType<Core["bindings"]["known"]>): string | undefined => {
+    const bindings = byTool?.get(request.params?.name)
+    return bindings && ParamHeaders.mismatch(bindings, request.params?.arguments, headers)
+  }
+  const list = core.handlerOf("tools/list")
+  const known = core.bindings.known(terms.peer.caller)
+  if (known !== undefined || list === undefined) return Effect.succeed(check(known))
+  const page = (params: JsonRpc.JsonObject): Result =>
+    list(params, new RequestContext(core, terms, { method: "tools/list", params }, undefined))
+  return Effect.map(core.bindings.load(terms.peer.caller, page), check)
+}
+
+const checked = (result: JsonRpc.JsonObject): Result =>
+  !Predicate.isObject(result)
+    ? Effect.die(new TypeError("A handler must return an object."))
+    : result.resultType === "input_required"
+      ? Effect.die(new TypeError("A handler asks for input with context.ask, which works in both eras."))
+      : Effect.succeed(result)
+
+/** Runs one round of a handler. */
+const run = (core: Core, job: Job, handler: Handler): Result => {
+  const { request, terms } = job
+  const context = new RequestContext(core, terms, request, job.send)
+  let params = request.params ?? noParams
+  const binding = (): unknown => [terms.peer.caller ?? null, request.method, { ...params, _meta: undefined }]
+  let handled = Effect.suspend(() => handler(params, context))
+  if (
+    terms.revision.features.inputRounds &&
+    (params.requestState !== undefined || params.inputResponses !== undefined)
+  ) {
+    const { requestState, inputResponses, ...rest } = params
+    if (inputResponses !== undefined && !Predicate.isObject(inputResponses)) {
+      return refuse(Code.InvalidParams, `"inputResponses" must be an object.`)
+    }
+    params = rest
+    const opened = requestState === undefined ? Effect.undefined : core.seal.open(requestState, binding())
+    handled = Effect.andThen(
+      Effect.map(opened, (carried) => context.resume(carried, fieldsOf(inputResponses))),
+      handled
+    )
+  }
+  return Effect.matchCauseEffect(handled, {
+    onSuccess: (result) => {
+      context.finish()
+      return checked(result)
+    },
+    onFailure: (cause) => {
+      const stopped = context.finish()
+      if (stopped === undefined) return Effect.failCause(cause)
+      return Effect.map(core.seal.close(stopped.carried, binding()), (requestState) => ({
+        resultType: "input_required",
+        inputRequests: stopped.questions,
+        requestState
+      }))
+    }
+  })
+}
+
+/** A refusal that came before the handler ran. Only then may a client be told -32020. */
+class HeaderMismatch extends RpcError {}
+
+const resultOf = (core: Core, job: Job): Result => {
+  const { request, terms, headers } = job
+  const { method } = request
+  if (method === "initialize" || method === "server/discover") return Effect.succeed(describe(core, job))
+  if (method === "subscriptions/listen") return listen(core, job)
+  const handler = core.handlerOf(method)
+  if (handler === undefined) return refuse(Code.MethodNotFound, `Method not found: ${quote(method)}.`)
+  if (method === "tools/list") {
+    return Effect.tap(run(core, job, handler), (page) => Effect.sync(() => core.bindings.note(terms.peer.caller, page)))
+  }
+  if (method !== "tools/call" || headers === undefined || terms.revision.era === "legacy")
+    return run(core, job, handler)
+  return Effect.flatMap(checkParamHeaders(core, job, headers), (fault) =>
+    fault === undefined
+      ? run(core, job, handler)
+      : Effect.fail(new HeaderMismatch({ code: Code.HeaderMismatch, message: `Header mismatch: ${fault}` }))
+  )
+}
+
+/** These codes tell a client that nothing ran and that it may send the request again, so a handler cannot use them. */
+const masked = (error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
+  error.code === Code.UnsupportedVersion || error.code === Code.HeaderMismatch
+    ? { ...error, code: Code.InternalError }
+    : error
+
+/** The response to a request, in its revision's shape. */
+export const respond = (core: Core, job: Job): Effect.Effect<JsonRpc.Response> => {
+  const { request, terms, rule } = job
+  const { id, method } = request
+  const { revision } = terms
+  let result = Effect.suspend(() => resultOf(core, job))
+  const parent = Telemetry.parentOf(metaOf(request.params).traceparent)
+  if (parent !== undefined || method === "initialize" || method === "server/discover") {
+    const attributes = {
+      "mcp.method.name": method,
+      "mcp.era": revision.era,
+      "mcp.protocol.version": revision.version,
+      "mcp.rule": rule
+    }
+    result = Effect.withSpan(result, "mcp.serve", { parent, attributes, kind: "server", captureStackTrace: false })
+  }
+  const translated = Effect.map(result, (body) =>
+    JsonRpc.result(id, Translate.result(method, body, revision, core.options.info))
+  )
+  return Effect.catchCause(translated, (cause) =>
+    Effect.map(Outcome.errorOf(method, cause), (error) => {
+      const refusedEarly = cause.reasons.some(
+        (reason) => reason._tag === "Fail" && reason.error instanceof HeaderMismatch
+      )
+      return JsonRpc.error(id, Translate.error(method, refusedEarly ? error : masked(error), revision))
+    })
+  )
+}

@@ -1,0 +1,201 @@
+/** A handler's `Context`. It is a class so that a request costs one small object. */
+import * as Effect from "effect/Effect"
+import { type Implementation, type LogLevel, logLevels, metaOf, quote } from "../../protocol/Envelope.ts"
+import { RpcError } from "../../protocol/Errors.ts"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { exceeds, overLimit } from "../../protocol/Limits.ts"
+import type { Era, Revision } from "../../protocol/Revision.ts"
+import * as Capabilities from "../../translate/Capabilities.ts"
+import * as Translate from "../../translate/Translate.ts"
+import type { Context, Peer, Question } from "./Api.ts"
+import type { Core } from "./Core.ts"
+import type { Carried } from "./Seal.ts"
+
+/** An accepted message's sender, and the terms that it is served on. */
+export interface Terms {
+  readonly peer: Peer
+  readonly revision: Revision
+  readonly logLevel: LogLevel | undefined
+}
+
+export type Send = (text: string) => Effect.Effect<void>
+
+/** The only methods that may be answered with `input_required`. */
+const askingMethods = ["tools/call", "prompts/get", "resources/read"]
+
+const internal = (message: string): RpcError => new RpcError({ code: JsonRpc.Code.InternalError, message })
+
+export class RequestContext implements Context {
+  readonly era: Era
+  readonly version: string
+  readonly capabilities: JsonRpc.JsonObject
+  readonly clientInfo: Implementation | undefined
+  readonly caller: string | undefined
+  readonly session: string | undefined
+  readonly method: string
+  readonly logLevel: LogLevel | undefined
+
+  readonly #core: Core
+  readonly #revision: Revision
+  readonly #params: JsonRpc.JsonObject | undefined
+  #send: Send | undefined
+  #round = 0
+  #answers: Map<string, JsonRpc.JsonObject> | undefined
+  #kept: Map<string, { readonly value?: unknown }> | undefined
+  #offered: JsonRpc.JsonObject | undefined
+  #unanswered: Record<string, Question> | undefined
+
+  constructor(
+    core: Core,
+    { peer, revision, logLevel }: Terms,
+    request: Pick<JsonRpc.Request, "method" | "params">,
+    send: Send | undefined
+  ) {
+    this.era = peer.era
+    this.version = peer.version
+    this.capabilities = peer.capabilities
+    this.clientInfo = peer.clientInfo
+    this.caller = peer.caller
+    this.session = peer.session
+    this.method = request.method
+    this.logLevel = logLevel
+    this.#core = core
+    this.#revision = revision
+    this.#params = request.params
+    this.#send = send
+  }
+
+  get extensions(): JsonRpc.JsonObject {
+    return Capabilities.mutualExtensions(this.#core.capabilities, this.capabilities)
+  }
+
+  notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.#send === undefined) return Effect.void
+      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.#revision)))
+      const { limits } = this.#core
+      return exceeds(text, limits.messageBytes)
+        ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
+        : this.#send(text)
+    })
+  }
+
+  progress(progress: Parameters<Context["progress"]>[0]): Effect.Effect<void> {
+    const { progressToken } = metaOf(this.#params)
+    return progressToken === undefined
+      ? Effect.void
+      : this.notify("notifications/progress", { ...progress, progressToken })
+  }
+
+  log(level: LogLevel, data: unknown, logger?: string): Effect.Effect<void> {
+    const wanted = this.logLevel !== undefined && logLevels.indexOf(level) >= logLevels.indexOf(this.logLevel)
+    return wanted ? this.notify("notifications/message", { level, logger, data }) : Effect.void
+  }
+
+  require(capabilities: JsonRpc.JsonObject): Effect.Effect<void, RpcError> {
+    const missing = Capabilities.missing(capabilities, this.capabilities)
+    if (missing === undefined) return Effect.void
+    const message = `This request needs client capabilities that were not declared: ${JSON.stringify(missing)}.`
+    return Effect.fail(
+      new RpcError({ code: JsonRpc.Code.MissingCapability, message, data: { requiredCapabilities: missing } })
+    )
+  }
+
+  once<A, E, R>(key: string, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    return Effect.suspend(() => {
+      const kept = (this.#kept ??= new Map<string, { readonly value?: unknown }>())
+      const box = kept.get(key)
+      return box === undefined
+        ? Effect.tap(effect, (value) => Effect.sync(() => kept.set(key, { value })))
+        : Effect.succeed(box.value as A)
+    })
+  }
+
+  ask<Key extends string>(
+    questions: Readonly<Record<Key, Question>>
+  ): Effect.Effect<Record<Key, JsonRpc.JsonObject>, RpcError> {
+    return Effect.gen({ self: this }, function* () {
+      const answers = (this.#answers ??= new Map<string, JsonRpc.JsonObject>())
+      const open = Object.entries<Question>(questions).filter(([key]) => !answers.has(key))
+      for (const [, question] of open) yield* this.require(Capabilities.neededFor(question))
+      if (open.length > 0)
+        yield* this.#revision.features.inputRounds ? this.#askInRounds(open) : this.#askDirectly(open)
+      return Object.fromEntries(Object.keys(questions).map((key) => [key, answers.get(key)])) as Record<
+        Key,
+        JsonRpc.JsonObject
+      >
+    })
+  }
+
+  #shaped({ method, params }: Question): Question {
+    return { method, params: Translate.params(method, params, this.#revision) }
+  }
+
+  #accept(key: string, question: Question, answer: unknown): Effect.Effect<void, RpcError> {
+    if (!Translate.isAnswer(question.method, answer)) {
+      const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
+      return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
+    }
+    this.#answers?.set(key, Translate.lift(question, answer, this.#revision))
+    return Effect.void
+  }
+
+  #nextRound(): Effect.Effect<void, RpcError> {
+    const { limits } = this.#core
+    return this.#round < limits.inputRounds
+      ? Effect.void
+      : Effect.fail(internal(overLimit("The call", "inputRounds", limits)))
+  }
+
+  #askDirectly(open: ReadonlyArray<readonly [string, Question]>): Effect.Effect<void, RpcError> {
+    return Effect.gen({ self: this }, function* () {
+      const [session, send] = [this.session, this.#send]
+      if (session === undefined || send === undefined) {
+        return yield* internal("This request needs input, but its client has no session or stream to be asked on.")
+      }
+      yield* this.#nextRound()
+      this.#round++
+      const ask = ([key, question]: readonly [string, Question]): Effect.Effect<void, RpcError> =>
+        Effect.flatMap(this.#core.questions.ask(session, this.#shaped(question), send), (answer) =>
+          this.#accept(key, question, answer)
+        )
+      yield* Effect.forEach(open, ask, { concurrency: "unbounded", discard: true })
+    })
+  }
+
+  #askInRounds(open: ReadonlyArray<readonly [string, Question]>): Effect.Effect<void, RpcError> {
+    return Effect.gen({ self: this }, function* () {
+      if (!askingMethods.includes(this.method)) {
+        return yield* internal(`A client can be asked for input only during ${askingMethods.join(", ")}.`)
+      }
+      const offered = this.#offered ?? {}
+      for (const [key, question] of open)
+        if (Object.hasOwn(offered, key)) yield* this.#accept(key, question, offered[key])
+      const left = open.filter(([key]) => !Object.hasOwn(offered, key))
+      if (left.length === 0) return
+      yield* this.#nextRound()
+      this.#unanswered = {
+        ...this.#unanswered,
+        ...Object.fromEntries(left.map(([key, question]) => [key, this.#shaped(question)]))
+      }
+      // Interruption runs the handler's finalizers, and no `catch` of its own can mistake it for a failure.
+      return yield* Effect.interrupt
+    })
+  }
+
+  /** Picks a call up from its last round. */
+  resume(carried: Carried | undefined, offered: JsonRpc.JsonObject): void {
+    this.#round = carried?.round ?? 0
+    this.#answers = new Map(carried?.answers)
+    this.#kept = new Map(carried?.kept)
+    this.#offered = offered
+  }
+
+  /** Ends the handler's turn, so that nothing more is sent for it. Returns its open questions, if it stopped for some. */
+  finish(): { readonly questions: JsonRpc.JsonObject; readonly carried: Carried } | undefined {
+    this.#send = undefined
+    if (this.#unanswered === undefined) return undefined
+    const carried = { round: this.#round + 1, answers: [...(this.#answers ?? [])], kept: [...(this.#kept ?? [])] }
+    return { questions: this.#unanswered, carried }
+  }
+}

@@ -1,0 +1,95 @@
+/** Serves one shared stream. The connection is its own legacy session, and carries modern requests beside it. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
+import * as Stream from "effect/Stream"
+import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import type { SessionRecord } from "../../protocol/SessionRecord.ts"
+import * as Background from "../Background.ts"
+import type { Connection } from "../Transport.ts"
+import type { Core } from "./Core.ts"
+import * as Router from "./Router.ts"
+
+/** How long requests in flight may go on after the client has stopped sending, as when requests are piped in. */
+const graceMs = 5000
+
+/** What a waiting message is taken to cost beyond its text. */
+const overheadBytes = 2048
+
+export const serve: (core: Core, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
+  function* (core: Core, connection: Connection, caller?: string) {
+    const { limits } = core
+    const id = crypto.randomUUID()
+    const fork = yield* Background.make()
+    const gone = yield* Deferred.make<void>()
+    const working = new Set<Fiber.Fiber<void>>()
+    const room = Latch.makeUnsafe(true)
+    let unsent = 0
+    let record: SessionRecord | undefined
+
+    const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
+
+    // While a message's worth of replies is waiting for a reader, no further request is read.
+    const send = (text: string): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        const cost = text.length + overheadBytes
+        if ((unsent += cost) > limits.messageBytes) room.closeUnsafe()
+        return Effect.onExit(Effect.catch(connection.send(text), hangUp), () => {
+          if ((unsent -= cost) <= limits.messageBytes) room.openUnsafe()
+          return Effect.void
+        })
+      })
+
+    const listening = Effect.flatMap(
+      core.audience.serve({
+        group: id,
+        legacy: true,
+        send,
+        select: (change) => Effect.succeed(Router.forSession(core, record, change))
+      }),
+      (end) => (end === "cut" ? hangUp() : Effect.void)
+    )
+
+    const source: Router.Source = {
+      sessions: { legacy: core.config.legacy, stateless: false, limits },
+      headers: undefined,
+      caller,
+      id,
+      send,
+      load: () => Effect.succeed(record),
+      open: (opened) =>
+        Effect.sync(() => {
+          if (record === undefined) fork(listening)
+          record = opened
+          return undefined
+        }),
+      update: (change) => Effect.sync(() => void (record &&= change(record)))
+    }
+
+    const reply = ({ text, owed }: Router.Reply): Effect.Effect<void> => (owed ? send(text) : Effect.void)
+
+    const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
+      for (const frame of frames) {
+        if (unsent > limits.messageBytes) yield* room.await
+        const parsed = JsonRpc.parse(frame, limits)
+        const fiber = fork(Effect.flatMap(Router.route(core, parsed, source), reply))
+        if (fiber.pollUnsafe() !== undefined) continue
+        working.add(fiber)
+        fiber.addObserver(() => working.delete(fiber))
+        // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
+        if (parsed._tag === "Notification" && working.size > 2 * limits.inFlight) yield* Fiber.await(fiber)
+      }
+    })
+
+    const finish = Effect.suspend(() => {
+      core.questions.abandon(id)
+      core.audience.dismiss(({ group }) => group === id)
+      return Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs)
+    })
+
+    const reading = Effect.andThen(Stream.runForEachArray(connection.incoming, onFrames), finish)
+    yield* Effect.raceFirst(Effect.ignore(reading), Deferred.await(gone))
+  },
+  Effect.scoped
+)
