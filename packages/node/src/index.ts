@@ -1,4 +1,5 @@
 export * as ChildProcessTransport from "./ChildProcessTransport.ts"
+export * as FileVerdictStore from "./FileVerdictStore.ts"
 export * as HttpListener from "./HttpListener.ts"
 export * as NodeHttpTransport from "./NodeHttpTransport.ts"
 export * as NodeWebSocketTransport from "./NodeWebSocketTransport.ts"
