@@ -1,0 +1,80 @@
+/** `call`: one request, in whichever revision the server speaks. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Predicate from "effect/Predicate"
+import { type JsonObject, RpcError, TimedOut } from "mcp-negotiate"
+import * as Arguments from "./Arguments.ts"
+import * as Connect from "./Connect.ts"
+import { print, type Program, waitingFor } from "./Program.ts"
+import * as Report from "./Report.ts"
+import * as Target from "./Target.ts"
+import * as Terminal from "./Terminal.ts"
+
+export const usage = `<method> ${Connect.usage}`
+
+export const flags = { params: { value: "JSON", help: "The request's params, as an object" }, ...Connect.flags }
+
+export const wordsBeforeTarget = 1
+
+const methodOf = ({ words: [word = ""], target, command }: Arguments.Arguments): string => {
+  const method = word.trim()
+  if (method === "" || method.includes("://") || (target.length === 0 && command === undefined)) {
+    throw new Arguments.UsageError("Name a method and then a server: call tools/list http://localhost:3000/mcp")
+  }
+  return method
+}
+
+const paramsOf = (args: Arguments.Arguments): JsonObject | undefined => {
+  const text = Arguments.text(args, "params")
+  if (text === undefined) return undefined
+  const refusal = (problem: string): Error =>
+    new Arguments.UsageError(`--params ${problem}. Write it as in --params '{"name":"echo","arguments":{"text":"hi"}}'`)
+  let params: unknown
+  try {
+    params = JSON.parse(text)
+  } catch (cause) {
+    if (/[“”]\s*:/.test(text)) throw refusal("has curly quotes where JSON needs straight ones")
+    if (/^'?\{\s*\w/.test(text)) throw refusal("has a name without double quotes, which the shell may have removed")
+    // The parser goes on to quote the text, which may hold a credential.
+    throw refusal(`is not JSON: ${(cause as Error).message.replace(/, (\.\.\.)?".*/s, "")}`)
+  }
+  if (!Predicate.isObject(params)) throw refusal("must be a JSON object")
+  const rounded = text
+    .match(/"(?:[^"\\]+|\\.)*"|[\d.eE+-]+/g)
+    ?.find((token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)))
+  if (rounded === undefined) return params
+  throw new Arguments.UsageError(`--params holds ${rounded}, which is too large to send exactly. Write it as a string.`)
+}
+
+export const run = (args: Arguments.Arguments): Program => {
+  const method = methodOf(args)
+  const params = paramsOf(args)
+  const settings = Connect.parse(args)
+  const { timeout = Infinity } = settings.options
+  return Effect.gen(function* () {
+    const client = yield* Connect.client(settings)
+    const deadline = (yield* Clock.currentTimeMillis) + timeout
+    const timeLeft = Effect.map(Clock.currentTimeMillis, (now) => deadline - now)
+    const before = yield* waitingFor(`${Target.describe(settings.target)} to agree on a version`, client.verdict)
+    const result = yield* waitingFor(`the answer to ${method}`, client.request(method, params)).pipe(
+      Effect.catchTag("RpcError", ({ code, message, data, trace = before.trace }) => {
+        const details = data === undefined ? "" : ` ${JSON.stringify(data).slice(0, 1000)}`
+        // The client words some errors itself. The others are the server's bare message.
+        const worded = message.includes(`error ${code} `) ? message : `${method} failed with error ${code}: ${message}`
+        return new RpcError({ code, message: worded + details, trace })
+      }),
+      Effect.timeoutOrElse({
+        duration: yield* timeLeft,
+        orElse: () =>
+          new TimedOut({
+            message: `No answer to ${method} within the --timeout of ${timeout / 1000} s. It was cancelled, but may have run.`,
+            trace: before.trace
+          })
+      })
+    )
+    // The call may have borne out a guess or overturned it. Its result is printed even if the server has since gone.
+    const verdict = yield* Effect.orElseSucceed(Effect.timeout(client.verdict, yield* timeLeft), () => before)
+    if (args.options.has("json")) return yield* print(Report.json(verdict, result))
+    yield* print(`${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
+  })
+}

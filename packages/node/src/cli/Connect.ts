@@ -1,0 +1,64 @@
+/** The options that every command with a target shares, and the client that they describe. */
+import { homedir } from "node:os"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { Client, Revision, Transport } from "mcp-negotiate"
+import * as Arguments from "./Arguments.ts"
+import { version } from "./Manifest.ts"
+import * as Target from "./Target.ts"
+
+export const usage = "[options] <URL | -- command args…>"
+
+export const flags = {
+  mode: { value: "MODE", help: "auto (default), modern, legacy, or a YYYY-MM-DD version to pin" },
+  opening: { value: "OPENING", help: "discover (default) probes first; lazy sends the request first" },
+  header: { value: "'Name: value'", short: "H", repeatable: true, help: "Send an HTTP header; may be repeated" },
+  timeout: { value: "SECONDS", help: "Give up after this long" },
+  "probe-timeout": { value: "SECONDS", help: "How long a silent server gets before the next step (default 3)" },
+  cache: { value: "FILE", help: "Remember verdicts in this file, to skip the probe next time" },
+  json: { help: "Print one JSON object on stdout" }
+} satisfies Arguments.Flags
+
+/** Whom to connect to, and how. */
+export interface Settings {
+  readonly target: Target.Target
+  readonly options: Client.Options & { readonly timeout?: number | undefined }
+  readonly cache?: string | undefined
+}
+
+const modeOf = (args: Arguments.Arguments): string | undefined => {
+  const mode = Arguments.text(args, "mode")?.toLowerCase()
+  if (mode === undefined || ["auto", "modern", "legacy"].includes(mode) || Revision.find(mode)) return mode
+  const known = Revision.versions(Revision.known).join(", ")
+  throw new Arguments.UsageError(
+    `--mode must be auto, modern, legacy or a revision as YYYY-MM-DD, not ${Arguments.show(mode)}. Known: ${known}.`
+  )
+}
+
+/** Reads the shared options and the target. Throws `UsageError`. */
+export const parse = (args: Arguments.Arguments): Settings => {
+  const timeout = Arguments.milliseconds(args, "timeout")
+  return {
+    options: {
+      mode: modeOf(args),
+      opening: Arguments.choice(args, "opening", ["discover", "lazy"]),
+      probeTimeout: Arguments.milliseconds(args, "probe-timeout"),
+      deadline: timeout,
+      timeout
+    },
+    // No shell expands the tilde in `--cache=~/file`, or in a host's configuration.
+    cache: Arguments.text(args, "cache")?.replace(/^~(?=[/\\])/, homedir),
+    target: Target.parse(args)
+  }
+}
+
+/** A client of the target, until the scope closes. */
+export const client = ({ target, options, cache }: Settings): Effect.Effect<Client.Client, never, Scope.Scope> =>
+  Effect.gen(function* () {
+    const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options }).pipe(
+      Effect.provideServiceEffect(Transport, Target.transport(target))
+    )
+    if (cache === undefined) return yield* make
+    const FileVerdictStore = yield* Effect.promise(() => import("../FileVerdictStore.ts"))
+    return yield* Effect.provide(make, FileVerdictStore.layer(cache))
+  })

@@ -1,0 +1,58 @@
+/** Picks the command and loads it alone. Nothing here imports Effect, so help and mistakes are answered at once. */
+import * as Arguments from "./Arguments.ts"
+import { version } from "./Manifest.ts"
+import type { Command } from "./Program.ts"
+import * as Terminal from "./Terminal.ts"
+
+const commands = new Map<string, readonly [summary: string, load: () => Promise<Command>]>([
+  ["demo", ["Watch five negotiations, with no setup and no network", () => import("./Demo.ts")]],
+  ["probe", ["Find the revision that a server speaks, and show why", () => import("./Probe.ts")]],
+  ["call", ["Negotiate, send one request and print its result", () => import("./Call.ts")]],
+  ["demo-server", ["Serve two small tools to clients of either era", () => import("./DemoServer.ts")]]
+])
+
+const overview = (): string =>
+  [
+    "Makes an MCP client and server agree on a protocol revision, or says exactly why not.",
+    "Usage: mcp-negotiate <command> [options]",
+    Terminal.list([...commands].map(([name, [summary]]) => [name, summary])),
+    "mcp-negotiate <command> --help lists a command's options, and --version prints the version."
+  ].join("\n\n")
+
+const help = (name: string, summary: string, { usage, flags }: Command): string =>
+  [`${summary}.`, `Usage: mcp-negotiate ${name} ${usage}`.trimEnd(), Terminal.list(Arguments.describe(flags))].join(
+    "\n\n"
+  )
+
+const unknown = (name: string): Arguments.UsageError => {
+  const problem = name.startsWith("-")
+    ? "The command comes before its options"
+    : `${Arguments.show(name)} is no command`
+  return new Arguments.UsageError(`${problem}. The commands are ${[...commands.keys()].join(", ")}.`)
+}
+
+const dispatch = async ([name, ...rest]: ReadonlyArray<string>): Promise<number> => {
+  const answer = (text: string): Promise<number> => Terminal.print(text).then(() => 0)
+  if (name === undefined) return Terminal.note(overview()).then(() => 2)
+  if (["--version", "-v", "-V"].includes(name)) return answer(version)
+  if (["--help", "-h", "help"].includes(name)) return rest[0] ? dispatch([rest[0], "--help"]) : answer(overview())
+  const entry = commands.get(name)
+  if (entry === undefined) throw unknown(name)
+  const [summary, load] = entry
+  const [command, Program] = await Promise.all([load(), import("./Program.ts")])
+  if (Arguments.mentions(rest, "--help", "-h")) return answer(help(name, summary, command))
+  return Program.run(command.run(Arguments.parse(rest, command)))
+}
+
+/** Runs a command line and returns its exit code. It never throws. */
+export const main = async (argv: ReadonlyArray<string>): Promise<number> => {
+  try {
+    return await dispatch(argv)
+  } catch (cause) {
+    const failure = Terminal.failureOf(cause)
+    const { tag, message, trace } = failure
+    if (Arguments.mentions(argv, "--json")) await Terminal.print(Terminal.json({ error: { tag, message }, trace }))
+    else await Terminal.note(Terminal.failure(failure, process.stderr))
+    return cause instanceof Arguments.UsageError ? 2 : 1
+  }
+}
