@@ -2,9 +2,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
-import * as Stream from "effect/Stream"
 import { hasStatusClass, isDenied } from "../machines/Answer.ts"
 import { configure, revisionsFor, type Traits } from "../machines/ClientConfig.ts"
 import * as Failure from "../machines/Failure.ts"
@@ -14,6 +12,7 @@ import { exceeds, limitsOf, overLimit } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Translate from "../translate/Translate.ts"
 import * as Background from "./Background.ts"
+import * as Backlog from "./Backlog.ts"
 import type { Client, Options } from "./client/Api.ts"
 import * as Caller from "./client/Caller.ts"
 import { errorOf } from "./client/Failures.ts"
@@ -102,17 +101,11 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
 
     const notifications: Client["notifications"] = Effect.gen(function* () {
-      const queue = yield* Queue.bounded<Notification>(limits.backlog)
-      const listener = (message: Notification): Effect.Effect<void> => Effect.asVoid(Queue.offer(queue, message))
-      inbox.listeners.add(listener)
-      yield* Effect.addFinalizer(() =>
-        Effect.andThen(
-          Effect.sync(() => inbox.listeners.delete(listener)),
-          Queue.shutdown(queue)
-        )
-      )
+      const { offer, stream } = yield* Backlog.make(limits, (message: Notification) => JSON.stringify(message).length)
+      inbox.listeners.add(offer)
+      yield* Effect.addFinalizer(() => Effect.sync(() => inbox.listeners.delete(offer)))
       yield* link.current()?.standBy ?? Effect.void
-      return Stream.fromQueue(queue)
+      return stream
     })
 
     return {

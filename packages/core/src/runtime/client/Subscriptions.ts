@@ -1,8 +1,7 @@
 /** `client.listen`: one stream of changes, over `subscriptions/listen` or over a legacy session, kept up across reconnects. */
+import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Queue from "effect/Queue"
-import * as Stream from "effect/Stream"
 import { backoffMs, type Config } from "../../machines/ClientConfig.ts"
 import * as Changes from "../../protocol/Changes.ts"
 import { Meta, metaOf } from "../../protocol/Envelope.ts"
@@ -10,6 +9,7 @@ import { type ClientError, TimedOut } from "../../protocol/Errors.ts"
 import { Code, type Notification } from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
 import type { Fork } from "../Background.ts"
+import * as Backlog from "../Backlog.ts"
 import type { Client } from "./Api.ts"
 import type { Caller } from "./Caller.ts"
 import type { Inbox } from "./Inbox.ts"
@@ -91,12 +91,12 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
 
   return Effect.fnUntraced(function* (asked) {
     const filter = { ...asked }
-    const queue = yield* Queue.bounded<Notification, ClientError>(limits.backlog)
+    const backlog = yield* Backlog.make<Notification, ClientError>(limits, (it) => JSON.stringify(it).length)
     const ready = yield* Deferred.make<void, ClientError>()
     let failures = 0
     const subscriber: Subscriber = {
       filter,
-      deliver: (notification) => Effect.asVoid(Queue.offer(queue, notification)),
+      deliver: backlog.offer,
       subscribed: Effect.sync(() => {
         failures = 0
         Deferred.doneUnsafe(ready, Effect.void)
@@ -112,22 +112,17 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
       ),
       Effect.andThen(Effect.suspend(() => Effect.sleep(backoffMs(Math.min(failures++, longestBackoff), undefined)))),
       Effect.forever,
-      Effect.catch((error) => Effect.andThen(Deferred.fail(ready, error), Queue.fail(queue, error)))
+      Effect.catch((error) => Effect.map(Deferred.fail(ready, error), () => backlog.end(Cause.fail(error))))
     )
     const { verdict } = yield* link.discovered
     wanted.add(filter)
     yield* Effect.forkScoped(keepUp, { startImmediately: true })
-    yield* Effect.addFinalizer(() =>
-      Effect.andThen(
-        Effect.sync(() => wanted.delete(filter)),
-        Queue.shutdown(queue)
-      )
-    )
+    yield* Effect.addFinalizer(() => Effect.sync(() => wanted.delete(filter)))
     const message = `The server did not acknowledge the subscription within ${config.deadlineMs / 1000} s.`
     yield* Effect.timeoutOrElse(Deferred.await(ready), {
       duration: config.deadlineMs,
       orElse: () => Effect.fail(new TimedOut({ message, trace: verdict.trace }))
     })
-    return Stream.fromQueue(queue)
+    return backlog.stream
   })
 }

@@ -1,11 +1,11 @@
 /** The clients that are listening to this server for changes: modern subscriptions and legacy sessions. */
+import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import type * as Cause from "effect/Cause"
 import type { Notification } from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
+import * as Backlog from "../Backlog.ts"
 
 export interface Listener {
   /** The legacy session, or the connection of a modern subscription, by which it can be dismissed. */
@@ -33,36 +33,28 @@ const patienceMs = 5000
 export const make = (limits: Limits): Audience => {
   const members = new Map<
     Listener,
-    { readonly queue: Queue.Queue<string, Cause.Done>; readonly cut: Deferred.Deferred<"cut"> }
+    { readonly backlog: Backlog.Backlog<string, never>; readonly cut: Deferred.Deferred<"cut"> }
   >()
   return {
     serve: Effect.fnUntraced(function* (listener) {
-      const queue = yield* Queue.bounded<string, Cause.Done>(limits.backlog)
+      const backlog = yield* Backlog.make(limits, (text: string) => text.length)
       const cut = yield* Deferred.make<"cut">()
-      members.set(listener, { queue, cut })
-      yield* Effect.addFinalizer(() =>
-        Effect.andThen(
-          Effect.sync(() => members.delete(listener)),
-          Queue.shutdown(queue)
-        )
-      )
-      const feed = Effect.andThen(
-        listener.greet ?? Effect.void,
-        Stream.runForEach(Stream.fromQueue(queue), listener.send)
-      )
+      members.set(listener, { backlog, cut })
+      yield* Effect.addFinalizer(() => Effect.sync(() => members.delete(listener)))
+      const feed = Effect.andThen(listener.greet ?? Effect.void, Stream.runForEach(backlog.stream, listener.send))
       return yield* Effect.raceFirst(Effect.as(feed, "dismissed" as const), Deferred.await(cut))
     }, Effect.scoped),
 
     tell: Effect.fnUntraced(function* (notification, session) {
       const waits: Array<Effect.Effect<unknown>> = []
-      for (const [listener, { queue, cut }] of members) {
+      for (const [listener, { backlog, cut }] of members) {
         if (session !== undefined && !(listener.legacy && listener.group === session)) continue
         const selected = yield* listener.select(notification)
         if (selected === undefined) continue
         const text = JSON.stringify(selected)
-        if (Queue.offerUnsafe(queue, text)) continue
+        if (yield* backlog.offerNow(text)) continue
         waits.push(
-          Effect.timeoutOrElse(Queue.offer(queue, text), {
+          Effect.timeoutOrElse(backlog.offer(text), {
             duration: patienceMs,
             orElse: () => Deferred.succeed(cut, "cut")
           })
@@ -72,7 +64,7 @@ export const make = (limits: Limits): Audience => {
     }),
 
     dismiss: (which) => {
-      for (const [listener, { queue }] of members) if (which(listener)) Queue.endUnsafe(queue)
+      for (const [listener, { backlog }] of members) if (which(listener)) backlog.end(Cause.fail(Cause.Done()))
     }
   }
 }
