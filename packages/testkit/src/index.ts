@@ -1,3 +1,4 @@
+export * as Explorer from "./Explorer.ts"
 export type { Host } from "./Host.ts"
 export * as Link from "./Link.ts"
 export * as TransportContract from "./TransportContract.ts"

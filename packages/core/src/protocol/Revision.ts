@@ -117,10 +117,10 @@ export const headerless = "2025-03-26"
 
 /** Whether a value has the form of a version: a calendar date as YYYY-MM-DD. */
 export const isVersion = (value: unknown): value is string =>
+  // Parsing rolls 30 February over into March, and gives NaN for a thirteenth month.
   typeof value === "string" &&
   /^\d{4}-\d{2}-\d{2}$/.test(value) &&
-  !Number.isNaN(Date.parse(value)) &&
-  new Date(value).toISOString().startsWith(value)
+  new Date(value).getUTCDate() === Number(value.slice(8))
 
 /** A revision later than the table, as a change to the newest one. Pass it in a client's or server's `revisions`. */
 export const later = (change: Change): Revision => {

@@ -1,0 +1,125 @@
+// Prints docs/rules.md from the machines' rule tables and from what the explorer saw them do.
+import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+
+const link = (spec) =>
+  `[${spec.split("/").at(-1).split("#")[0]}](https://modelcontextprotocol.io/specification/${spec})`
+
+const table = (rules) =>
+  [
+    "| Rule | Given | Outcome | Specification |",
+    "|---|---|---|---|",
+    ...rules.map(
+      ({ id, given, outcome, spec, field }) =>
+        `| \`${id}\`${field ? " †" : ""} | ${given} | ${outcome} | ${link(spec)} |`
+    )
+  ].join("\n")
+
+const prefixed = (machine, ...prefixes) => table(machine.rules.filter(({ id }) => prefixes.includes(id.split(".")[0])))
+
+/** An arrow carries its rule if it has only one, and otherwise the families of its rules. */
+const diagram = (start, { edges }) => {
+  const arrows = new Map()
+  for (const { from, to, rule } of edges.filter((edge) => edge.from !== edge.to)) {
+    arrows.set(`${from} --> ${to}`, [...(arrows.get(`${from} --> ${to}`) ?? []), rule])
+  }
+  const label = (rules) =>
+    (rules.length === 1
+      ? rules
+      : [...new Set(rules.map((rule) => rule.replace(/\..*/, ".*")))].sort((a, b) => a.localeCompare(b))
+    ).join(", ")
+  const lines = [...arrows].map(([arrow, rules]) => `  ${arrow}: ${label(rules)}`).sort()
+  return ["```mermaid", "stateDiagram-v2", `  [*] --> ${start}`, ...lines, "```"].join("\n")
+}
+
+const walked = (name, { states, transitions }) =>
+  `| ${name} | ${states.toLocaleString("en")} | ${transitions.toLocaleString("en")} |`
+
+export const rulesPage = (
+  reportOf
+) => `<!-- Generated from the machines by \`npm run docs:rules\`. Edit the rules, not this page. -->
+
+# The rules
+
+Every decision that a client or a server makes is one of these rules, and its id appears in traces, spans and metrics.
+Within a table, the first rule that applies decides. A dagger marks a [field rule](#field-rules).
+
+## Client: finding the era
+
+${diagram("idle", reportOf("detection"))}
+
+### Opening
+
+${prefixed(Detection, "start")}
+
+### Any answer, before the tables below
+
+${prefixed(Detection, "exchange")}
+
+### The answer to the probe
+
+${prefixed(Detection, "probe")}
+
+### The answer to initialize
+
+${prefixed(Detection, "initialize", "initialized")}
+
+### When the probe and initialize are both open
+
+${prefixed(Detection, "race")}
+
+### No answer
+
+The probe timeout is 3 s and the deadline 120 s. On HTTP a silent probe's wait doubles with each of 3 retries, and
+\`initialize\` gets ten probe timeouts. Other retries wait for \`Retry-After\`, or else 0.25, 0.5 and 1 s.
+
+${prefixed(Detection, "timer")}
+
+### The stream closes
+
+${prefixed(Detection, "closed")}
+
+## Client: the answer to a call
+
+${table(Call.rules)}
+
+## Server: accepting a version
+
+A message is modern if its \`_meta\` names a version, or if it has no session, is not \`initialize\`, and its header names
+a modern one. The rules down to \`accept.modern\` judge modern messages, and the rest judge legacy ones.
+
+${table(Acceptance.rules)}
+
+## Server: a legacy session
+
+${diagram("none", reportOf("session"))}
+
+The rules down to \`session.header.malformed\` admit a message. The rest then judge it.
+
+${table(Session.rules)}
+
+## Field rules
+
+These depart from the specification, or fill a gap in it, because of what real peers do.
+
+| Rule | Reason |
+|---|---|
+${[Detection, Call, Acceptance, Session]
+  .flatMap(({ rules }) => rules.filter(({ field }) => field).map(({ id, field }) => `| \`${id}\` | ${field} |`))
+  .join("\n")}
+
+One more concerns no machine: a verdict is kept for an origin and a path, where the specification has the origin alone,
+because gateways host several servers on one origin.
+
+## How they are checked
+
+The testkit's \`Explorer\` walks every state that each machine can reach over a finite alphabet of events, in every mode
+and on every kind of transport, with late, repeated and reordered events. It checks the safety laws on each transition,
+and that every run reaches a verdict or an error without needing the deadline. \`npm test\` runs the whole walk.
+
+| Machine | States | Transitions |
+|---|---|---|
+${walked("Detection", reportOf("detection"))}
+${walked("Call", reportOf("call"))}
+${walked("Acceptance", reportOf("acceptance"))}
+${walked("Session", reportOf("session"))}
+`
