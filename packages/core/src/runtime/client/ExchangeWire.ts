@@ -9,10 +9,9 @@ import type { Limits } from "../../protocol/Limits.ts"
 import type { Fork } from "../Background.ts"
 import * as Events from "../Events.ts"
 import type { ExchangeTransport, HttpReply, HttpRequest } from "../Transport.ts"
-import type { RequestOptions } from "./Api.ts"
 import * as Body from "./Body.ts"
 import type { Inbox } from "./Inbox.ts"
-import { answerOf, cancellation, type Reply, type Terms, unreadableOf, type Wire } from "./Wire.ts"
+import { answerOf, cancellation, type Outgoing, type Reply, type Terms, unreadableOf, type Wire } from "./Wire.ts"
 
 export interface ExchangeWire extends Wire {
   /**
@@ -76,7 +75,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
   const exchange = (
     request: HttpRequest,
     terms: Terms,
-    options?: RequestOptions,
+    call?: Outgoing,
     onHead?: (reply: HttpReply) => void
   ): Effect.Effect<Exchanged> =>
     Effect.gen(function* () {
@@ -84,9 +83,9 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
       onHead?.(reply)
       const body = yield* Body.read(reply, limits, (item) =>
         item._tag === "Notification"
-          ? inbox.notified(item.message, options)
+          ? inbox.notified(item.message, call?.options)
           : terms.revision.features.serverRequests
-            ? inbox.asked(item.message, wire, terms, options)
+            ? inbox.asked(item.message, wire, terms, call)
             : Effect.void
       )
       const answer = evidenceOf(reply, body, yield* Clock.currentTimeMillis, terms.session)
@@ -108,14 +107,15 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
 
   const isAnswered = ({ result, error, unreadable }: Answer): boolean => (result ?? error ?? unreadable) !== undefined
 
-  const resume = Effect.fnUntraced(function* (first: Exchanged, terms: Terms, options: RequestOptions | undefined) {
+  const resume = Effect.fnUntraced(function* (first: Exchanged, outgoing: Outgoing) {
+    const { terms } = outgoing
     let [lastEventId, retryMs] = [first.events?.lastEventId, first.events?.retryMs]
     for (let tries = 0; tries < resumeTries;) {
       yield* Effect.sleep(backoffMs(tries, retryMs))
       const { answer, events } = yield* exchange(
         get({ ...terms, session: terms.session ?? first.session }, lastEventId),
         terms,
-        options
+        outgoing
       )
       const status = answer.http?.status
       // A refusal here is of the GET. Passed on, it would look like leave to send the request again.
@@ -140,19 +140,24 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
   }
 
   const call: Wire["call"] = (outgoing) => {
-    const { message, text, terms, options } = outgoing
+    const { message, text, terms } = outgoing
     const headers = { ...outgoing.headers, ...postHeaders(message, terms) }
-    const posted = exchange({ method: "POST", headers, body: text }, terms, options)
+    const posted = exchange({ method: "POST", headers, body: text }, terms, outgoing)
     // In the modern era, closing the exchange is the cancellation, and nothing resumes.
     if (terms.revision.era === "modern") return posted
     const resumed = Effect.flatMap(posted, (first): Effect.Effect<Reply> =>
       first.events?.lastEventId === undefined || isAnswered(first.answer)
         ? Effect.succeed(first)
-        : resume(first, terms, options)
+        : resume(first, outgoing)
     )
     return outgoing.purpose === "negotiation"
       ? resumed
-      : Effect.onInterrupt(resumed, () => Effect.sync(() => fork(tell(cancellation(outgoing), terms))))
+      : Effect.onInterrupt(resumed, () =>
+          Effect.sync(() => {
+            inbox.abandon(outgoing)
+            fork(tell(cancellation(outgoing), terms))
+          })
+        )
   }
 
   const standBy = Effect.fnUntraced(function* (terms: Terms, onHead: () => void) {

@@ -10,7 +10,7 @@ import * as Translate from "../../translate/Translate.ts"
 import type { Fork } from "../Background.ts"
 import * as Outcome from "../Outcome.ts"
 import type { Answers, RequestOptions } from "./Api.ts"
-import type { Terms, Wire } from "./Wire.ts"
+import type { Outgoing, Terms, Wire } from "./Wire.ts"
 
 type Listener = (notification: JsonRpc.Notification) => Effect.Effect<void>
 
@@ -24,8 +24,10 @@ export interface Inbox {
   /** These get every notification that nothing above has taken. */
   readonly listeners: Set<Listener>
   readonly notified: (notification: JsonRpc.Notification, options?: RequestOptions) => Effect.Effect<void>
-  /** Starts to answer a legacy server's request. */
-  readonly asked: (request: JsonRpc.Request, wire: Wire, terms: Terms, options?: RequestOptions) => Effect.Effect<void>
+  /** Starts to answer a legacy server's request. `call` is the one in whose reply it came, where that is known. */
+  readonly asked: (request: JsonRpc.Request, wire: Wire, terms: Terms, call?: Outgoing) => Effect.Effect<void>
+  /** Stops answering a cancelled call's questions. The server would withdraw them in a reply that is no longer read. */
+  readonly abandon: (call: Outgoing) => void
 }
 
 /** The user's answer to one question, in the revision's shape. */
@@ -49,7 +51,11 @@ const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
   Effect.catchDefect(Effect.suspend(effect), (defect) => Effect.logError("A notification callback failed.", defect))
 
 export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
-  const answering = new Set<{ readonly id: JsonRpc.Id; readonly fiber: Fiber.Fiber<unknown> }>()
+  const answering = new Set<{
+    readonly id: JsonRpc.Id
+    readonly call: Outgoing | undefined
+    readonly fiber: Fiber.Fiber<unknown>
+  }>()
 
   const notified: Inbox["notified"] = (notification, options) => {
     const { method, params = {} } = notification
@@ -68,7 +74,7 @@ export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
     return Effect.forEach(listeners, (listener) => logged(() => listener(notification)), { discard: true })
   }
 
-  const asked: Inbox["asked"] = (request, wire, terms, options) => {
+  const asked: Inbox["asked"] = (request, wire, terms, call) => {
     const { id, method } = request
     const respond = (response: JsonRpc.Response): Effect.Effect<void> =>
       Effect.asVoid(wire.tell(Outcome.encode(response, limits), terms))
@@ -77,13 +83,14 @@ export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
         JsonRpc.error(id, { code: JsonRpc.Code.InternalError, message: overLimit("The request", "inFlight", limits) })
       )
     }
-    const result = method === "ping" ? Effect.succeed({}) : answer(options?.answers ?? answers, request, terms.revision)
+    const result =
+      method === "ping" ? Effect.succeed({}) : answer(call?.options?.answers ?? answers, request, terms.revision)
     const response = Effect.matchCauseEffect(result, {
       onSuccess: (body) => Effect.succeed(JsonRpc.result(id, body)),
       onFailure: (cause) => Effect.map(Outcome.errorOf(method, cause), (error) => JsonRpc.error(id, error))
     })
     return Effect.sync(() => {
-      const entry = { id, fiber: fork(Effect.flatMap(response, respond)) }
+      const entry = { id, call, fiber: fork(Effect.flatMap(response, respond)) }
       answering.add(entry)
       entry.fiber.addObserver(() => answering.delete(entry))
     })
@@ -95,7 +102,10 @@ export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
     filters: new Set(),
     listeners: new Set(),
     notified,
-    asked
+    asked,
+    abandon: (call) => {
+      for (const entry of answering) if (entry.call === call) entry.fiber.interruptUnsafe()
+    }
   }
   return inbox
 }
