@@ -18,7 +18,6 @@ export type Feature =
   | "elicitation"
   | "resourceLinks"
   | "structuredContent"
-  | "ssePriming"
   | "elicitationModes"
   | "elicitationIds"
   | "selectFields"
@@ -63,7 +62,7 @@ const changes: ReadonlyArray<Change> = [
   { version: "2025-06-18", adds: ["elicitation", "resourceLinks", "structuredContent"], removes: ["batches"] },
   {
     version: "2025-11-25",
-    adds: ["ssePriming", "elicitationModes", "elicitationIds", "selectFields", "samplingTools", "tasks"]
+    adds: ["elicitationModes", "elicitationIds", "selectFields", "samplingTools", "tasks"]
   },
   {
     version: "2026-07-28",
@@ -76,7 +75,6 @@ const changes: ReadonlyArray<Change> = [
       "serverRequests",
       "resourceNotFoundCode",
       "rootsChanged",
-      "ssePriming",
       "elicitationIds",
       "tasks"
     ]
@@ -90,6 +88,8 @@ const featureOfMethod: ReadonlyMap<string, Feature> = new Map([
   ["logging/setLevel", "setLevel"],
   ["resources/subscribe", "resourceSubscribe"],
   ["resources/unsubscribe", "resourceSubscribe"],
+  ["notifications/roots/list_changed", "rootsChanged"],
+  ["notifications/elicitation/complete", "elicitationIds"],
   ["server/discover", "resultType"],
   ["subscriptions/listen", "listen"]
 ])

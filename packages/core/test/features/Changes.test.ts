@@ -82,6 +82,13 @@ describe.each(links)("$era, $link", (link) => {
       expect(yield* client.request("tools/call", tool)).toMatchObject({ logLevel: "error" })
     }))
 
+  test("a change of roots is sent only where the revision has that notification", () =>
+    run(function* () {
+      const { client, sent } = yield* connect(link, { handlers: {} })
+      yield* client.notify("notifications/roots/list_changed")
+      expect(sent.some(({ method }) => method === "notifications/roots/list_changed")).toBe(link.era === "legacy")
+    }))
+
   test("ping is answered, and is on the wire only where the revision has it", () =>
     run(function* () {
       const { client, sent } = yield* connect(link, { handlers: {} })
