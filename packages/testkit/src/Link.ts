@@ -8,10 +8,11 @@ import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import {
   type Connection,
+  type Limits,
   type ExchangeTransport,
   type HttpReply,
-  type HttpRequest,
-  type JsonRpc,
+  HttpTransport,
+  Lines,
   type Responder,
   type StreamTransport,
   TransportError
@@ -23,7 +24,7 @@ type Side = "client" | "server"
 /**
  * What befalls the `nth` message, counted from 0, on its way `to` one side. On HTTP a message is a request or a reply.
  * `Reorder` holds it until the next has passed, or for 100 ms. `Split` cuts it into pieces of `size`. `Close` loses it
- * with the connection, and `as` is how that looks to an HTTP client.
+ * with the connection, and `as` is how that looks to an HTTP client. On a stream, `unreachable` refuses the `nth` opening.
  */
 export type Fault = { readonly to: Side; readonly nth: number } & (
   | { readonly _tag: "Delay"; readonly ms: number }
@@ -45,6 +46,7 @@ export interface Options {
 
 const capacity = 1024
 const holdMs = 100
+const encoder = new TextEncoder()
 
 /** Counts the messages to one side, and gives each its fault, if it has one. */
 const schedule = ({ faults = [], onFault }: Options, to: Side): ((text: string) => Fault | undefined) => {
@@ -60,18 +62,22 @@ const schedule = ({ faults = [], onFault }: Options, to: Side): ((text: string) 
 const pieces = <A extends string | Uint8Array>(whole: A, size: number): Array<A> =>
   Array.from({ length: Math.ceil(whole.length / size) }, (_, at) => whole.slice(at * size, (at + 1) * size) as A)
 
+const broken = (kind: TransportError["kind"] = "network"): TransportError =>
+  new TransportError({ kind, message: kind === "unreachable" ? "the connection was refused" : "the connection broke" })
+
 type Pipe<A> = Queue.Queue<A, TransportError | Cause.Done>
 
 /** Carries one direction of a stream, and then the way that it ended. */
 const carry = (
   from: Pipe<string>,
-  to: Pipe<JsonRpc.Frame>,
+  to: Pipe<Uint8Array>,
   faultOf: (text: string) => Fault | undefined,
   close: Effect.Effect<void>
 ): Effect.Effect<unknown> => {
   const pass = (text: string): Effect.Effect<unknown> => {
     const fault = faultOf(text)
-    const deliver = Queue.offer(to, text)
+    const bytes = encoder.encode(text)
+    const deliver = Queue.offer(to, bytes)
     switch (fault?._tag) {
       case undefined:
         return deliver
@@ -89,7 +95,7 @@ const carry = (
           Effect.andThen(deliver)
         )
       case "Split":
-        return deliver
+        return Queue.offerAll(to, pieces(bytes, fault.size))
       case "Close":
         return close
     }
@@ -99,18 +105,30 @@ const carry = (
   )
 }
 
-/** A shared stream to a host, as on stdio. Each opening starts the host afresh, and closing it stops the host. */
+/** Lines of bytes to a host, as on stdio. Each opening starts the host afresh, and closing it stops the host. */
 export const stream = (host: Host, options: Options = {}): StreamTransport => {
-  const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
-  const open = Effect.gen(function* () {
+  const refusals = (options.faults ?? []).filter(
+    (fault) => fault._tag === "Close" && fault.as === "unreachable" && fault.to === "server"
+  )
+  const rest = { ...options, faults: options.faults?.filter((fault) => !refusals.includes(fault)) }
+  const faultsTo = { server: schedule(rest, "server"), client: schedule(rest, "client") }
+  let openings = 0
+  const open = Effect.fnUntraced(function* (limits: Limits) {
+    const refusal = refusals.find(({ nth }) => nth === openings)
+    openings++
+    if (refusal !== undefined) {
+      options.onFault?.(refusal, "")
+      return yield* broken("unreachable")
+    }
     let gone = new TransportError({ kind: "closed", message: "the stream ended" })
     const pipe = <A>() => Queue.bounded<A, TransportError | Cause.Done>(capacity)
-    const end = Effect.all({ outbox: pipe<string>(), inbox: pipe<JsonRpc.Frame>() })
+    const end = Effect.all({ outbox: pipe<string>(), inbox: pipe<Uint8Array>() })
     const [client, server] = [yield* end, yield* end]
-    const connection = ({ outbox, inbox }: typeof client): Connection => ({
-      incoming: Stream.fromQueue(inbox),
-      send: (text) => Effect.flatMap(Queue.offer(outbox, text), (sent) => (sent ? Effect.void : Effect.fail(gone)))
-    })
+    const connection = ({ outbox, inbox }: typeof client): Connection => {
+      const write = (text: string) =>
+        Effect.flatMap(Queue.offer(outbox, text), (sent) => (sent ? Effect.void : Effect.fail(gone)))
+      return Lines.make({ read: Stream.fromQueue(inbox), write }, limits)
+    }
     const close = Effect.sync(() => {
       for (const { outbox, inbox } of [client, server]) {
         Queue.endUnsafe(outbox)
@@ -129,11 +147,8 @@ export const stream = (host: Host, options: Options = {}): StreamTransport => {
     yield* Effect.addFinalizer(() => close)
     return connection(client)
   })
-  return { kind: "stream", name: "stream", restartable: options.restartable ?? true, open: () => open }
+  return { kind: "stream", name: "stream", restartable: options.restartable ?? true, open }
 }
-
-const broken = (kind: TransportError["kind"] = "network"): TransportError =>
-  new TransportError({ kind, message: kind === "unreachable" ? "the connection was refused" : "the connection broke" })
 
 const unheard: Responder = { reply: () => {}, stream: () => () => Effect.void }
 
@@ -148,13 +163,13 @@ const gate = (): ((fault: Fault | undefined) => Effect.Effect<unknown, Transport
   }
 }
 
-/** HTTP exchanges with a host's endpoint at `/mcp`. */
+/** The real `HttpTransport`, with its redirects and its HTTP+SSE fallback, to a host's endpoint at `/mcp`. */
 export const http = (host: Host, options: Options = {}): ExchangeTransport => {
   const endpoint = host.http()
   const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
   const gates = { server: gate(), client: gate() }
-  const exchange = Effect.fnUntraced(function* ({ method, headers, body = "" }: HttpRequest) {
-    const incoming = { method, url: "/mcp", headers: { ...headers, host: "localhost" }, body }
+  const exchange: HttpTransport.Exchange = Effect.fnUntraced(function* ({ method, url, headers, body = "" }) {
+    const incoming = { method, url: url.pathname + url.search, headers: { host: url.host, ...headers }, body }
     const outward = faultsTo.server(body)
     yield* gates.server(outward)
 
@@ -180,5 +195,6 @@ export const http = (host: Host, options: Options = {}): ExchangeTransport => {
     const whole = typeof reply.body === "string" ? Stream.succeed(reply.body) : reply.body
     return { ...reply, body: Stream.flatMap(whole, (text) => Stream.fromIterable(pieces(text, inward.size))) }
   })
-  return { kind: "exchange", name: "http", credentials: options.credentials ?? false, exchange }
+  const headers = options.credentials ? { authorization: "Bearer simulated" } : undefined
+  return HttpTransport.make("http://localhost/mcp", { exchange, headers })
 }

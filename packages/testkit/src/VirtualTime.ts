@@ -7,8 +7,11 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import * as Scheduler from "effect/Scheduler"
+import * as Supervisor from "effect/Supervisor"
 import * as TestClock from "effect/testing/TestClock"
 
 /** A program on virtual time can never end: nothing is left to wake it, or it was still going at the horizon. */
@@ -24,7 +27,7 @@ export interface Options {
 
 const tasksPerInstant = 1_000_000
 
-/** Runs an effect with its clock starting at 0. Promises may settle meanwhile, but real I/O and timers do not count. */
+/** Runs an effect with its clock starting at 0. Time stands still while it awaits a promise, for 5 real seconds at most. */
 export const run = <A, E, R>(
   effect: Effect.Effect<A, E, R>,
   options: Options = {}
@@ -48,8 +51,26 @@ export const run = <A, E, R>(
       shouldYield: (fiber) => fiber.currentOpCount >= 2048,
       makeDispatcher: () => dispatcher
     }
-    const context = Context.add(yield* Effect.context<R>(), Scheduler.Scheduler, scheduler)
-    const fork = Effect.runForkWith(Context.add(context, Clock.Clock, clock))
+    // Effect names what a fiber waits for, unless that is outside Effect, as WebCrypto is.
+    const outside = new Set<unknown>()
+    const returned = Latch.makeUnsafe()
+    const supervisor: Supervisor.Supervisor = {
+      onStart: () => {},
+      onEnd: () => {},
+      onBlock: (fiber, blockedOn) => {
+        if (blockedOn === undefined) outside.add(fiber)
+      },
+      onUnblock: (fiber) => {
+        if (outside.delete(fiber)) returned.openUnsafe()
+      }
+    }
+    const fork = Effect.runForkWith(
+      (yield* Effect.context<R>()).pipe(
+        Context.add(Clock.Clock, clock),
+        Context.add(Scheduler.Scheduler, scheduler),
+        Context.add(Supervisor.Supervisor, supervisor)
+      )
+    )
 
     // Turning the clock once stops it from warning, on a real timer, that nobody turns it.
     const fiber = fork(Effect.andThen(clock.adjust(0), Random.withSeed(effect, options.seed ?? 0)))
@@ -72,6 +93,11 @@ export const run = <A, E, R>(
       if (exit !== undefined) return yield* exit
       if (budget <= 0) return yield* stuck("fibers keep waking each other and time never passes")
       if (tasks.length > 0) continue
+      if (outside.size > 0) {
+        returned.closeUnsafe()
+        if (Option.isNone(yield* Effect.timeoutOption(returned.await, "5 seconds"))) outside.clear()
+        continue
+      }
       const next = clock.stateUnsafe().sleeps[0]?.[0] ?? Infinity
       if (next === Infinity) return yield* stuck("every fiber is waiting and no timer is set")
       if (next > horizon) return yield* stuck(`the next timer is past the horizon of ${horizon} ms`)

@@ -18,6 +18,11 @@ describe("virtual time", () => {
     expect(await run(Effect.timeout(Effect.andThen(promised, promised), 1))).toBe("settled")
   })
 
+  it("stands still while WebCrypto works", async () => {
+    const digest = Effect.promise(() => crypto.subtle.digest("SHA-256", new Uint8Array(4_000_000)))
+    expect(await run(Effect.timeout(Effect.andThen(digest, Clock.currentTimeMillis), 1))).toBe(0)
+  })
+
   it("reports a deadlock with its time, and runs the finalizers", async () => {
     let released = false
     const stuck = Effect.ensuring(

@@ -1,0 +1,148 @@
+/** Plays one scenario, on virtual time where it can, and reports everything that happened. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Predicate from "effect/Predicate"
+import * as References from "effect/References"
+import { type Trace, Transport, VerdictStore } from "mcp-negotiate"
+import * as Link from "./Link.ts"
+import * as RealTime from "./RealTime.ts"
+import type { Scenario } from "./Scenario.ts"
+import * as Subject from "./Subject.ts"
+import type { Transcript } from "./transcript/Format.ts"
+import { record } from "./transcript/Record.ts"
+import { type Step, stepsOf } from "./transcript/Step.ts"
+import * as VirtualTime from "./VirtualTime.ts"
+import * as Wire from "./Wire.ts"
+
+/** Who plays the scenario's parts. */
+export interface Options {
+  /** Default: `Subject.client()`, this library's. */
+  readonly client?: Subject.ClientSubject | undefined
+  /** Default: `Subject.simulatedServer()`. */
+  readonly server?: Subject.ServerSubject | undefined
+}
+
+/** What became of one call. */
+export interface Call {
+  /** Its argument, which no other call has. */
+  readonly text: string
+  /** `crashed` is a defect, where `failed` is an error. `hung` never ended. */
+  readonly outcome: "answered" | "failed" | "crashed" | "hung"
+  readonly error?: { readonly tag: string; readonly message: string } | undefined
+  /** The version at which it was last sent, as the wire shows. */
+  readonly version?: string | undefined
+  /** How often the server executed it. */
+  readonly runs: number
+  readonly startedAt: number
+  readonly endedAt: number
+}
+
+/** Everything that happened. Times are milliseconds on the simulation's clock. */
+export interface Run {
+  readonly scenario: Scenario
+  readonly settings: Subject.ClientSettings
+  readonly calls: ReadonlyArray<Call>
+  readonly elapsedMs: number
+  /** Set if the run could never have ended. */
+  readonly deadlock?: string | undefined
+  /** The client's decisions behind the last call's verdict or error. */
+  readonly trace: Trace
+  readonly transcript: Transcript
+  /** The faults that met a message. */
+  readonly struck: ReadonlyArray<{ readonly fault: Link.Fault; readonly text: string }>
+}
+
+const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined => {
+  const at = steps.findLastIndex(({ from, message }) => from === "client" && message?.params?.arguments?.text === text)
+  const { message, headers } = steps[at] ?? {}
+  if (message === undefined) return undefined
+  const handshake = steps.findLast((step, index) => index < at && step.message?.result?.protocolVersion !== undefined)
+  const version = Wire.claimOf(message) ?? headers?.[Wire.versionHeader] ?? handshake?.message?.result?.protocolVersion
+  return typeof version === "string" ? version : undefined
+}
+
+const holding = (stored: string): VerdictStore.VerdictStore => {
+  let version: string | undefined = stored
+  return {
+    get: () => Effect.sync(() => version),
+    set: (_, next) => Effect.sync(() => void (version = next)),
+    remove: () => Effect.sync(() => (version = undefined))
+  }
+}
+
+/** Plays a scenario. Only a subject that cannot start makes it die; everything else is in the result. */
+export const run = Effect.fnUntraced(function* (scenario: Scenario, options: Options = {}): Effect.fn.Return<Run> {
+  const { client = Subject.client(), server = Subject.simulatedServer() } = options
+  const realTime = client.realTime === true || server.realTime === true
+  const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 30_000 }
+  const calls: Array<Omit<Call, "runs">> = []
+  const ran: Array<string> = []
+  const struck: Array<Run["struck"][number]> = []
+  let trace: Trace = []
+  let transcript: (() => Transcript) | undefined
+
+  const play = Effect.gen(function* () {
+    const host = yield* server.start(scenario.server, (text) => void ran.push(text))
+    const connect = scenario.link === "stream" ? Link.stream : Link.http
+    const link = connect(host, { ...scenario, onFault: (fault, text) => void struck.push({ fault, text }) })
+    const recording = yield* record({ ...link, key: "simulated" })
+    transcript = recording.transcript
+    const started = Effect.provideService(client.start(settings), Transport, recording.transport)
+    const caller = yield* scenario.stored === undefined
+      ? started
+      : Effect.provideService(started, VerdictStore.VerdictStore, holding(scenario.stored))
+
+    const call = Effect.gen(function* () {
+      const [index, startedAt] = [calls.length, yield* Clock.currentTimeMillis]
+      const begun = { text: `call ${index + 1}`, startedAt }
+      calls.push({ ...begun, outcome: "hung", endedAt: Infinity })
+      const exit = yield* Effect.exit(caller.call(begun.text))
+      const ended = { ...begun, endedAt: yield* Clock.currentTimeMillis }
+      if (Exit.isSuccess(exit)) return void (calls[index] = { ...ended, outcome: "answered" })
+      const cause = Cause.squash(exit.cause)
+      const error =
+        cause instanceof Error ? { tag: cause.name, message: cause.message } : { tag: "Error", message: String(cause) }
+      calls[index] = { ...ended, outcome: Cause.hasFails(exit.cause) ? "failed" : "crashed", error }
+      trace = Predicate.hasProperty(cause, "trace") && Array.isArray(cause.trace) ? (cause.trace as Trace) : []
+    })
+    // Real time has no deadlock to detect, so a round is given up once it is well past every bound.
+    const stalled = () =>
+      Effect.flatMap(
+        Clock.currentTimeMillis,
+        (atMs) => new VirtualTime.Deadlock({ atMs, message: "A call was still waiting long after its deadline." })
+      )
+    for (const [round, count] of (scenario.rounds ?? [1]).entries()) {
+      if (round > 0) yield* Effect.sleep(1000)
+      const all = count === 1 ? call : Effect.replicateEffect(call, count, { concurrency: "unbounded", discard: true })
+      yield* realTime ? Effect.timeoutOrElse(all, { duration: 2 * settings.deadlineMs, orElse: stalled }) : all
+    }
+    const complete = recording.transcript()
+    transcript = () => complete
+    if (calls.at(-1)?.outcome === "answered") trace = yield* caller.trace ?? Effect.succeed([])
+  }).pipe(Effect.scoped, Effect.provideService(References.MinimumLogLevel, "None"))
+
+  const deadlock = yield* (realTime ? RealTime.run(play) : VirtualTime.run(play, { horizon: "1 hour" })).pipe(
+    Effect.as(undefined),
+    Effect.catch((error) =>
+      error instanceof VirtualTime.Deadlock && transcript ? Effect.succeed(error) : Effect.die(error)
+    )
+  )
+  const recorded = (transcript as () => Transcript)()
+  const steps = stepsOf(recorded)
+  return {
+    scenario,
+    settings,
+    calls: calls.map((call) => ({
+      ...call,
+      version: versionOf(steps, call.text),
+      runs: ran.filter((text) => text === call.text).length
+    })),
+    elapsedMs: deadlock?.atMs ?? Math.max(0, ...calls.map(({ endedAt }) => endedAt)),
+    deadlock: deadlock?.message,
+    trace,
+    transcript: recorded,
+    struck
+  }
+})

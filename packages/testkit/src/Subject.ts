@@ -1,0 +1,91 @@
+/** The client or server under test: ours, a simulated one, or any other behind a small adapter. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { Client, type HttpOptions, Server, type Trace, type Transport } from "mcp-negotiate"
+import type { Host } from "./Host.ts"
+import * as ClientPeer from "./peers/ClientPeer.ts"
+import * as ServerPeer from "./peers/ServerPeer.ts"
+import { ofEra } from "./Wire.ts"
+
+/** What a scenario asks of a client. */
+export interface ClientSettings extends ClientPeer.ClientPeer {
+  /** How long silence on a stream may last before the client falls back. */
+  readonly probeTimeoutMs: number
+  /** The bound on a negotiation. */
+  readonly deadlineMs: number
+  /** The bound on a request. */
+  readonly timeoutMs: number
+}
+
+/** A client that has been started. */
+export interface Caller {
+  /** Calls the tool `echo` with `{ text }`, negotiating first if need be. */
+  readonly call: (text: string) => Effect.Effect<unknown, unknown>
+  /** Why it chose its version, if it can tell. */
+  readonly trace?: Effect.Effect<Trace> | undefined
+}
+
+/** A client to test. */
+export interface ClientSubject {
+  readonly start: (settings: ClientSettings) => Effect.Effect<Caller, unknown, Transport | Scope.Scope>
+  /** Set if it has timers that Effect's clock does not drive. */
+  readonly realTime?: boolean | undefined
+}
+
+/** A server to test. It has a tool `echo({ text })`, which calls `onRun` each time that it executes. */
+export interface ServerSubject {
+  readonly start: (
+    peer: ServerPeer.ServerPeer,
+    onRun: (text: string) => void
+  ) => Effect.Effect<Host, unknown, Scope.Scope>
+  /** Set if it has timers that Effect's clock does not drive. */
+  readonly realTime?: boolean | undefined
+}
+
+/** This library's `Client`, with a scenario's settings and then these. */
+export const client = (options: Client.Options = {}): ClientSubject => ({
+  start: ({ versions, opening = "discover", probeTimeoutMs, deadlineMs, timeoutMs }) =>
+    Client.make({
+      revisions: versions,
+      ...(opening === "pinned" ? { mode: ofEra(versions, "modern")[0] ?? ofEra(versions, "legacy")[0] } : { opening }),
+      probeTimeout: probeTimeoutMs,
+      deadline: deadlineMs,
+      timeout: timeoutMs,
+      ...options
+    }).pipe(
+      Effect.map((client) => ({
+        call: (text) => client.request("tools/call", { name: "echo", arguments: { text } }),
+        trace: Effect.match(Effect.timeout(client.verdict, 0), { onFailure: () => [], onSuccess: ({ trace }) => trace })
+      }))
+    )
+})
+
+/** This library's `Server`, with a scenario's versions and then these options. It has no quirks. */
+export const server = (options: Partial<Server.Options> = {}, http?: HttpOptions): ServerSubject => ({
+  start: ({ versions }, onRun) => {
+    const echo: Server.Handler = (params) =>
+      Effect.sync(() => {
+        const { text } = params.arguments as { readonly text: string }
+        onRun(text)
+        return { content: [{ type: "text", text }] }
+      })
+    const handlers = { "tools/call": echo, ...options.handlers }
+    return Effect.map(
+      Server.make({ info: { name: "subject", version: "1" }, revisions: versions, ...options, handlers }),
+      (server) => ({
+        accept: server.accept,
+        http: () => server.http(http)
+      })
+    )
+  }
+})
+
+/** A scenario's simulated client, with these quirks too. */
+export const simulatedClient = (...quirks: ReadonlyArray<ClientPeer.Quirk>): ClientSubject => ({
+  start: (settings) => ClientPeer.make({ ...settings, quirks: [...quirks, ...(settings.quirks ?? [])] })
+})
+
+/** A scenario's simulated server, with these quirks too. */
+export const simulatedServer = (...quirks: ReadonlyArray<ServerPeer.Quirk>): ServerSubject => ({
+  start: (peer, onRun) => Effect.sync(() => ServerPeer.make({ ...peer, quirks: [...quirks, ...peer.quirks] }, onRun))
+})

@@ -1,0 +1,231 @@
+/** The laws. Each looks only at a finished run, so it judges any client or server alike. */
+import { find, quirksOn } from "../peers/ServerQuirk.ts"
+import type { Run } from "../Simulation.ts"
+import { type Step, stepsOf } from "../transcript/Step.ts"
+import * as Wire from "../Wire.ts"
+import { isReachable, versionsOf } from "./Reach.ts"
+
+/** Something that must hold in every run. */
+export interface Law {
+  readonly name: string
+  /** What went wrong, or undefined if the law held. */
+  readonly violation: (run: Run) => string | undefined
+}
+
+const first = <A>(items: ReadonlyArray<A>, check: (item: A, index: number) => string | false | undefined) =>
+  items.map(check).find((finding) => typeof finding === "string")
+
+const isRequest = (step: Step | undefined, method: string): boolean =>
+  step?.from === "client" && step.message?.method === method
+const isModernRequest = (step: Step | undefined): boolean =>
+  step?.message !== undefined && Wire.claimOf(step.message) !== undefined
+
+const endsInTime: Law = {
+  name: "ends within its deadline",
+  violation: ({ calls, deadlock, settings: { deadlineMs, timeoutMs }, transcript }) =>
+    deadlock ??
+    first(calls, ({ text, outcome, error, startedAt, endedAt }) => {
+      if (outcome === "crashed") return `${text} ended in a defect: ${error?.message}`
+      const sends = transcript.entries.filter((entry) => entry.from === "client" && entry.text?.includes(`"${text}"`))
+      // A call waits for one negotiation to be sent, then for its answer, and for one more if that was a refusal.
+      const limit = sends.length === 0 ? deadlineMs : 2 * (deadlineMs + timeoutMs)
+      const late = (sends[0]?.at ?? endedAt) - startedAt > deadlineMs || endedAt - startedAt > limit
+      return late && `${text} took ${endedAt - startedAt} ms, with a deadline of ${deadlineMs} ms.`
+    })
+}
+
+const bothSpeak: Law = {
+  name: "the agreed version is one that both speak",
+  violation: ({ scenario: { link, client, server, stored }, calls, transcript }) => {
+    const quirks = quirksOn(link, server)
+    const redeployed = find(quirks, "Redeploys")?.versions
+    const theirs = [...server.versions, ...(redeployed ?? [])]
+    // Only an honest answer to a probe keeps a modern request from a legacy server that would run it.
+    const wasLegacy = [server.versions, redeployed ?? server.versions].some((versions) => !versions.some(Wire.isModern))
+    const unprobed = (client.opening ?? "discover") !== "discover" || stored !== undefined || redeployed !== undefined
+    const misled = wasLegacy && (unprobed || quirks.some((quirk) => quirk._tag === "Error" && quirk.data))
+    // These clients bend the very place where the wire shows a version.
+    const bent = client.quirks?.some(({ _tag }) => _tag === "Header" || _tag === "Meta" || _tag === "SkipsHandshake")
+    const agreed = first(stepsOf(transcript), ({ message, answers }) => {
+      const version = isRequest(answers, "initialize") ? message?.result?.protocolVersion : undefined
+      const spoken = version === undefined || Wire.mutual(Wire.ofEra(theirs, "legacy"), [version]).length > 0
+      return !spoken && !find(quirks, "Result") && `The server agreed to ${JSON.stringify(version)} in a handshake.`
+    })
+    return (
+      agreed ??
+      first(bent ? [] : calls, ({ text, outcome, version = "no version" }) => {
+        if (outcome !== "answered") return undefined
+        if (!versionsOf(client).includes(version)) return `${text} went at ${version}, which the client does not speak.`
+        const excused = misled && Wire.isModern(version)
+        return !theirs.includes(version) && !excused && `${text} ran at ${version}, which the server does not speak.`
+      })
+    )
+  }
+}
+
+const agrees: Law = {
+  name: "agrees whenever a mutual version is reachable",
+  violation: (run) => {
+    const lost = run.calls.find(({ outcome }) => outcome !== "answered")
+    return lost && isReachable(run) ? `${lost.text} ${lost.outcome}: ${lost.error?.message ?? run.deadlock}` : undefined
+  }
+}
+
+// The simulated client tries nothing twice, so a server owes it an answer only while the link loses nothing.
+const serves: Law = {
+  name: agrees.name,
+  violation: (run) =>
+    run.struck.some(
+      ({ fault }) => fault._tag === "Drop" || fault._tag === "Close" || (fault._tag === "Delay" && fault.ms > 500)
+    )
+      ? undefined
+      : agrees.violation(run)
+}
+
+const neverDowngrades: Law = {
+  name: "never falls back after a modern error",
+  violation: ({ scenario, calls, transcript }) => {
+    const steps = stepsOf(transcript)
+    return first(steps, (step, index) => {
+      if (!isRequest(step, "initialize")) return undefined
+      // An earlier round's evidence may be out of date.
+      const since = Math.max(...calls.map(({ startedAt }) => (startedAt <= step.at ? startedAt : 0)))
+      const heard = steps.slice(0, index).filter(({ at, answers }) => at >= since && isModernRequest(answers))
+      const { message } = heard.findLast(({ answers }) => isRequest(answers, "server/discover")) ?? heard.at(-1) ?? {}
+      const mutual = Wire.mutual(versionsOf(scenario.client), Wire.listOf(message) ?? [])
+      const invited = mutual.length > 0 && !mutual.some(Wire.isModern)
+      return (
+        Wire.isModernError(message) && !invited && `The client sent initialize after error ${message?.error?.code}.`
+      )
+    })
+  }
+}
+
+const probesOnce: Law = {
+  name: "probes once per server",
+  violation: ({ transcript }) => {
+    const steps = stepsOf(transcript)
+    const isCall = (step: Step | undefined) => isRequest(step, "tools/call")
+    const served = ({ answers, message }: Step) =>
+      isCall(answers) && message?.result !== undefined && (!isModernRequest(answers) || "resultType" in message.result)
+    let previous = -1
+    return first(steps, (step, index) => {
+      if (!isRequest(step, "server/discover")) return undefined
+      const [last, since] = [steps[previous], steps.slice(previous + 1, index)]
+      previous = index
+      if (last === undefined || since.some(({ event, status }) => event === "end" && status === undefined))
+        return undefined
+      if (last.at === step.at && !since.some(({ from }) => from === "server")) return "Two probes were sent at once."
+      const doubted = steps
+        .slice(0, index)
+        .some((call) => isCall(call) && !steps.some((it) => it.answers === call && served(it)))
+      return since.some(served) && !doubted && "The client probed again, though nothing had contradicted its verdict."
+    })
+  }
+}
+
+/** How a modern request's headers differ from its body. Base64 values are taken on trust. */
+const mismatchOf = ({ event, headers = {}, message }: Step): string | undefined => {
+  if (event !== "request" || message?.id === undefined || Wire.claimOf(message) === undefined) return undefined
+  const name = message.method === "tools/call" ? { "mcp-name": message.params?.name } : {}
+  const expected = { [Wire.versionHeader]: Wire.claimOf(message), "mcp-method": message.method, ...name }
+  return first(Object.entries(expected), ([header, body]) => {
+    const value = headers[header]
+    return (
+      value !== body &&
+      !value?.startsWith("=?base64?") &&
+      `${header} is ${value ?? "missing"} and the body has ${JSON.stringify(body)}`
+    )
+  })
+}
+
+const sendsEqualHeaders: Law = {
+  name: "header equals body",
+  violation: ({ transcript }) => {
+    const mismatch = first(stepsOf(transcript), mismatchOf)
+    return mismatch && `In a request, ${mismatch}.`
+  }
+}
+
+const demandsEqualHeaders: Law = {
+  name: "header equals body",
+  violation: ({ scenario, transcript }) =>
+    first(stepsOf(transcript), ({ answers, status, message }) => {
+      const mismatch = answers && scenario.server.versions.some(Wire.isModern) && mismatchOf(answers)
+      const refused = status === 400 && message?.error !== undefined
+      return mismatch && status !== undefined && !refused && `The server answered ${status} when ${mismatch}.`
+    })
+}
+
+const atMostOnce: Law = {
+  name: "a request runs at most once",
+  violation: ({ calls, struck }) =>
+    first(calls, ({ text, runs }) => {
+      const copies = struck.filter(
+        ({ fault, text: sent }) => fault._tag === "Duplicate" && fault.to === "server" && sent.includes(`"${text}"`)
+      )
+      return runs > 1 + copies.length && `${text} ran ${runs} times.`
+    })
+}
+
+const reportsVersions: Law = {
+  name: "a refusal names the versions",
+  violation: ({ scenario, calls, transcript }) => {
+    const ours = versionsOf(scenario.client)
+    const [only, ...others] = calls
+    const last = stepsOf(transcript).findLast(({ answers }) => answers !== undefined)
+    const theirs = isModernRequest(last?.answers) ? (Wire.listOf(last?.message) ?? []) : []
+    if (only?.error === undefined || others.length > 0 || theirs.length === 0 || last?.at !== only.endedAt)
+      return undefined
+    const said = only.error.message
+    const named = theirs.every((version) => said.includes(version)) && ours.some((version) => said.includes(version))
+    return named || Wire.mutual(ours, theirs).length > 0
+      ? undefined
+      : `The error does not name both sides' versions: ${said}`
+  }
+}
+
+const namesVersions: Law = {
+  name: "a refusal names the versions",
+  violation: ({ scenario: { server }, transcript, struck }) => {
+    const steps = stepsOf(transcript)
+    const modern = Wire.ofEra(server.versions, "modern")
+    return first(steps, (step) => {
+      if (
+        step.message?.error?.code === -32022 &&
+        Wire.mutual(server.versions, Wire.listOf(step.message) ?? []).length === 0
+      ) {
+        return "Error -32022 lists none of the server's versions in data.supported."
+      }
+      if (!isRequest(step, "initialize") || modern.length < server.versions.length || struck.length > 0)
+        return undefined
+      const said = JSON.stringify(steps.find(({ answers }) => answers === step)?.message?.error ?? "")
+      return (
+        !modern.every((version) => said.includes(version)) &&
+        "A modern-only server refused initialize without naming its versions."
+      )
+    })
+  }
+}
+
+/** The laws that bind a client. */
+export const client: ReadonlyArray<Law> = [
+  endsInTime,
+  bothSpeak,
+  neverDowngrades,
+  sendsEqualHeaders,
+  probesOnce,
+  atMostOnce,
+  reportsVersions,
+  agrees
+]
+
+/** The laws that bind a server. */
+export const server: ReadonlyArray<Law> = [
+  endsInTime,
+  bothSpeak,
+  demandsEqualHeaders,
+  atMostOnce,
+  namesVersions,
+  serves
+]

@@ -1,0 +1,155 @@
+/**
+ * When a client owes agreement. The manual's rules promise to get past any number of harmless quirks and, since restarts
+ * and retries are rationed, any one obstacle. This file knows those promises and nothing of how they are kept.
+ */
+import { find, type Quirk, quirksOn } from "../peers/ServerQuirk.ts"
+import type { Run } from "../Simulation.ts"
+import * as Wire from "../Wire.ts"
+
+type Weight = "harmless" | "obstacle" | "fatal"
+
+const transient = [408, 429, 502, 503, 504]
+const longestWaitMs = 20_000
+
+/** The versions that a scenario's client may use. */
+export const versionsOf = ({ versions, opening }: Run["scenario"]["client"]): ReadonlyArray<string> =>
+  opening === "pinned" ? versions.toSorted().slice(-1) : versions
+
+/** Whether every call of this run had to be answered. */
+export const isReachable = ({ scenario, struck }: Run): boolean => {
+  const { link, client, server, rounds = [1], restartable = true, credentials = false, stored } = scenario
+  const quirks = quirksOn(link, server)
+  const [modern, legacy] = [Wire.ofEra(versionsOf(client), "modern"), Wire.ofEra(versionsOf(client), "legacy")]
+  const onStream = link === "stream"
+
+  // A handshake is one offer and one counter-offer, so a version that both speak can still be out of its reach.
+  const shakesHands = (versions: ReadonlyArray<string>): boolean => {
+    const theirs = Wire.ofEra(versions, "legacy")
+    if (find(quirks, "RefusesOffer")) return Wire.mutual(legacy, theirs).length > 0
+    return Wire.mutual(legacy.slice(0, 1), theirs).length > 0 || Wire.mutual(theirs.slice(0, 1), legacy).length > 0
+  }
+  const strict = onStream && find(quirks, "Sticks")?.strict === true
+  const agrees = (versions: ReadonlyArray<string>): boolean => {
+    if (modern.length === 0 || !versions.some(Wire.isModern)) return shakesHands(versions)
+    const listed = strict ? [] : Wire.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
+    return Wire.mutual(modern, versions).length > 0 || Wire.mutual(legacy, listed).length > 0
+  }
+  if (!agrees(server.versions) || (client.quirks ?? []).length > 0) return false
+
+  const guesses = modern.length > 0 && ((client.opening ?? "discover") !== "discover" || Wire.isModern(stored))
+  const passesForLegacy = shakesHands(server.versions) && !strict
+  // After an exit or a silence a client tries `initialize` first, which must either work or be refused as modern.
+  const survivesDetour = legacy.length === 0 || server.versions.every(Wire.isModern) || passesForLegacy
+  const given = (condition: boolean, weight: Weight = "obstacle"): Weight => (condition ? weight : "fatal")
+
+  const ofReaction = (quirk: Extract<Quirk, { on: unknown }>): Weight => {
+    const { on, times = Infinity } = quirk
+    // No client has reason to send these, but a legacy one its calls.
+    if (on === "mixed" || (on === "unversioned" && server.versions.every(Wire.isModern))) return "harmless"
+    const opens = on === "probe" || (on === "early" && !guesses)
+    const brief = times <= 2 && (on === "probe" || on === "initialize")
+    switch (quirk._tag) {
+      case "Error": {
+        const { code, data, status = 400 } = quirk
+        const listed = Wire.listOf({ error: { code, data } }) ?? []
+        const honest = listed.length > 0 && listed.every((version) => server.versions.includes(version))
+        if (code === -32022 && !listed.some(Wire.isModern)) {
+          return given(opens && honest && !strict && Wire.mutual(legacy, listed).length > 0)
+        }
+        // A server that is modern to one probe and legacy to the next is owed nothing.
+        const alone = quirks.every((other) => other === quirk || !("on" in other))
+        if (code === -32022)
+          return given(alone && on === "probe" && times === 1 && honest && Wire.mutual(modern, listed).length > 0)
+        const refusesLazy = on === "early" && !onStream && status >= 400
+        return given(!Wire.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
+      }
+      case "Result":
+        return given(on === "probe" && !("supportedVersions" in quirk.result) && passesForLegacy, "harmless")
+      case "Status": {
+        const { status, body = "", headers } = quirk
+        if (onStream) return "harmless"
+        if (transient.includes(status))
+          return given(brief && Number(headers?.["retry-after"] ?? 0) * 1000 <= longestWaitMs)
+        if (status === 307 || status === 308) return given(times <= 2 && headers?.location?.startsWith("/") === true)
+        const refuses = status === 401 || status === 403 ? credentials : status >= 400 || (status < 300 && body === "")
+        return given(on === "probe" && refuses && passesForLegacy, "harmless")
+      }
+      case "Silent":
+      case "Exits": {
+        if (!onStream) return given(brief)
+        const recovers = quirk._tag === "Exits" ? restartable : legacy.length > 0
+        return given(on === "probe" && !guesses && recovers && (passesForLegacy || (times === 1 && survivesDetour)))
+      }
+    }
+  }
+
+  const ofQuirk = (quirk: Quirk): Weight => {
+    if ("on" in quirk) return ofReaction(quirk)
+    switch (quirk._tag) {
+      case "Banner":
+      case "RunsUninitialized":
+      case "Sticks":
+      case "RefusesOffer":
+      case "RefusesSession":
+      case "RefusesHeader":
+      case "Stateless":
+      case "StreamsReplies":
+      case "MislabelsReplies":
+      case "IgnoresVersionHeader":
+        return "harmless"
+      case "Lists": {
+        const listed = quirk.versions.filter(Wire.isDate)
+        const complete = Wire.ofEra(server.versions, "modern").every((version) => listed.includes(version))
+        const honest = listed.every((version) => server.versions.includes(version))
+        return given(complete && honest && !find(quirks, "Redeploys"), "harmless")
+      }
+      case "SlowStart":
+        return given(quirk.ms <= longestWaitMs && (!onStream || survivesDetour))
+      case "CrashesAtStart":
+        return onStream ? given(quirk.times === 1 && restartable && !guesses && survivesDetour) : "harmless"
+      case "Wedges":
+        return onStream ? given(restartable && !guesses && passesForLegacy) : "harmless"
+      case "SseOnly":
+        // The quirks of a stream come with it, and only some are promised there.
+        return onStream ? "harmless" : given(passesForLegacy && !find(quirks, "CrashesAtStart") && struck.length === 0)
+      case "LosesSession":
+        return onStream ? "harmless" : "obstacle"
+      case "Redeploys": {
+        // Calls in flight when a process exits are lost, and on a stream only -32022 shows a swap that is live.
+        const between = rounds.some((_, last) => rounds.slice(0, last + 1).reduce((a, b) => a + b) === quirk.after)
+        const shows = quirk.live ? quirk.versions.every(Wire.isModern) : restartable && between
+        return given(agrees(quirk.versions) && (!onStream || shows) && !disguised)
+      }
+      default:
+        return "fatal"
+    }
+  }
+  const disguised = quirks.some((quirk) => "on" in quirk)
+
+  const ofFault = ({ fault, text }: Run["struck"][number]): Weight => {
+    switch (fault._tag) {
+      case "Split":
+        return "harmless"
+      case "Delay":
+        return fault.ms <= 500 ? "harmless" : given(fault.ms <= longestWaitMs && (!onStream || survivesDetour))
+      case "Reorder":
+        return "obstacle"
+      case "Duplicate":
+        // A second copy of an error with no id of ours cannot be told from the next request's answer.
+        return given(!quirks.some((quirk) => "id" in quirk && quirk.id !== undefined))
+      default: {
+        const method = fault.to === "server" && !onStream ? Wire.read(text)?.method : undefined
+        const as = fault._tag === "Close" ? (fault.as ?? "network") : "network"
+        if (as === "opaque") return given(method === "server/discover" && passesForLegacy)
+        return given(as === "network" && (method === "server/discover" || method === "initialize"))
+      }
+    }
+  }
+
+  const weights = [
+    ...quirks.map(ofQuirk),
+    ...struck.map(ofFault),
+    stored === undefined ? "harmless" : given(survivesDetour)
+  ]
+  return !weights.includes("fatal") && weights.filter((weight) => weight === "obstacle").length <= 1
+}

@@ -1,0 +1,211 @@
+/** Simulated clients of any era. They do what the specification asks and no more: no restart, no retry, one call at a time. */
+import * as Data from "effect/Data"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import * as Queue from "effect/Queue"
+import type * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
+import * as Stream from "effect/Stream"
+import {
+  defaultLimits,
+  type Headers,
+  type HttpRequest,
+  type JsonObject,
+  Transport,
+  type TransportError
+} from "mcp-negotiate"
+import * as Wire from "../Wire.ts"
+import { find } from "./ServerQuirk.ts"
+
+/** One departure from a faultless client: first the common mistakes, then what puts a server's rules to the test. */
+export type Quirk =
+  /** Takes only this error code for a legacy server, and waits for ever on a silent one. */
+  | { readonly _tag: "FallsBackOnlyOn"; readonly code: number }
+  | { readonly _tag: "FallsBackOnModernError" }
+  /** Keeps its first version in the header when it changes the one in the body. */
+  | { readonly _tag: "StaleHeader" }
+  | { readonly _tag: "ProbesEveryCall" }
+  /** Probes even if it is legacy, and gives up unless the server lists one of its versions. */
+  | { readonly _tag: "TrustsTheList" }
+  /** Sets a header on its calls, or with null leaves it out. */
+  | { readonly _tag: "Header"; readonly name: string; readonly value: string | null }
+  /** Sets a field in the `_meta` of its modern calls, or with null leaves it out. */
+  | { readonly _tag: "Meta"; readonly key: string; readonly value: string | null }
+  /** Sends this request before each call, and ignores the answer. */
+  | { readonly _tag: "AlsoSends"; readonly method: string }
+  /** Makes this HTTP request before each call, and ignores the answer. */
+  | { readonly _tag: "AlsoRequests"; readonly method: "GET" | "DELETE" }
+  | { readonly _tag: "SkipsHandshake" }
+  /** Sends each call as a batch of one. */
+  | { readonly _tag: "Batches" }
+
+/** A client to simulate, or the settings for a real one. Its versions give its era. */
+export interface ClientPeer {
+  readonly versions: ReadonlyArray<string>
+  /** `discover` (default) probes, `lazy` opens with the call, and `pinned` sends its newest version and nothing else. */
+  readonly opening?: "discover" | "lazy" | "pinned" | undefined
+  readonly quirks?: ReadonlyArray<Quirk> | undefined
+}
+
+/** A client that speaks one legacy revision and those before it. */
+export const legacy = (newest = "2025-11-25", ...quirks: ReadonlyArray<Quirk>): ClientPeer => ({
+  versions: Wire.upTo(newest),
+  quirks
+})
+
+/** A client that speaks only 2026-07-28. */
+export const modern = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: [Wire.firstModern], quirks })
+
+/** A client that speaks 2026-07-28 and every legacy revision. */
+export const dual = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: Wire.upTo(Wire.firstModern), quirks })
+
+class GaveUp extends Data.TaggedError("GaveUp")<{ readonly message: string }> {}
+
+interface Heard {
+  readonly message?: Wire.Message | undefined
+  readonly session?: string | undefined
+}
+
+interface Agreement {
+  readonly version: string
+  readonly session?: string | undefined
+}
+
+type Send = (request: HttpRequest, id?: number) => Effect.Effect<Heard, unknown>
+
+const connect = Effect.fnUntraced(function* (transport: Transport) {
+  if (transport.kind === "exchange") {
+    const send: Send = Effect.fnUntraced(function* (request, id) {
+      const { headers, body } = yield* transport.exchange(request)
+      let text = typeof body === "string" ? body : ""
+      const response = () => Wire.readBody(text).find(({ method }) => method === undefined)
+      if (typeof body !== "string" && id !== undefined) {
+        yield* Stream.runDrain(Stream.takeUntil(body, (piece) => (text += piece) !== "" && response() !== undefined))
+      }
+      return { message: response(), session: headers[Wire.sessionHeader] }
+    }, Effect.scoped)
+    return send
+  }
+  const connection = yield* transport.open(defaultLimits)
+  const inbox = yield* Stream.toQueue(connection.incoming, { capacity: defaultLimits.backlog })
+  const send: Send = Effect.fnUntraced(function* ({ body }, id) {
+    if (body !== undefined) yield* connection.send(body)
+    while (id !== undefined) {
+      const message = Wire.read(yield* Queue.take(inbox))
+      if (message !== undefined && message.method === undefined && (message.id ?? id) === id) return { message }
+    }
+    return {}
+  })
+  return send
+})
+
+const clientInfo = { name: "simulated", version: "1" }
+const withoutNulls = <A>(fields: Record<string, A | null | undefined>): Record<string, A> =>
+  Object.fromEntries(Object.entries(fields).filter((field): field is [string, A] => (field[1] ?? null) !== null))
+
+/** Starts a simulated client on the transport in context. `call` runs the server's `echo` tool. */
+export const make = (
+  settings: ClientPeer & { readonly probeTimeoutMs?: number | undefined; readonly timeoutMs?: number | undefined }
+): Effect.Effect<
+  { readonly call: (text: string) => Effect.Effect<void, unknown> },
+  TransportError,
+  Transport | Scope.Scope
+> =>
+  Effect.gen(function* () {
+    const { versions, opening = "discover", quirks = [], probeTimeoutMs = 3000, timeoutMs = 30_000 } = settings
+    const ours = opening === "pinned" ? versions.toSorted().slice(-1) : versions
+    const [modern, legacy] = [Wire.ofEra(ours, "modern"), Wire.ofEra(ours, "legacy")]
+    const transport = yield* Transport
+    const send = yield* connect(transport)
+    const turn = yield* Semaphore.make(1)
+    let guessing = opening === "lazy" && modern.length > 0
+    let corrected: Agreement | undefined
+    let ids = 0
+
+    const post = (method: string, params: JsonObject, version?: string, session?: string) => {
+      const id = method.startsWith("notifications/") ? undefined : ++ids
+      const isModern = Wire.isModern(version)
+      const meta: Record<string, unknown> = { [Wire.versionKey]: version, [Wire.capabilitiesKey]: {} }
+      const headers: Record<string, string | null | undefined> = {
+        "content-type": "application/json",
+        accept: "application/json, text/event-stream",
+        [Wire.versionHeader]: isModern && find(quirks, "StaleHeader") ? modern[0] : version,
+        [Wire.sessionHeader]: session,
+        "mcp-method": isModern ? method : null,
+        "mcp-name": isModern && typeof params.name === "string" ? params.name : null
+      }
+      const bends = method === "tools/call" ? quirks : []
+      for (const quirk of bends) {
+        if (quirk._tag === "Header") headers[quirk.name] = quirk.value
+        if (quirk._tag === "Meta") meta[quirk.key] = quirk.value
+      }
+      const message = {
+        jsonrpc: "2.0",
+        id,
+        method,
+        params: isModern ? { ...params, _meta: withoutNulls(meta) } : params
+      }
+      const body = JSON.stringify(find(bends, "Batches") ? [message] : message)
+      return send({ method: "POST", headers: withoutNulls(headers), body }, id)
+    }
+    const giveUp = ({ message }: Heard, theirs = Wire.listOf(message) ?? []) =>
+      new GaveUp({
+        message: `${message?.error?.message ?? "No agreement"}. Ours: ${ours.join(", ")}. Theirs: ${theirs.join(", ")}.`
+      })
+
+    const handshake = Effect.fnUntraced(function* (offer: string) {
+      if (find(quirks, "SkipsHandshake")) return { version: offer }
+      const heard = yield* post("initialize", { protocolVersion: offer, capabilities: {}, clientInfo })
+      const named = heard.message?.result?.protocolVersion
+      const version = legacy.find((candidate) => candidate === named)
+      if (version === undefined) return yield* giveUp(heard, Wire.isDate(named) ? [named] : undefined)
+      yield* post("notifications/initialized", {}, version, heard.session)
+      return { version, session: heard.session }
+    })
+
+    /** Reads the answer to the opening, which was a probe or a call that was refused. */
+    const conclude = Effect.fnUntraced(function* (heard: Heard) {
+      const { message } = heard
+      const listed = Wire.listOf(message)
+      const only = find(quirks, "FallsBackOnlyOn")
+      const isModern = Wire.isModernError(message) ? !find(quirks, "FallsBackOnModernError") : message?.result && listed
+      if (!isModern && only && message?.error?.code !== only.code) return yield* giveUp(heard)
+      const [version] = isModern ? Wire.mutual([...modern, ...legacy], listed ?? []) : legacy
+      if (version === undefined) return yield* giveUp(heard)
+      return Wire.isModern(version) ? { version } : yield* handshake(version)
+    })
+
+    const negotiate = Effect.gen(function* () {
+      const [first = legacy[0] ?? ""] = find(quirks, "TrustsTheList") ? [...modern, Wire.firstModern] : modern
+      if (!Wire.isModern(first)) return yield* handshake(first)
+      if (opening !== "discover") return { version: first }
+      const probe = post("server/discover", {}, first)
+      const timed = transport.kind === "stream" && legacy.length > 0 && !find(quirks, "FallsBackOnlyOn")
+      return yield* conclude(
+        timed ? Option.getOrElse(yield* Effect.timeoutOption(probe, probeTimeoutMs), () => ({})) : yield* probe
+      )
+    })
+
+    const bounded = Effect.timeout(find(quirks, "FallsBackOnlyOn") ? Infinity : timeoutMs)
+    const verdict = find(quirks, "ProbesEveryCall") ? bounded(negotiate) : yield* Effect.cached(bounded(negotiate))
+
+    const attempt = Effect.fnUntraced(function* (text: string, { version, session }: Agreement) {
+      for (const quirk of quirks) {
+        const headers: Headers = withoutNulls({ accept: "text/event-stream", [Wire.sessionHeader]: session })
+        if (quirk._tag === "AlsoSends") yield* post(quirk.method, {}, version, session)
+        if (quirk._tag === "AlsoRequests") yield* send({ method: quirk.method, headers })
+      }
+      return yield* post("tools/call", { name: "echo", arguments: { text } }, version, session)
+    })
+
+    const call = Effect.fnUntraced(function* (text: string) {
+      let heard = yield* bounded(attempt(text, corrected ?? (yield* verdict)))
+      if (guessing && heard.message?.result === undefined) {
+        corrected = yield* bounded(conclude(heard))
+        heard = yield* bounded(attempt(text, corrected))
+      }
+      guessing = false
+      if (heard.message?.result === undefined) return yield* giveUp(heard)
+    })
+    return { call: (text: string) => turn.withPermit(call(text)) }
+  })

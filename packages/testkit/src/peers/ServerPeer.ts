@@ -1,0 +1,110 @@
+/** Simulated servers of any era, with one tool, `echo({ text })`. Put one behind a `Link` to get a transport. */
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
+import { defaultLimits, type HttpEndpoint, type Responder, TransportError } from "mcp-negotiate"
+import type { Host } from "../Host.ts"
+import * as Wire from "../Wire.ts"
+import { find, type Quirk, quirksOn, type ServerPeer } from "./ServerQuirk.ts"
+import * as Script from "./ServerScript.ts"
+
+export { presets } from "./Presets.ts"
+export type { Quirk, ServerPeer } from "./ServerQuirk.ts"
+
+/** A server that speaks one legacy revision and those before it. */
+export const legacy = (newest = "2025-11-25", ...quirks: ReadonlyArray<Quirk>): ServerPeer => ({
+  versions: Wire.upTo(newest),
+  quirks
+})
+
+/** A server that speaks only 2026-07-28. */
+export const modern = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: [Wire.firstModern], quirks })
+
+/** A server that speaks 2026-07-28 and every legacy revision. */
+export const dual = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: Wire.upTo(Wire.firstModern), quirks })
+
+const unreadable = { jsonrpc: "2.0", id: null, error: { code: -32700, message: "Parse error" } }
+const exit = (code: number, stderr?: string) =>
+  Effect.fail(new TransportError({ kind: "closed", message: `the process exited with code ${code}`, stderr }))
+
+const overStream = (script: Script.Script, quirks: ReadonlyArray<Quirk>): Host["accept"] => {
+  let starts = 0
+  return Effect.fnUntraced(function* ({ incoming, send }) {
+    const [crashes, slow] = [find(quirks, "CrashesAtStart"), find(quirks, "SlowStart")]
+    if (slow) yield* Effect.sleep(slow.ms)
+    if (crashes && starts++ < (crashes.times ?? Infinity)) return yield* exit(3, "A setting is missing.")
+    if (find(quirks, "Banner")) yield* send("Server ready")
+    const process: Script.Process = {}
+    yield* Stream.runForEach(incoming, (frame) => {
+      const request = Wire.read(frame)
+      const answer = request === undefined ? { message: unreadable } : script.answer(request, process)
+      if (answer === "exit") return exit(1)
+      if (answer === "silence" || answer.message === undefined) return Effect.void
+      const sent = send(JSON.stringify(answer.message))
+      return process.retired ? Effect.andThen(sent, exit(0)) : sent
+    })
+  })
+}
+
+const eventStream = { "content-type": "text/event-stream" }
+
+/** HTTP+SSE is a stream in two halves: a GET that carries the answers, and POSTs to the address that it announces. */
+const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
+  const inboxes = new Map<string, Queue.Queue<string>>()
+  let opened = 0
+  return Effect.fnUntraced(function* ({ method, url, body }, responder) {
+    if (method !== "GET") {
+      const inbox = inboxes.get(url)
+      if (inbox !== undefined && typeof body === "string") yield* Queue.offer(inbox, body)
+      return responder.reply(inbox === undefined ? 405 : 202, {}, "")
+    }
+    const address = `/mcp?sessionId=simulated-${++opened}`
+    const inbox = yield* Queue.dropping<string>(defaultLimits.inFlight)
+    inboxes.set(address, inbox)
+    const write = responder.stream(200, eventStream)
+    yield* write(`event: endpoint\ndata: ${address}\n\n`).pipe(
+      Effect.andThen(accept({ incoming: Stream.fromQueue(inbox), send: (text) => write(`data: ${text}\n\n`) })),
+      Effect.ignore,
+      Effect.ensuring(Effect.sync(() => inboxes.delete(address)))
+    )
+  })
+}
+
+const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndpoint["handle"] => {
+  const [slow, streams] = [find(quirks, "SlowStart"), find(quirks, "StreamsReplies")]
+  let readyAt: number | undefined
+  const respond = ({ status, headers, message, text = "" }: Script.Reply, responder: Responder) => {
+    if (message === undefined) return Effect.sync(() => responder.reply(status, { ...headers }, text))
+    if (streams && status === 200) {
+      const write = responder.stream(status, { ...headers, ...eventStream })
+      const written = write(`: open\r\n\r\ndata:\r\n\r\nevent: message\r\ndata: ${JSON.stringify(message)}\r\n\r\n`)
+      return streams.leftOpen ? Effect.andThen(written, Effect.never) : written
+    }
+    const [type, body] = find(quirks, "MislabelsReplies")
+      ? ["text/plain", { ...message, id: "reply" }]
+      : ["application/json", message]
+    return Effect.sync(() => responder.reply(status, { ...headers, "content-type": type }, JSON.stringify(body)))
+  }
+  return Effect.fnUntraced(function* ({ method, headers, body }, responder) {
+    if (slow) {
+      const now = yield* Clock.currentTimeMillis
+      yield* Effect.sleep(Math.max(0, (readyAt ??= now + slow.ms) - now))
+    }
+    if (method !== "POST") return yield* respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
+    const request = Wire.read(body)
+    const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)
+    if (answer !== "exit") yield* answer === "silence" ? Effect.never : respond(answer, responder)
+  })
+}
+
+/** Starts a simulated server. `onRun` gets the text of each `echo` that it executes. */
+export const make = (peer: ServerPeer, onRun: (text: string) => void = () => {}): Host => {
+  const [onStream, onHttp] = [quirksOn("stream", peer), quirksOn("http", peer)]
+  const script = Script.make(peer.versions, onHttp, onRun)
+  const handle = find(onHttp, "SseOnly") ? overSse(overStream(script, onHttp)) : overHttp(script, onHttp)
+  return {
+    accept: overStream(Script.make(peer.versions, onStream, onRun), onStream),
+    http: () => ({ limits: defaultLimits, handle })
+  }
+}

@@ -1,0 +1,109 @@
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Stream from "effect/Stream"
+import {
+  type ExchangeTransport,
+  type Headers,
+  type JsonRpc,
+  type StreamTransport,
+  type Transport,
+  TransportError
+} from "mcp-negotiate"
+import { sessionHeader } from "../Wire.ts"
+import type { Entry, Transcript } from "./Format.ts"
+
+/** A transport that is being recorded. */
+export interface Recording {
+  /** Use this in place of the original. */
+  readonly transport: Transport
+  /** What has passed so far. */
+  readonly transcript: () => Transcript
+}
+
+// A list of what to keep, because any other header may be a credential.
+const kept = /^(mcp-(protocol-version|method|name|session-id)|content-type|retry-after|www-authenticate)$/
+
+/** Records any transport, with session ids as session-1, session-2 and no other secret header. It keeps all in memory. */
+export const record = (transport: Transport): Effect.Effect<Recording> =>
+  Clock.clockWith((clock) => {
+    const start = clock.currentTimeMillisUnsafe()
+    const entries: Array<Entry> = []
+    const aliases = new Map<string, string>()
+    let channels = 0
+
+    const alias = (session: string): string =>
+      aliases.get(session) ?? (aliases.set(session, `session-${aliases.size + 1}`).get(session) as string)
+    const redact = (headers: Headers): Record<string, string> => {
+      const safe: Record<string, string> = {}
+      for (const [name, value] of Object.entries(headers)) {
+        if (value !== undefined && kept.test(name)) safe[name] = name === sessionHeader ? alias(value) : value
+      }
+      return safe
+    }
+    // A server may quote a session id. One under 8 characters is no secret, and would match innocent text.
+    const scrub = (text: string): string =>
+      [...aliases].reduce((clean, [id, name]) => (id.length < 8 ? clean : clean.replaceAll(id, name)), text)
+
+    const channel = () => {
+      const channel = ++channels
+      const note = (from: Entry["from"], event: Entry["event"], rest?: Partial<Entry>): void => {
+        const entry = { at: clock.currentTimeMillisUnsafe() - start, channel, from, event, ...rest }
+        entries.push(entry.text === undefined ? entry : { ...entry, text: scrub(entry.text) })
+      }
+      const ended = (exit: Exit.Exit<unknown, TransportError>): Effect.Effect<void> =>
+        Effect.sync(() => {
+          const error = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
+          if (error instanceof TransportError)
+            note("server", "end", { fault: { kind: error.kind, message: error.message } })
+        })
+      const hear = <A extends JsonRpc.Frame>(frames: Stream.Stream<A, TransportError>) =>
+        frames.pipe(
+          Stream.map((frame: A & JsonRpc.Frame) => {
+            note("server", "text", typeof frame === "string" ? { text: frame } : { text: frame.head, oversized: true })
+            return frame
+          }),
+          Stream.onEnd(Effect.sync(() => note("server", "end"))),
+          Stream.onExit(ended)
+        )
+      return { note, ended, hear }
+    }
+
+    const overStream = (inner: StreamTransport): StreamTransport => ({
+      ...inner,
+      open: Effect.fnUntraced(function* (limits) {
+        const { note, ended, hear } = channel()
+        note("client", "open")
+        const { send, incoming } = yield* Effect.onExit(inner.open(limits), ended)
+        yield* Effect.addFinalizer(() => Effect.sync(() => note("client", "end")))
+        return {
+          incoming: hear(incoming),
+          send: (text: string) => Effect.suspend(() => (note("client", "text", { text }), send(text)))
+        }
+      })
+    })
+
+    const overExchanges = (inner: ExchangeTransport): ExchangeTransport => ({
+      ...inner,
+      fallback: inner.fallback && overStream(inner.fallback),
+      exchange: Effect.fnUntraced(function* (request) {
+        const { note, ended, hear } = channel()
+        note("client", "request", { method: request.method, headers: redact(request.headers), text: request.body })
+        const reply = yield* Effect.onExit(inner.exchange(request), ended)
+        const { status, headers, body } = reply
+        note("server", "reply", { status, headers: redact(headers), text: typeof body === "string" ? body : undefined })
+        return typeof body === "string" ? reply : { ...reply, body: hear(body) }
+      })
+    })
+
+    const { kind, name } = transport
+    const traits =
+      transport.kind === "stream"
+        ? { kind, name, restartable: transport.restartable }
+        : { kind, name, credentials: transport.credentials, fallback: transport.fallback?.name }
+    return Effect.succeed({
+      transport: transport.kind === "stream" ? overStream(transport) : overExchanges(transport),
+      transcript: () => ({ version: 1, transport: traits, entries: [...entries] })
+    })
+  })

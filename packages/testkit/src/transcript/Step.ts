@@ -1,0 +1,52 @@
+/** A transcript read as whole messages, each answer tied to its request. Laws and printers work from this. */
+import * as Wire from "../Wire.ts"
+import type { Entry, Transcript } from "./Format.ts"
+
+export interface Step extends Entry {
+  readonly message?: Wire.Message | undefined
+  /** For a response, or a reply that holds none: the step that it answers. */
+  readonly answers?: Step | undefined
+}
+
+const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
+  const steps: Array<Step> = []
+  const exchanges = new Map<number, { request: Step; reply?: Entry; body: string; told: number }>()
+  const waiting: Array<Step> = []
+
+  for (const entry of entries) {
+    const exchange = exchanges.get(entry.channel)
+    if (exchange === undefined) {
+      const message = Wire.read(entry.text)
+      const isResponse = entry.from === "server" && message !== undefined && message.method === undefined
+      const onChannel = isResponse ? waiting.filter(({ channel }) => channel === entry.channel) : []
+      // An error that bears no request's id is taken for the oldest one's.
+      const stray = message?.error !== undefined && typeof message.id !== "number" ? onChannel[0] : undefined
+      const answers = onChannel.find((request) => request.message?.id === message?.id) ?? stray
+      const step: Step = { ...entry, message, answers }
+      if (answers !== undefined) waiting.splice(waiting.indexOf(answers), 1)
+      if (entry.event === "request") exchanges.set(entry.channel, { request: step, body: "", told: 0 })
+      else if (entry.from === "client" && message?.method !== undefined && message.id !== undefined) waiting.push(step)
+      steps.push(step)
+      continue
+    }
+    if (entry.event === "reply") exchange.reply = entry
+    exchange.body += entry.text ?? ""
+    const { request, reply, body, told } = exchange
+    const head = { ...entry, status: reply?.status, headers: reply?.headers }
+    const messages = Wire.readBody(body).slice(told)
+    exchange.told += messages.length
+    for (const message of messages) steps.push({ ...head, message, answers: message.method ? undefined : request })
+    const over = entry.event === "end" || (entry.event === "reply" && entry.text !== undefined)
+    if (over && exchange.told === 0) steps.push({ ...head, text: body, answers: request })
+  }
+  return steps
+}
+
+const known = new WeakMap<Transcript, ReadonlyArray<Step>>()
+
+/** Read once for each transcript, since every law asks. */
+export const stepsOf = (transcript: Transcript): ReadonlyArray<Step> => {
+  const steps = known.get(transcript) ?? read(transcript)
+  known.set(transcript, steps)
+  return steps
+}

@@ -1,0 +1,72 @@
+import * as Effect from "effect/Effect"
+import { Laws, Subject, Transcript } from "mcp-negotiate/testkit"
+import { describe, expect, it } from "vitest"
+
+const options = { seed: 1, runs: 1500 }
+const ofClient = (quirk: Parameters<typeof Subject.simulatedClient>[0], more?: Laws.Options) =>
+  Laws.checkClient(Subject.simulatedClient(quirk), { ...options, ...more })
+const ofServer = (quirk: Parameters<typeof Subject.simulatedServer>[0], more?: Laws.Options) =>
+  Laws.checkServer(Subject.simulatedServer(quirk), { ...options, ...more })
+const caught = <A>(check: Effect.Effect<A, Laws.LawBroken>) => Effect.runPromise(Effect.flip(check))
+
+/** A double that bends what a faultless client does with each call. */
+const bent = (
+  bend: (call: Effect.Effect<unknown, unknown>) => Effect.Effect<unknown, unknown>
+): Subject.ClientSubject => ({
+  start: (settings) =>
+    Effect.map(Subject.simulatedClient().start(settings), ({ call }) => ({ call: (text) => bend(call(text)) }))
+})
+
+describe("the laws", () => {
+  it("hold for the simulated client and server, so a planted fault is the only cause of a failure", async () => {
+    const few = { seed: 1, runs: 400 }
+    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), few))).toEqual({ runs: 400 })
+    expect(await Effect.runPromise(Laws.checkServer(Subject.simulatedServer(), few))).toEqual({ runs: 400 })
+  })
+
+  it.for<[string, Effect.Effect<unknown, Laws.LawBroken>, RegExp]>([
+    ["falling back on one error code only", ofClient({ _tag: "FallsBackOnlyOn", code: -32601 }), /^agrees|^ends/],
+    ["falling back on a modern error", ofClient({ _tag: "FallsBackOnModernError" }), /^never falls back/],
+    ["a header that differs from the body", ofClient({ _tag: "StaleHeader" }), /^header equals/],
+    ["probing on every request", ofClient({ _tag: "ProbesEveryCall" }), /^probes once/],
+    [
+      "refusing initialize in silence",
+      ofServer({ _tag: "Silent", on: "initialize" }, { versions: ["2026-07-28"] }),
+      /^a refusal/
+    ],
+    ["refusing initialize with no versions", ofServer({ _tag: "NamesNoVersions" }), /^a refusal/],
+    ["reading supported as every version", ofClient({ _tag: "TrustsTheList" }), /^agrees/],
+    ["serving a header that differs from the body", ofServer({ _tag: "IgnoresHeaderMismatch" }), /^header equals/],
+    ["echoing any offer", ofServer({ _tag: "EchoesAnyVersion" }), /^the agreed version/],
+    ["serving any version", ofServer({ _tag: "ServesAnyVersion" }), /^the agreed version/],
+    ["running a call twice", ofServer({ _tag: "RunsTwice" }), /at most once/],
+    [
+      "sending a call twice",
+      Laws.checkClient(
+        bent((call) => Effect.andThen(call, call)),
+        options
+      ),
+      /at most once/
+    ],
+    ["waiting past the deadline", Laws.checkClient(bent(Effect.delay("121 seconds")), options), /^ends/],
+    ["a vague error", Laws.checkClient(bent(Effect.mapError(() => "No luck.")), options), /^a refusal/]
+  ])("catch %s, and shrink it to a short transcript", async ([, check, law]) => {
+    const { run, message, ...broken } = await caught(check)
+    expect(broken.law, message).toMatch(law)
+    expect(Transcript.table(run.transcript).split("\n").length - 1, message).toBeLessThanOrEqual(10)
+    expect(run.scenario.faults, message).toEqual([])
+  })
+
+  it("go straight to a failure from its replay token, and pass there once it is fixed", async () => {
+    const { replay, message } = await caught(ofClient({ _tag: "StaleHeader" }))
+    expect(message).toContain(replay)
+    expect((await caught(ofClient({ _tag: "StaleHeader" }, { replay, seed: 2 }))).message).toBe(message)
+    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), { replay }))).toEqual({ runs: 1 })
+  })
+
+  it("take a law of the user's own", async () => {
+    const quick: Laws.Law = { name: "is quick", violation: (run) => (run.elapsedMs > 2900 ? "Too slow." : undefined) }
+    const { run } = await caught(Laws.checkClient(Subject.simulatedClient(), { ...options, laws: [quick] }))
+    expect(run.scenario.server.quirks).toMatchObject([{ _tag: "Silent" }])
+  })
+})

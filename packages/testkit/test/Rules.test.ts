@@ -1,0 +1,249 @@
+/** Every rule of every machine, end to end on virtual time: once by name, and again by chance among 5,000 scenarios. */
+import * as Effect from "effect/Effect"
+import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+import {
+  ClientPeer,
+  Laws,
+  type Link,
+  type Scenario,
+  ServerPeer,
+  Simulation,
+  Subject,
+  Transcript
+} from "mcp-negotiate/testkit"
+import { beforeEach, describe, expect, it, vi } from "vitest"
+
+const fired = vi.hoisted(() => new Set<string>())
+vi.mock(import("../../core/src/machines/Rule.ts"), async (original) => {
+  const module = await original()
+  const firstMatch: typeof module.firstMatch = (rules, input) => {
+    const rule = module.firstMatch(rules, input)
+    fired.add(rule.id)
+    return rule
+  }
+  return { ...module, firstMatch }
+})
+beforeEach(() => fired.clear())
+
+const [M, L, future] = ["2026-07-28", "2025-11-25", "2027-01-15"]
+const { modern, dual, presets } = ServerPeer
+const legacy = (...quirks: Array<ServerPeer.Quirk>) => ServerPeer.legacy(L, ...quirks)
+const on =
+  (link: Scenario["link"]) =>
+  (server: ServerPeer.ServerPeer, rest?: Partial<Scenario>): Scenario => ({
+    link,
+    client: ClientPeer.dual(),
+    server,
+    ...rest
+  })
+const [stream, http] = [on("stream"), on("http")]
+
+/** The rules, the behaviour, the scenario, and for each call the version that it is answered at or its error. */
+type Row = [rules: string, name: string, scenario: Scenario, ...calls: Array<string | RegExp>]
+
+type Moment = Extract<ServerPeer.Quirk, { on: unknown }>["on"]
+const status = (on: Moment, status: number, times?: number, rest = {}): ServerPeer.Quirk => ({
+  _tag: "Status",
+  on,
+  status,
+  times,
+  ...rest
+})
+const error = (on: Moment, code: number, times?: number, rest = {}): ServerPeer.Quirk => ({
+  _tag: "Error",
+  on,
+  code,
+  times,
+  ...rest
+})
+const listing = (...supported: Array<string>) => ({ data: { supported } })
+const fault = (_tag: "Drop" | "Reorder", to: "client" | "server", nth: number) => ({ faults: [{ _tag, to, nth }] })
+const close = (nth: number, as: "unreachable" | "opaque") => ({
+  faults: [{ _tag: "Close", to: "server", nth, as }] satisfies Array<Link.Fault>
+})
+const slow: ServerPeer.Quirk = { _tag: "SlowStart", ms: 4500 }
+const page = { headers: { "content-type": "text/html" }, body: "<p>Sign in" }
+const broken = { body: '{"jsonrpc":"2.0","id":1,"result":7}' }
+const lazy = { client: { ...ClientPeer.dual(), opening: "lazy" } } as const
+const pinned = { client: { versions: [M], opening: "pinned" } } as const
+const ahead = { client: { versions: [future, M, L] } }
+const twice = { rounds: [1, 1] }
+const becomes = (...versions: Array<string>): ServerPeer.Quirk => ({ _tag: "Redeploys", after: 1, versions })
+
+// oxfmt-ignore
+const clientRows: Array<Row> = [
+  ["start.legacy", "a legacy client never probes", stream(dual({ _tag: "Exits", on: "probe" }), { client: ClientPeer.legacy(), restartable: false }), L],
+  ["start.known-modern", "a stored modern verdict skips the probe", http(dual(status("probe", 400)), { stored: M }), M],
+  ["start.stored-legacy", "a stored legacy verdict skips the probe", http(dual(), { stored: L }), L],
+  ["start.assume", "a lazy client opens with its call", http(dual(status("probe", 400)), lazy), M],
+  ["start.probe probe.discovered call.result", "two dual-era peers meet in the modern era", stream(dual()), M],
+  ["exchange.unreachable", "a refused connection fails at once", http(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
+  ["exchange.transient timer.backoff", "a 429 does not downgrade a server", http(dual(status("probe", 429, 2))), M],
+  ["exchange.unavailable", "a lasting 503 fails", http(dual(status("probe", 503))), /^ConnectionFailed.*503/],
+  ["exchange.denied", "a 401 without credentials gives the challenge", http(dual(status("probe", 401, 1, { headers: { "www-authenticate": "Bearer" } }))), /^Unauthorized.*Bearer/],
+  ["exchange.unreadable", "a broken answer to initialize is named", http(legacy(status("initialize", 200, 1, broken))), /^ProtocolViolation.*could not be read/],
+  ["exchange.not-mcp", "a web page is named by its type", http(dual(status("probe", 200, 1, page))), /^ProtocolViolation.*text\/html/],
+  ["probe.discovered", "a redirect on the same origin is followed", http(dual(status("probe", 307, 1, { headers: { location: "/mcp" } }))), M],
+  ["probe.discovered", "a reply belongs to its POST, whatever its id and type", http(dual({ _tag: "MislabelsReplies" })), M],
+  ["probe.discovered", "a reply stream is left at its response", http(dual({ _tag: "StreamsReplies", leftOpen: true })), M],
+  ["probe.discovered", "a banner and split bytes change nothing", stream(dual({ _tag: "Banner" }), { faults: [{ _tag: "Split", to: "client", nth: 1, size: 1 }] }), M],
+  ["probe.retry", "-32022 leads to a listed version", stream(dual(), ahead), M],
+  ["probe.retry", "even the version just refused gets one more try", stream(dual(error("probe", -32022, 1, listing(M)))), M],
+  ["probe.refuses-its-own", "a server that refuses what it lists is not downgraded", stream(dual(error("probe", -32022, 9, listing(M)))), /^VersionMismatch.*refused each/],
+  ["probe.lists-legacy", "a list of legacy versions leads to the handshake", http(presets["effect 4.2 legacy"]), L],
+  ["probe.nothing-mutual", "nothing mutual names both lists", stream({ versions: [future, L], quirks: [] }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
+  ["probe.modern-refusal", "-32020 blames the headers", http(dual(error("probe", -32020))), /^RpcError.*proxy/],
+  ["probe.modern-refusal", "-32021 blames the capabilities", stream(dual(error("probe", -32021))), /^RpcError.*capabilities/],
+  ["probe.inconclusive", "after a 500, initialize decides", http(legacy(status("probe", 500))), L],
+  ["probe.inconclusive", "after a CORS failure, initialize decides", http(legacy(), close(0, "opaque")), L],
+  ["probe.inconclusive", "after a 403 with credentials, initialize decides", http(legacy(status("probe", 403)), { credentials: true }), L],
+  ["probe.legacy initialize.accepted", "any other error falls back, whatever its id", stream(legacy(error("probe", 7, 1, { id: null }))), L],
+  ["probe.legacy initialized.delivered", "an empty 200 falls back", http(legacy(status("probe", 200))), L],
+  ["probe.broken", "a server that has been modern is not downgraded", stream(dual(error("probe", -32022, 1, listing(M)), error("probe", -32601))), /^ProtocolViolation/],
+  ["probe.not-modern", "a modern client says that the server is legacy", stream(legacy(), { client: ClientPeer.modern() }), /^VersionMismatch.*legacy server/],
+  ["race.late-modern race.probe-wins", "a late discover result still wins", stream(modern(slow)), M],
+  ["race.late-legacy", "a late refusal lets the handshake go on", stream(legacy(slow)), L],
+  ["race.initialize-first race.handshake-wins", "answers out of order give the same verdict", stream(legacy(slow), fault("Reorder", "client", 0)), L],
+  ["race.both-restart", "a slow server that sticks to legacy is restarted", stream(dual(slow, { _tag: "Sticks" })), M],
+  ["race.both-keep", "the legacy session is kept when it cannot be", stream(dual(slow, { _tag: "Sticks" }), { restartable: false }), L],
+  ["initialize.unspoken", "a counter-offer that we do not speak is named", stream(ServerPeer.legacy("2024-11-05"), { client: { versions: [L] } }), /^VersionMismatch.*2024-11-05.*2025-11-25/],
+  ["initialize.modern", "a modern refusal of initialize leads back to the probe", stream(modern({ _tag: "CrashesAtStart", times: 1 })), M],
+  ["initialize.step-down", "a refused offer is followed by a listed one", stream(ServerPeer.legacy("2025-03-26", { _tag: "RefusesOffer", listing: true })), "2025-03-26"],
+  ["initialize.step-down", "or by each older one in turn", http(ServerPeer.legacy("2024-11-05", { _tag: "RefusesOffer", listing: false })), "2024-11-05"],
+  ["initialize.stale", "a stale stored verdict is forgotten", stream(modern(error("initialize", -32601)), { stored: L }), M],
+  ["initialize.nothing-mutual", "a legacy client is told a modern server's versions", http(modern(), { client: ClientPeer.legacy() }), /^VersionMismatch.*2026-07-28.*2025-11-25/],
+  ["initialize.try-sse", "HTTP+SSE is the last fallback", http(presets["typescript 1.0"]), "2024-11-05"],
+  ["initialize.refused", "any other refusal is reported", stream(legacy(error("initialize", -32603))), /^ProtocolViolation.*-32603/],
+  ["timer.sse-silent", "a silent event stream reports the first error", http(legacy(status("initialize", 404)), fault("Drop", "server", 2)), /^ConnectionFailed.*404/],
+  ["timer.deadline", "silence ends at the deadline", stream(dual({ _tag: "Silent", on: "any" })), /^TimedOut.*120 s/],
+  ["timer.stream-silent timer.linger", "silence on a stream falls back", stream(legacy({ _tag: "Silent", on: "probe" })), L],
+  ["timer.initialized-silent", "an unanswered notifications/initialized is no obstacle", http(legacy(), fault("Drop", "client", 2)), L],
+  ["timer.http-silent", "silence on HTTP does not downgrade a server", http(dual({ _tag: "Silent", on: "probe", times: 2 })), M],
+  ["timer.http-gone", "lasting silence on HTTP fails", http(dual({ _tag: "Silent", on: "probe" })), /^TimedOut.*4 tries/],
+  ["closed.sse", "a refused event stream reports the first error", http(legacy(status("initialize", 404))), /^ConnectionFailed.*404/],
+  ["closed.unreachable", "a command that cannot start fails at once", stream(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
+  ["closed.restart-modern", "a modern client restarts with a probe", stream(dual({ _tag: "CrashesAtStart", times: 1 }), { client: ClientPeer.modern() }), M],
+  ["closed.restart-legacy", "a server that dies after the probe gets initialize first", stream(presets["python 1.4"]), "2024-11-05"],
+  ["closed.gone", "a second exit gives the code and stderr", stream(dual({ _tag: "CrashesAtStart" })), /^ConnectionFailed.*code 3[^]*setting is missing/],
+  ["call.no-result-type", "a result with no resultType is delivered, and the verdict checked", stream(legacy({ _tag: "RunsUninitialized" }), { ...lazy, ...twice }), M, L],
+  ["call.unreachable", "a call that was not sent says so", http(dual(), { ...close(1, "unreachable"), ...twice }), /^ConnectionFailed/, M],
+  ["call.unreadable", "a broken answer to a call is named", http(dual(status("call", 200, 1, broken))), /^ProtocolViolation.*could not be read/],
+  ["call.denied", "a 403 to a call is typed", http(dual(status("call", 403))), /^Unauthorized/],
+  ["call.throttled", "a throttled call is sent again", http(dual(status("call", 429, 2))), M],
+  ["call.unavailable", "but not for ever", http(dual(status("call", 429))), /^ConnectionFailed.*429/],
+  ["call.not-mcp", "a web page in answer to a call is named", http(dual(status("call", 200, 1, page))), /^ProtocolViolation.*text\/html/],
+  ["call.lost", "a lost call is not repeated, and the next restarts the server", stream(dual({ _tag: "Exits", on: "call", times: 1, afterRunning: true }), twice), /^OutcomeUnknown/, M],
+  ["call.retry", "a lazy call is sent again at a listed version", http(dual(), { client: { ...ahead.client, opening: "lazy" } }), M],
+  ["call.lists-legacy start.shown-legacy", "or after a handshake, if only legacy ones are listed", http(presets["effect 4.2 legacy"], lazy), L],
+  ["call.nothing-mutual", "a pinned call names both lists", stream({ versions: [future], quirks: [] }, pinned), /^VersionMismatch.*2027-01-15.*2026-07-28/],
+  ["call.relist", "-32020 to a tool call is corrected once", http(dual(error("call", -32020, 1))), M],
+  ["call.modern-refusal", "-32021 to a call reaches the caller", stream(dual(error("call", -32021))), /^RpcError/],
+  ["call.pinned", "a pinned client says that the server may be legacy", stream(legacy(), pinned), /pinned to 2026-07-28.*legacy server/],
+  ["call.lazy-refused", "a refused lazy opening falls back", http(legacy(), lazy), L],
+  ["call.contradicted", "a lost session is opened again", http(legacy({ _tag: "LosesSession", after: 1 }), twice), L, L],
+  ["call.contradicted", "so is one that is refused with 400", http(legacy({ _tag: "LosesSession", after: 1 }, { _tag: "RefusesSession", status: 400 }), twice), L, L],
+  ["call.contradicted", "a rollback to legacy is followed", http(modern(becomes(L)), twice), M, L],
+  ["call.suspect", "an upgrade behind a live stream is followed", stream(legacy({ _tag: "Redeploys", after: 1, versions: [M], live: true }), twice), L, M],
+  ["call.silent", "a lazy call that is ignored is not repeated, and the next one is legacy", stream(legacy({ _tag: "Silent", on: "early" }), { ...lazy, ...twice }), /^OutcomeUnknown/, L],
+  ["call.error", "any other error reaches the caller", stream(dual(error("call", -32603))), /^RpcError/]
+]
+
+const from = (client: ClientPeer.ClientPeer) => ({ client })
+const old = (...quirks: Array<ClientPeer.Quirk>) => from(ClientPeer.legacy(L, ...quirks))
+const young = (...quirks: Array<ClientPeer.Quirk>) => from({ ...ClientPeer.modern(...quirks), opening: "pinned" })
+const header = (value: string | null, name = "mcp-protocol-version"): ClientPeer.Quirk => ({
+  _tag: "Header",
+  name,
+  value
+})
+const meta = (key: string, value: string | null): ClientPeer.Quirk => ({
+  _tag: "Meta",
+  key: `io.modelcontextprotocol/${key}`,
+  value
+})
+const also = (method: string): ClientPeer.Quirk => ({ _tag: "AlsoSends", method })
+
+/** The rules, the behaviour, the scenario, and a line of its transcript. */
+// oxfmt-ignore
+const serverRows: Array<[string, string, Scenario, string]> = [
+  ["accept.legacy-only", "a legacy server refuses a modern call with no modern code", http(legacy(), young()), "400 error -32600"],
+  ["accept.header-mismatch", "a header that differs is refused", http(dual(), young(header(L))), "400 error -32020"],
+  ["accept.header-mismatch", "so is a missing one", http(dual(), young(header(null, "mcp-name"))), "400 error -32020"],
+  ["accept.malformed", "a malformed version is refused with ours", stream(dual(), young(meta("protocolVersion", "foobar"))), `error -32022 [${M}]`],
+  ["accept.unsupported", "so is a future one", http(dual(), from({ versions: [future] })), `400 error -32022 [${M}]`],
+  ["accept.incomplete", "missing capabilities are invalid params", http(dual(), young(meta("clientCapabilities", null))), "400 error -32602"],
+  ["accept.removed", "a modern ping is not found", http(dual(), young(also("ping"))), "404 error -32601"],
+  ["accept.modern", "a modern call needs no probe", http(dual(), young()), "200 result"],
+  ["accept.modern", "an unknown modern method is not found", http(dual(), young(also("unknown"))), "404 error -32601"],
+  ["accept.modern-only", "a modern-only server names its versions", http(modern(), old()), `400 error -32022 [${M}]`],
+  ["accept.unversioned", "and refuses a call that names none", stream(modern(), old({ _tag: "SkipsHandshake" })), "error -32602"],
+  ["accept.no-offer", "initialize needs an offer", stream(dual(), old(also("initialize"))), "error -32602"],
+  ["accept.echo accept.legacy session.serve", "an offer that we speak is echoed", stream(dual(), from(ClientPeer.legacy("2025-03-26"))), "result 2025-03-26"],
+  ["accept.counter", "any other gets our newest legacy version", stream(dual(), from({ versions: ["2025-12-31", L] })), `result ${L}`],
+  ["session.id.missing", "a missing session is 400", http(dual(), old(header(null, "mcp-session-id"))), "400 error -32600"],
+  ["session.id.unknown", "a deleted session is 404", http(dual(), old({ _tag: "AlsoRequests", method: "DELETE" })), "404 error -32600"],
+  ["session.uninitialized", "no call is served before initialize", stream(dual(), old({ _tag: "SkipsHandshake" })), "error -32600"],
+  ["session.header.missing", "a missing header means the negotiated version", http(dual(), old(header(null))), "200 result"],
+  ["session.header.agrees", "equal copies of the header count as one", http(dual(), old(header(`${L}, ${L}`))), "200 result"],
+  ["session.header.differs", "another supported version is accepted", http(dual(), old(header("2025-06-18"))), "200 result"],
+  ["session.header.unsupported", "an unsupported date is refused", http(dual(), old(header(future))), "400 error -32600"],
+  ["session.header.malformed", "so are unequal copies", http(dual(), old(header(`${L}, 2025-06-18`))), "400 error -32600"],
+  ["session.batch", "a batch is refused after 2025-03-26", http(dual(), old({ _tag: "Batches" })), "400 error -32600"],
+  ["session.serve", "and served in it", http(dual(), from(ClientPeer.legacy("2025-03-26", { _tag: "Batches" }))), "200 result"],
+  ["session.ping", "ping is served before initialize", stream(dual(), old({ _tag: "SkipsHandshake" }, also("ping"))), "result"],
+  ["session.set-level", "a log level must be one", stream(dual(), old(also("logging/setLevel"))), "error -32602"],
+  ["session.subscription", "a subscription needs a URI", stream(dual(), old(also("resources/subscribe"))), "error -32602"],
+  ["session.modern-method", "a session has no server/discover", stream(dual(), old(also("server/discover"))), "error -32601"]
+]
+
+const ids = (...machines: Array<{ rules: typeof Call.rules }>) =>
+  machines.flatMap(({ rules }) => rules.map(({ id }) => id))
+const [clientIds, serverIds] = [ids(Detection, Call), ids(Acceptance, Session)]
+const violations = (laws: ReadonlyArray<Laws.Law>, run: Simulation.Run) =>
+  laws.flatMap((law) => law.violation(run) ?? [])
+
+describe("client rules", () => {
+  it.for(clientRows)("%s: %s", async ([rules, , scenario, ...expected]) => {
+    const run = await Effect.runPromise(Simulation.run(scenario))
+    const table = Transcript.table(run.transcript)
+    expect(
+      run.calls.map(({ error, version }) => (error ? `${error.tag}: ${error.message}` : version)),
+      table
+    ).toEqual(expected.map((call) => (typeof call === "string" ? call : expect.stringMatching(call))))
+    expect([...fired], table).toEqual(expect.arrayContaining(rules.split(" ")))
+    expect(violations(Laws.client, run), table).toEqual([])
+  })
+
+  it("each have a test above", () => {
+    expect(clientIds.filter((id) => !clientRows.some(([rules]) => rules.split(" ").includes(id)))).toEqual([])
+  })
+
+  it("keep every law over 4,000 seeded scenarios, which reach each of them", async () => {
+    const checked = Laws.checkClient(Subject.client(), { field: true, runs: 4000, seed: 1 })
+    expect(await Effect.runPromise(checked)).toEqual({ runs: 4000 })
+    expect(clientIds.filter((id) => !fired.has(id))).toEqual([])
+  })
+})
+
+describe("server rules", () => {
+  it.for(serverRows)("%s: %s", async ([rules, , scenario, line]) => {
+    const run = await Effect.runPromise(
+      Simulation.run(scenario, { client: Subject.simulatedClient(), server: Subject.server() })
+    )
+    const table = Transcript.table(run.transcript)
+    const answers = table.split("\n").map((row) => row.split("server  ")[1]?.replace(/ \[20(24|25).*| session-1/, ""))
+    expect(answers, table).toContain(line)
+    expect([...fired], table).toEqual(expect.arrayContaining(rules.split(" ")))
+    expect(violations(Laws.server, run), table).toEqual([])
+  })
+
+  it("each have a test above", () => {
+    expect(serverIds.filter((id) => !serverRows.some(([rules]) => rules.split(" ").includes(id)))).toEqual([])
+  })
+
+  it("keep every law over 1,000 seeded scenarios, which reach each of them", async () => {
+    const checked = Laws.checkServer(Subject.server(), { field: true, runs: 1000, seed: 1 })
+    expect(await Effect.runPromise(checked)).toEqual({ runs: 1000 })
+    expect(serverIds.filter((id) => !fired.has(id))).toEqual([])
+  })
+})
