@@ -39,10 +39,13 @@ export const traceparent: Effect.Effect<string | undefined> = Effect.withFiberSu
     : `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}`
 })
 
+/** An id of all zeros stands for none. */
+const wellFormed = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/
+
 /** The remote span that a `traceparent` names, if it is well formed. */
 export const parentOf = (value: unknown): Tracer.ExternalSpan | undefined => {
   if (typeof value !== "string") return undefined
-  const [, traceId, spanId, flags] = /^00-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})$/.exec(value) ?? []
+  const [, traceId, spanId, flags] = wellFormed.exec(value) ?? []
   if (traceId === undefined || spanId === undefined) return undefined
   return Tracer.externalSpan({ traceId, spanId, sampled: (Number(`0x${flags}`) & 1) === 1 })
 }

@@ -170,7 +170,7 @@ export const respond = (core: Core, job: Job): Effect.Effect<JsonRpc.Response> =
   const { id, method } = request
   const { revision } = terms
   let result = Effect.suspend(() => resultOf(core, job))
-  const parent = Telemetry.parentOf(metaOf(request.params).traceparent)
+  const parent = Telemetry.parentOf(metaOf(request.params).traceparent) ?? Telemetry.parentOf(job.headers?.traceparent)
   if (parent !== undefined || method === "initialize" || method === "server/discover") {
     const attributes = {
       "mcp.method.name": method,
