@@ -21,3 +21,5 @@ export * as Lines from "./transports/Lines.ts"
 export * as MessagePortTransport from "./transports/MessagePortTransport.ts"
 export * as WebSocketTransport from "./transports/WebSocketTransport.ts"
 export * as Wrap from "./transports/Wrap.ts"
+
+export * as Mcp from "./promises/Mcp.ts"

@@ -21,6 +21,8 @@ export interface Flights {
   /** Returns whether the request was here to cancel. */
   readonly cancel: (group: string, id: unknown) => boolean
   readonly cancelAll: (group: string) => void
+  /** Counts a fiber as in flight, so that draining waits for it. */
+  readonly hold: (fiber: Fiber.Fiber<unknown>) => void
   /** Waits until nothing is in flight. */
   readonly landed: Effect.Effect<void>
 }
@@ -60,6 +62,7 @@ export const make = (fork: Fork): Flights => {
       return fiber !== undefined
     },
     cancelAll: (group) => groups.get(group)?.forEach((fiber) => fiber.interruptUnsafe()),
+    hold: (fiber) => track(undefined, 0, fiber),
     landed: idle.await
   }
 }

@@ -76,6 +76,8 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
         const fiber = fork(Effect.flatMap(Router.route(core, parsed, source), reply))
         if (fiber.pollUnsafe() !== undefined) continue
         working.add(fiber)
+        // A request is not answered until its reply has been sent.
+        core.flights.hold(fiber)
         fiber.addObserver(() => working.delete(fiber))
         // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
         if (parsed._tag === "Notification" && working.size > 2 * limits.inFlight) yield* Fiber.await(fiber)
