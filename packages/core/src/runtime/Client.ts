@@ -54,11 +54,11 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
     const fork = yield* Background.make()
     const voice = Voice.make(options)
-    const inbox = Inbox.make(answers, limits, fork)
+    const inbox = Inbox.make(options, limits, fork)
 
     /** Gives a legacy session what a modern request carries by itself. */
     const prepare = Effect.fnUntraced(function* ({ terms, wire, verdict, standBy }: Link.Lease) {
-      if (Object.keys(answers).length > 0 || inbox.listeners.size > 0) yield* standBy
+      if (Object.keys(answers).length > 0 || options.onNotification || inbox.listeners.size > 0) yield* standBy
       if (
         voice.logLevel === undefined ||
         !terms.revision.features.setLevel ||

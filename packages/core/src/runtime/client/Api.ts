@@ -14,8 +14,11 @@ import type { Era, Revision } from "../../protocol/Revision.ts"
 /**
  * Answers to a server's questions by method: `elicitation/create`, `sampling/createMessage`, `roots/list`. They serve
  * a legacy server's requests and a modern server's `input_required` rounds alike. Fail with `RpcError` to send one.
+ * "*" takes every method that has no answer of its own, and implies no capability.
  */
-export type Answers = Readonly<Record<string, (params: JsonObject) => Effect.Effect<JsonObject, unknown>>>
+export type Answers = Readonly<
+  Record<string, (params: JsonObject, method: string) => Effect.Effect<JsonObject, unknown>>
+>
 
 /** How a client negotiates and what it offers. */
 export interface Options {
@@ -29,6 +32,8 @@ export interface Options {
   /** Declared in the newest revision's shape, on top of those that `answers` imply. */
   readonly capabilities?: JsonObject | undefined
   readonly answers?: Answers | undefined
+  /** Gets the notifications that no request or subscription takes, in order with results. It holds up the connection. */
+  readonly onNotification?: ((notification: Notification) => Effect.Effect<void>) | undefined
   /** The least severe log notifications to ask for. */
   readonly logLevel?: LogLevel | undefined
   /** How long an unanswered probe waits before the next step. Default 3 seconds. */

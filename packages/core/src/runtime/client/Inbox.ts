@@ -9,7 +9,7 @@ import type { Revision } from "../../protocol/Revision.ts"
 import * as Translate from "../../translate/Translate.ts"
 import type { Fork } from "../Background.ts"
 import * as Outcome from "../Outcome.ts"
-import type { Answers, RequestOptions } from "./Api.ts"
+import type { Answers, Options, RequestOptions } from "./Api.ts"
 import type { Outgoing, Terms, Wire } from "./Wire.ts"
 
 type Listener = (notification: JsonRpc.Notification) => Effect.Effect<void>
@@ -36,13 +36,13 @@ export const answer = (
   question: Pick<JsonRpc.Request, "method" | "params">,
   revision: Revision
 ): Effect.Effect<JsonRpc.JsonObject, unknown> => {
-  const registered = Object.hasOwn(answers, question.method) ? answers[question.method] : undefined
+  const registered = Object.hasOwn(answers, question.method) ? answers[question.method] : answers["*"]
   if (registered === undefined) {
     const message = `Method not found: this client has no answer to ${quote(question.method)}.`
     return Effect.fail(new RpcError({ code: JsonRpc.Code.MethodNotFound, message }))
   }
   return Effect.map(
-    Effect.suspend(() => registered(question.params ?? {})),
+    Effect.suspend(() => registered(question.params ?? {}, question.method)),
     (result) => Translate.answer(question, result, revision)
   )
 }
@@ -50,7 +50,7 @@ export const answer = (
 const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
   Effect.catchDefect(Effect.suspend(effect), (defect) => Effect.logError("A notification callback failed.", defect))
 
-export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
+export const make = ({ answers = {}, onNotification }: Options, limits: Limits, fork: Fork): Inbox => {
   const answering = new Set<{
     readonly id: JsonRpc.Id
     readonly call: Outgoing | undefined
@@ -69,8 +69,8 @@ export const make = (answers: Answers, limits: Limits, fork: Fork): Inbox => {
     if (subscription !== undefined) return inbox.subscriptions.get(subscription)?.(notification) ?? Effect.void
     const taken = [...inbox.filters].flatMap((filter) => filter(notification) ?? [])
     if (taken.length > 0) return Effect.all(taken, { discard: true })
-    const listeners =
-      options?.onNotification === undefined ? inbox.listeners : [options.onNotification, ...inbox.listeners]
+    const first = options?.onNotification ?? onNotification
+    const listeners = first === undefined ? inbox.listeners : [first, ...inbox.listeners]
     return Effect.forEach(listeners, (listener) => logged(() => listener(notification)), { discard: true })
   }
 

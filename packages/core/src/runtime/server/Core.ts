@@ -11,17 +11,20 @@ import { type Limits, limitsOf } from "../../protocol/Limits.ts"
 import * as Background from "../Background.ts"
 import { SessionStore } from "../SessionStore.ts"
 import * as Telemetry from "../Telemetry.ts"
-import type { Handler, Options } from "./Api.ts"
+import type { Options } from "./Api.ts"
 import * as Audience from "./Audience.ts"
 import * as Flights from "./Flights.ts"
+import type { Hooks } from "./Hooks.ts"
 import * as MemorySessions from "./MemorySessions.ts"
 import * as Questions from "./Questions.ts"
+import type { Handler } from "./RequestContext.ts"
 import * as Seal from "./Seal.ts"
 import * as Signals from "./Signals.ts"
 import * as ToolBindings from "./ToolBindings.ts"
 
 export interface Core {
   readonly options: Options
+  readonly hooks: Hooks | undefined
   readonly config: Acceptance.Config
   readonly limits: Limits
   readonly capabilities: JsonObject
@@ -55,13 +58,16 @@ const capabilitiesOf = (methods: ReadonlyArray<string>): JsonObject => {
 }
 
 /** The handlers' services are in the context that `fork` captures, which is why their type can leave them out. */
-export const make: (options: Options) => Effect.Effect<Core, never, Scope.Scope> = Effect.fnUntraced(
-  function* (options) {
+export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, never, Scope.Scope> = Effect.fnUntraced(
+  function* (options, hooks) {
     const limits = limitsOf(options.limits)
     const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
     const clock = yield* Clock.Clock
     const fork = yield* Background.make()
-    const store = Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
+    const store =
+      hooks === undefined
+        ? Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
+        : MemorySessions.make(clock, fork, (id) => fork(hooks.ended(id)))
     const replica = store.replicas && crypto.randomUUID()
     const handlers = new Map(Object.entries(options.handlers))
     const flights = Flights.make(fork)
@@ -84,7 +90,7 @@ export const make: (options: Options) => Effect.Effect<Core, never, Scope.Scope>
           case "Streaming":
             if (signal._tag === "End") flights.cancelAll(signal.session)
             audience.dismiss(({ group }) => group === signal.session)
-            return Effect.succeed(true)
+            return signal._tag === "End" && hooks ? Effect.as(hooks.ended(signal.session), true) : Effect.succeed(true)
         }
       })
 
@@ -95,10 +101,11 @@ export const make: (options: Options) => Effect.Effect<Core, never, Scope.Scope>
 
     return {
       options,
+      hooks,
       config: Acceptance.configure(options),
       limits,
       capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
-      handlerOf: (method) => handlers.get(method) ?? handlers.get("*"),
+      handlerOf: (method) => hooks?.handle ?? handlers.get(method) ?? handlers.get("*"),
       fork,
       count: Telemetry.serverMessages(yield* Effect.context<never>()),
       store,

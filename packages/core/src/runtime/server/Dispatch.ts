@@ -12,9 +12,9 @@ import * as ParamHeaders from "../../translate/ParamHeaders.ts"
 import * as Translate from "../../translate/Translate.ts"
 import * as Outcome from "../Outcome.ts"
 import * as Telemetry from "../Telemetry.ts"
-import type { Handler } from "./Api.ts"
+import type { Description } from "./Api.ts"
 import type { Core } from "./Core.ts"
-import { RequestContext, type Send, type Terms } from "./RequestContext.ts"
+import { type Handler, RequestContext, type Send, type Terms } from "./RequestContext.ts"
 
 /** An accepted request and the way back to its client. */
 export interface Job {
@@ -36,30 +36,34 @@ const noParams: JsonRpc.JsonObject = Object.freeze({})
 const refuse = (code: number, message: string): Effect.Effect<never, RpcError> =>
   Effect.fail(new RpcError({ code, message }))
 
-const describe = (
-  { options, capabilities, config }: Core,
-  { request, terms: { revision } }: Job
-): JsonRpc.JsonObject => ({
-  ...(request.method === "initialize"
-    ? { protocolVersion: revision.version, serverInfo: options.info }
-    : { supportedVersions: Revision.versions(config.modern) }),
-  capabilities: Capabilities.server(capabilities, revision),
-  instructions: options.instructions
-})
+const descriptionFor = ({ hooks, options, capabilities }: Core, terms: Terms): Effect.Effect<Description, RpcError> =>
+  hooks?.describe(terms) ?? Effect.succeed({ info: options.info, capabilities, instructions: options.instructions })
 
-const listen = (core: Core, { request, terms, group, send }: Job): Result => {
+const describe = (core: Core, { request, terms }: Job): Result =>
+  Effect.map(descriptionFor(core, terms), ({ info, capabilities = {}, instructions }) => ({
+    ...(request.method === "initialize"
+      ? { protocolVersion: terms.revision.version, serverInfo: info }
+      : { supportedVersions: Revision.versions(core.config.modern), _meta: { [Meta.serverInfo]: info } }),
+    capabilities: Capabilities.server(capabilities, terms.revision),
+    instructions
+  }))
+
+const listen = Effect.fnUntraced(function* (core: Core, { request, terms, group, send }: Job) {
   const requested = request.params?.notifications
   if (!Predicate.isObject(requested))
-    return refuse(Code.InvalidParams, `subscriptions/listen needs a "notifications" filter.`)
+    return yield* refuse(Code.InvalidParams, `subscriptions/listen needs a "notifications" filter.`)
   if (send === undefined)
-    return refuse(Code.InvalidRequest, "subscriptions/listen needs a client that accepts text/event-stream.")
-  const notifications = Changes.honoured(requested, core.capabilities)
+    return yield* refuse(Code.InvalidRequest, "subscriptions/listen needs a client that accepts text/event-stream.")
+  const { capabilities = {} } = yield* descriptionFor(core, terms)
+  const notifications = Changes.honoured(requested, capabilities)
+  const address = crypto.randomUUID()
+  if (core.hooks !== undefined) yield* core.hooks.watch(terms, notifications, address)
   const tagged = (params: JsonRpc.JsonObject | undefined): JsonRpc.JsonObject =>
     withMeta(params, { [Meta.subscriptionId]: request.id })
   const acknowledged = JsonRpc.notification("notifications/subscriptions/acknowledged", tagged({ notifications }))
-  const served = core.audience.serve({
+  yield* core.audience.serve({
     group,
-    legacy: false,
+    address,
     send,
     greet: Effect.suspend(() => send(JSON.stringify(acknowledged))),
     select: (change) =>
@@ -69,8 +73,8 @@ const listen = (core: Core, { request, terms, group, send }: Job): Result => {
           : undefined
       )
   })
-  return Effect.as(served, tagged(undefined))
-}
+  return tagged(undefined)
+}, Effect.scoped)
 
 /** Checks a modern HTTP tool call's `Mcp-Param-*` headers against its arguments. */
 const checkParamHeaders = (
@@ -142,7 +146,7 @@ class HeaderMismatch extends RpcError {}
 const resultOf = (core: Core, job: Job): Result => {
   const { request, terms, headers } = job
   const { method } = request
-  if (method === "initialize" || method === "server/discover") return Effect.succeed(describe(core, job))
+  if (method === "initialize" || method === "server/discover") return describe(core, job)
   if (method === "subscriptions/listen") return listen(core, job)
   const handler = core.handlerOf(method)
   if (handler === undefined) return refuse(Code.MethodNotFound, `Method not found: ${quote(method)}.`)

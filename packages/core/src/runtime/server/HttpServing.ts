@@ -100,7 +100,7 @@ const standBy = Effect.fnUntraced(function* (
   yield* core.signal({ _tag: "Streaming", session })
   const listening = core.audience.serve({
     group: session,
-    legacy: true,
+    address: session,
     send: response.send,
     greet: response.beat(),
     // Another replica may have changed the session's subscriptions or log level, but a list change depends on neither.

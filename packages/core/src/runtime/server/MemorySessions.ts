@@ -8,7 +8,7 @@ import type { SessionStore } from "../SessionStore.ts"
 /** Expired sessions are refused at once. Their memory is given back in sweeps, at most this often. */
 const sweepGapMs = 1000
 
-export const make = (clock: Clock.Clock, fork: Fork): SessionStore => {
+export const make = (clock: Clock.Clock, fork: Fork, onExpired?: (id: string) => void): SessionStore => {
   const sessions = new Map<string, { record: SessionRecord; expires: number }>()
   /** No session expires before this. */
   let soonest = Infinity
@@ -18,8 +18,8 @@ export const make = (clock: Clock.Clock, fork: Fork): SessionStore => {
     if (now < soonest) return
     soonest = Infinity
     for (const [id, { expires }] of sessions) {
-      if (expires <= now) sessions.delete(id)
-      else soonest = Math.min(soonest, expires)
+      if (expires > now) soonest = Math.min(soonest, expires)
+      else if (sessions.delete(id)) onExpired?.(id)
     }
   }
 

@@ -16,12 +16,20 @@ export interface Terms {
   readonly peer: Peer
   readonly revision: Revision
   readonly logLevel: LogLevel | undefined
+  /** Identifies the stream that the message came on. Undefined on Streamable HTTP. */
+  readonly connection: string | undefined
 }
+
+/** A user's handler, or one that knows more of its context. */
+export type Handler = (
+  params: JsonRpc.JsonObject,
+  context: RequestContext
+) => Effect.Effect<JsonRpc.JsonObject, unknown>
 
 export type Send = (text: string) => Effect.Effect<void>
 
 /** The only methods that may be answered with `input_required`. */
-const askingMethods = ["tools/call", "prompts/get", "resources/read"]
+export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
 
 const internal = (message: string): RpcError => new RpcError({ code: JsonRpc.Code.InternalError, message })
 
@@ -34,9 +42,9 @@ export class RequestContext implements Context {
   readonly session: string | undefined
   readonly method: string
   readonly logLevel: LogLevel | undefined
+  readonly terms: Terms
 
   readonly #core: Core
-  readonly #revision: Revision
   readonly #params: JsonRpc.JsonObject | undefined
   #send: Send | undefined
   #round = 0
@@ -45,12 +53,8 @@ export class RequestContext implements Context {
   #offered: JsonRpc.JsonObject | undefined
   #unanswered: Record<string, Question> | undefined
 
-  constructor(
-    core: Core,
-    { peer, revision, logLevel }: Terms,
-    request: Pick<JsonRpc.Request, "method" | "params">,
-    send: Send | undefined
-  ) {
+  constructor(core: Core, terms: Terms, request: Pick<JsonRpc.Request, "method" | "params">, send: Send | undefined) {
+    const { peer, logLevel } = terms
     this.era = peer.era
     this.version = peer.version
     this.capabilities = peer.capabilities
@@ -60,9 +64,14 @@ export class RequestContext implements Context {
     this.method = request.method
     this.logLevel = logLevel
     this.#core = core
-    this.#revision = revision
+    this.terms = terms
     this.#params = request.params
     this.#send = send
+  }
+
+  /** The way to the client ahead of the response, while there is one. */
+  get send(): Send | undefined {
+    return this.#send
   }
 
   get extensions(): JsonRpc.JsonObject {
@@ -72,7 +81,7 @@ export class RequestContext implements Context {
   notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
     return Effect.suspend(() => {
       if (this.#send === undefined) return Effect.void
-      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.#revision)))
+      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.terms.revision)))
       const { limits } = this.#core
       return exceeds(text, limits.messageBytes)
         ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
@@ -119,7 +128,7 @@ export class RequestContext implements Context {
       const open = Object.entries<Question>(questions).filter(([key]) => !answers.has(key))
       for (const [, question] of open) yield* this.require(Capabilities.neededFor(question))
       if (open.length > 0)
-        yield* this.#revision.features.inputRounds ? this.#askInRounds(open) : this.#askDirectly(open)
+        yield* this.terms.revision.features.inputRounds ? this.#askInRounds(open) : this.#askDirectly(open)
       return Object.fromEntries(Object.keys(questions).map((key) => [key, answers.get(key)])) as Record<
         Key,
         JsonRpc.JsonObject
@@ -128,7 +137,7 @@ export class RequestContext implements Context {
   }
 
   #shaped({ method, params }: Question): Question {
-    return { method, params: Translate.params(method, params, this.#revision) }
+    return { method, params: Translate.params(method, params, this.terms.revision) }
   }
 
   #accept(key: string, question: Question, answer: unknown): Effect.Effect<void, RpcError> {
@@ -136,7 +145,7 @@ export class RequestContext implements Context {
       const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
       return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
     }
-    this.#answers?.set(key, Translate.lift(question, answer, this.#revision))
+    this.#answers?.set(key, Translate.lift(question, answer, this.terms.revision))
     return Effect.void
   }
 

@@ -63,23 +63,22 @@ export const refusalOf = (id: JsonRpc.Id | null | undefined, { status, error }: 
 const idOf = (message: JsonRpc.Request | JsonRpc.Notification): JsonRpc.Id | undefined =>
   "id" in message ? message.id : undefined
 
-const modernTerms = (
-  revision: Revision.Revision,
-  params: JsonRpc.JsonObject | undefined,
-  { caller }: Source
-): Terms => {
+const connectionOf = ({ headers, id }: Source): string | undefined => (headers === undefined ? id : undefined)
+
+const modernTerms = (revision: Revision.Revision, params: JsonRpc.JsonObject | undefined, source: Source): Terms => {
   const meta = metaOf(params)
   const [level, info] = [meta[Meta.logLevel], meta[Meta.clientInfo]]
   const capabilities = fieldsOf(meta[Meta.capabilities])
   return {
     revision,
+    connection: connectionOf(source),
     logLevel: level !== undefined && isLogLevel(level) ? level : undefined,
     peer: {
       era: "modern",
       version: revision.version,
       capabilities,
       clientInfo: implementationOf(info),
-      caller,
+      caller: source.caller,
       session: undefined
     }
   }
@@ -91,6 +90,7 @@ const logLevelOf = (core: Core, record: Session.State): LogLevel | undefined =>
 
 const legacyTerms = (core: Core, revision: Revision.Revision, record: Session.State, source: Source): Terms => ({
   revision,
+  connection: connectionOf(source),
   logLevel: logLevelOf(core, record),
   peer: {
     era: "legacy",
@@ -102,13 +102,16 @@ const legacyTerms = (core: Core, revision: Revision.Revision, record: Session.St
   }
 })
 
+const revisionOf = (core: Core, record: Session.State): Revision.Revision | undefined =>
+  core.config.legacy.find(({ version }) => version === record?.version)
+
 /** A published notification as a legacy session must get it, if at all. */
 export const forSession = (
   core: Core,
   record: Session.State,
   change: JsonRpc.Notification
 ): JsonRpc.Notification | undefined => {
-  const revision = core.config.legacy.find(({ version }) => version === record?.version)
+  const revision = revisionOf(core, record)
   if (record === undefined || revision === undefined) return undefined
   const { method, params } = change
   if (method === Changes.resourceUpdated && !Changes.matches({ resourceSubscriptions: record.subscriptions }, change))
@@ -165,10 +168,9 @@ const serve = (
       ? Effect.succeed(accepted)
       : Effect.as(core.signal({ _tag: "Cancel", session: group, id: params?.requestId }), accepted)
   }
-  const { onNotification } = core.options
-  if (onNotification === undefined || method === "notifications/initialized") return Effect.succeed(accepted)
+  const onNotification = method === "notifications/initialized" ? undefined : core.options.onNotification
   const heard = Effect.catchCause(
-    Effect.suspend(() => onNotification(message, peer)),
+    Effect.suspend(() => core.hooks?.heard(message, terms) ?? onNotification?.(message, peer) ?? Effect.void),
     (cause) => Outcome.errorOf(method, cause)
   )
   return Effect.as(core.flights.run(undefined, 0, heard, true), accepted)
@@ -193,6 +195,8 @@ export const inSession = (
     const { state, command, decisions, warning } = Session.step(source.sessions, record, event)
     const proceed = (): Routed => {
       if (command._tag === "Serve") return next(command.revision, state, decisions[0]?.rule ?? "")
+      const passedOn = command._tag === "Acknowledge" && core.hooks && revisionOf(core, state)
+      if (passedOn) return next(passedOn, state, decisions.at(-1)?.rule ?? "")
       core.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
       if (command._tag === "Refuse") return Effect.succeed(refusalOf(id, command))
       return Effect.succeed({ status: 200, text: JSON.stringify(JsonRpc.result(id ?? 0, {})), owed: true })

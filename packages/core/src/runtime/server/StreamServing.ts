@@ -21,6 +21,7 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
   function* (core: Core, connection: Connection, caller?: string) {
     const { limits } = core
     const id = crypto.randomUUID()
+    yield* Effect.addFinalizer(() => core.hooks?.ended(id) ?? Effect.void)
     const fork = yield* Background.make()
     const gone = yield* Deferred.make<void>()
     const working = new Set<Fiber.Fiber<void>>()
@@ -44,7 +45,7 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
     const listening = Effect.flatMap(
       core.audience.serve({
         group: id,
-        legacy: true,
+        address: id,
         send,
         select: (change) => Effect.succeed(Router.forSession(core, record, change))
       }),
