@@ -1,5 +1,6 @@
 /** `HttpTransport` over `node:http`: faster than `fetch`, and with no timeout of its own on a quiet stream. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
@@ -19,6 +20,8 @@ export interface Options {
 
 // `timeout` closes only idle sockets, and does so before the 5 seconds after which many servers would.
 const pooling = { keepAlive: true, timeout: 4000 }
+/** An event stream usually ends just after its response. Cutting it first would cost a connection for every call. */
+const lingerMs = 100
 const decoder = new TextDecoder()
 
 const failure = (error: unknown, { origin }: URL, sent: boolean): TransportError => {
@@ -48,11 +51,13 @@ const exchangeThrough =
     let request: Http.ClientRequest | undefined
     let response: Http.IncomingMessage | undefined
     let aborted = false
-    const abort = Effect.sync(() => {
-      aborted = true
-      if (response?.complete) response.resume()
-      else request?.destroy()
-    })
+    const cut = (): void => void (response?.complete ? response.resume() : request?.destroy())
+    const abort = (exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> =>
+      Effect.sync(() => {
+        aborted = true
+        if (response?.complete === false && Exit.isSuccess(exit)) setTimeout(cut, lingerMs).unref()
+        else cut()
+      })
 
     const attempt = (resume: (reply: Effect.Effect<HttpReply, TransportError>) => void): void => {
       const secure = url.protocol === "https:"
@@ -87,7 +92,7 @@ const exchangeThrough =
 
     return Effect.flatMap(Effect.scope, (scope) =>
       Effect.andThen(
-        Scope.addFinalizer(scope, abort),
+        Scope.addFinalizerExit(scope, abort),
         Effect.callback<HttpReply, TransportError>((resume) => {
           try {
             attempt(resume)

@@ -10,7 +10,7 @@ import { once } from "node:events"
 import * as Http from "node:http"
 import * as Net from "node:net"
 import { json, text } from "node:stream/consumers"
-import { describe, expect, it, onTestFinished } from "vitest"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 
 const run = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>) => Effect.runPromise(Effect.scoped(effect))
 const post = (transport: Mcp.ExchangeTransport, body = "{}") =>
@@ -80,6 +80,19 @@ describe("a client on node:http", () => {
     expect(sockets.size).toBeLessThanOrEqual(2)
   })
 
+  it("keeps a connection whose stream ends just after the reader has all it wants", async () => {
+    vi.useFakeTimers({ toFake: ["setTimeout"] })
+    onTestFinished(() => void vi.useRealTimers())
+    let open: Http.ServerResponse | undefined
+    const { url } = await serve((_, response) => (open = response).write("data: 1\n\n"))
+    const agent = new Http.Agent({ keepAlive: true })
+    await run(NodeHttpTransport.make(url, { agent }).exchange({ method: "GET", headers: {} }))
+    open!.end()
+    const [socket] = await once(agent, "free")
+    vi.runAllTimers()
+    expect(socket.destroyed).toBe(false)
+  })
+
   it("loses no request to an idle connection that the server has just closed", async () => {
     let requests = 0
     const { server, url } = await serve((_, response) => response.end(`${++requests}`))
@@ -101,14 +114,16 @@ describe("a listener", () => {
     drain
   })
 
-  it("binds loopback unless told otherwise, and leaves the default hosts in force there", async () => {
+  it("binds loopback unless told otherwise, and accepts any host only beyond it", async () => {
     const given: Array<unknown> = []
     const server = { ...serverOf(), http: (it?: Mcp.HttpOptions) => (given.push(it?.allowedHosts), serverOf().http()) }
     for (const host of [undefined, ""]) {
       const { url, port } = await run(HttpListener.listen(server, { host, path: "/a" }))
       expect(url).toBe(`http://127.0.0.1:${port}/a`)
     }
-    expect(given).toEqual([undefined, undefined])
+    await run(HttpListener.listen(server, { host: "0.0.0.0" }))
+    await run(HttpListener.listen(server, { host: "0.0.0.0", allowedHosts: ["a"] }))
+    expect(given).toEqual([undefined, undefined, "any", ["a"]])
   })
 
   it("says that a port is busy, or is no port", async () => {
