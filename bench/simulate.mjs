@@ -16,19 +16,26 @@ if (!Number.isSafeInteger(count) || count < 1) {
 const scenarios = Object.values(ServerPeer.presets).flatMap((server) =>
   ["stream", "http"].map((link) => ({ link, client: ClientPeer.dual(), server }))
 )
-const negotiate = Effect.gen(function* () {
-  for (let done = 0; done < count; done++) {
+const negotiate = Effect.fnUntraced(function* (from, to) {
+  for (let done = from; done < to; done++) {
     const [call] = (yield* Simulation.run(scenarios[done % scenarios.length])).calls
     if (call.outcome !== "answered") return yield* Effect.fail(new Error(`Negotiation ${done}: ${call.error?.message}`))
   }
 })
-const check = Laws.checkClient(Subject.client(), { field: true, runs: count, seed: values.seed })
+const check = (from, to) =>
+  Laws.checkClient(Subject.client(), { field: true, runs: to - from, seed: `${values.seed}/${from}` })
 
+const batch = 5000
 const [began, used] = [performance.now(), process.cpuUsage()]
-await Effect.runPromise(values.laws ? check : negotiate).catch(({ message }) => {
-  console.error(message)
-  process.exit(1)
-})
+for (let from = 0; from < count; from += batch) {
+  if (from > 0) console.error(`${from} done in ${((performance.now() - began) / 1000).toFixed(1)} s`)
+  await Effect.runPromise((values.laws ? check : negotiate)(from, Math.min(count, from + batch))).catch(
+    ({ message }) => {
+      console.error(message)
+      process.exit(1)
+    }
+  )
+}
 const seconds = (performance.now() - began) / 1000
 const { user, system } = process.cpuUsage(used)
 const shown = (number) => Math.round(number).toLocaleString("en")

@@ -4,6 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
+import * as Option from "effect/Option"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import {
@@ -11,6 +12,7 @@ import {
   type Limits,
   type ExchangeTransport,
   type HttpReply,
+  type HttpEndpoint,
   HttpTransport,
   Lines,
   type Responder,
@@ -76,7 +78,7 @@ const carry = (
 ): Effect.Effect<unknown> => {
   const pass = (text: string): Effect.Effect<unknown> => {
     const fault = faultOf(text)
-    const bytes = encoder.encode(text)
+    const bytes = encoder.encode(`${text}\n`)
     const deliver = Queue.offer(to, bytes)
     switch (fault?._tag) {
       case undefined:
@@ -105,49 +107,58 @@ const carry = (
   )
 }
 
-/** Lines of bytes to a host, as on stdio. Each opening starts the host afresh, and closing it stops the host. */
-export const stream = (host: Host, options: Options = {}): StreamTransport => {
-  const refusals = (options.faults ?? []).filter(
+type Schedule = ReturnType<typeof schedule>
+
+/** One direction of a stream. Only one with faults needs a fiber to carry it, and bytes to cut. */
+const direction = Effect.fnUntraced(function* (
+  faultOf: Schedule | undefined,
+  limits: Limits,
+  close: Effect.Effect<void>
+) {
+  const outbox = yield* Queue.bounded<string, TransportError | Cause.Done>(capacity)
+  if (faultOf === undefined) return { outbox, incoming: Stream.fromQueue(outbox), end: () => Queue.endUnsafe(outbox) }
+  const inbox = yield* Queue.bounded<Uint8Array, TransportError | Cause.Done>(capacity)
+  yield* Effect.forkScoped(carry(outbox, inbox, faultOf, close))
+  const { incoming } = Lines.make({ read: Stream.fromQueue(inbox), write: () => Effect.void }, limits)
+  return { outbox, incoming, end: () => [Queue.endUnsafe(outbox), Queue.endUnsafe(inbox)] }
+})
+
+const connect = Effect.fnUntraced(function* (host: Host, faultsTo: Record<Side, Schedule | undefined>, limits: Limits) {
+  const ends: Array<() => unknown> = []
+  const close = Effect.sync(() => ends.forEach((end) => end()))
+  const [up, down] = [
+    yield* direction(faultsTo.server, limits, close),
+    yield* direction(faultsTo.client, limits, close)
+  ]
+  ends.push(up.end, down.end)
+  let death: TransportError | undefined
+  const sendTo = (outbox: Pipe<string>) => (text: string) =>
+    Effect.flatMap(Queue.offer(outbox, text), (sent) =>
+      sent ? Effect.void : Effect.fail(death ?? new TransportError({ kind: "closed", message: "the stream ended" }))
+    )
+  const exited = (exit: Exit.Exit<void, TransportError>) => {
+    death = Option.getOrUndefined(Exit.findErrorOption(exit))
+    Queue.endUnsafe(up.outbox)
+    return death === undefined ? Queue.end(down.outbox) : Queue.fail(down.outbox, death)
+  }
+  yield* Effect.forkScoped(Effect.onExit(host.accept({ incoming: up.incoming, send: sendTo(down.outbox) }), exited))
+  yield* Effect.addFinalizer(() => close)
+  return { incoming: down.incoming, send: sendTo(up.outbox) } satisfies Connection
+})
+
+/** A shared stream to a host, as on stdio. Each opening starts the host afresh, and closing it stops the host. */
+export const stream = (host: Host, { faults = [], onFault, restartable = true }: Options = {}): StreamTransport => {
+  const refusals = faults.filter(
     (fault) => fault._tag === "Close" && fault.as === "unreachable" && fault.to === "server"
   )
-  const rest = { ...options, faults: options.faults?.filter((fault) => !refusals.includes(fault)) }
-  const faultsTo = { server: schedule(rest, "server"), client: schedule(rest, "client") }
-  let openings = 0
-  const open = Effect.fnUntraced(function* (limits: Limits) {
-    const refusal = refusals.find(({ nth }) => nth === openings)
-    openings++
-    if (refusal !== undefined) {
-      options.onFault?.(refusal, "")
-      return yield* broken("unreachable")
-    }
-    let gone = new TransportError({ kind: "closed", message: "the stream ended" })
-    const pipe = <A>() => Queue.bounded<A, TransportError | Cause.Done>(capacity)
-    const end = Effect.all({ outbox: pipe<string>(), inbox: pipe<Uint8Array>() })
-    const [client, server] = [yield* end, yield* end]
-    const connection = ({ outbox, inbox }: typeof client): Connection => {
-      const write = (text: string) =>
-        Effect.flatMap(Queue.offer(outbox, text), (sent) => (sent ? Effect.void : Effect.fail(gone)))
-      return Lines.make({ read: Stream.fromQueue(inbox), write }, limits)
-    }
-    const close = Effect.sync(() => {
-      for (const { outbox, inbox } of [client, server]) {
-        Queue.endUnsafe(outbox)
-        Queue.endUnsafe(inbox)
-      }
-    })
-    const exited = (exit: Exit.Exit<void, TransportError>) => {
-      const error = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
-      if (error instanceof TransportError) gone = error
-      Queue.endUnsafe(client.outbox)
-      return error instanceof TransportError ? Queue.fail(server.outbox, error) : Queue.end(server.outbox)
-    }
-    yield* Effect.forkScoped(Effect.onExit(host.accept(connection(server)), exited))
-    yield* Effect.forkScoped(carry(client.outbox, server.inbox, faultsTo.server, close))
-    yield* Effect.forkScoped(carry(server.outbox, client.inbox, faultsTo.client, close))
-    yield* Effect.addFinalizer(() => close)
-    return connection(client)
-  })
-  return { kind: "stream", name: "stream", restartable: options.restartable ?? true, open }
+  const rest = faults.filter((fault) => !refusals.includes(fault))
+  const towards = (side: Side) =>
+    rest.some(({ to }) => to === side) ? schedule({ faults: rest, onFault }, side) : undefined
+  const faultsTo = { server: towards("server"), client: towards("client") }
+  const refusalOf = schedule({ faults: refusals, onFault }, "server")
+  const open = (limits: Limits) =>
+    Effect.suspend(() => (refusalOf("") ? Effect.fail(broken("unreachable")) : connect(host, faultsTo, limits)))
+  return { kind: "stream", name: "stream", restartable, open }
 }
 
 const unheard: Responder = { reply: () => {}, stream: () => () => Effect.void }
@@ -163,38 +174,45 @@ const gate = (): ((fault: Fault | undefined) => Effect.Effect<unknown, Transport
   }
 }
 
+interface Route {
+  readonly endpoint: HttpEndpoint
+  readonly faultsTo: Record<Side, Schedule>
+  readonly gates: Record<Side, ReturnType<typeof gate>>
+}
+
+const exchange = Effect.fnUntraced(function* (
+  { endpoint, faultsTo, gates }: Route,
+  { method, url, headers, body = "" }: Parameters<HttpTransport.Exchange>[0]
+) {
+  const incoming = { method, url: url.pathname + url.search, headers: { host: url.host, ...headers }, body }
+  const outward = faultsTo.server(body)
+  yield* gates.server(outward)
+
+  const head = Deferred.makeUnsafe<HttpReply, TransportError>()
+  const chunks = yield* Queue.bounded<string, Cause.Done>(capacity)
+  const responder: Responder = {
+    reply: (status, headers, body) => void Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body })),
+    stream: (status, headers) => {
+      Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body: Stream.fromQueue(chunks) }))
+      return (chunk) => Effect.asVoid(Queue.offer(chunks, chunk))
+    }
+  }
+  const ended = Effect.suspend(() => (Deferred.isDoneUnsafe(head) ? Queue.end(chunks) : Deferred.fail(head, broken())))
+  yield* Effect.forkScoped(Effect.ensuring(endpoint.handle(incoming, responder), ended))
+  if (outward?._tag === "Duplicate") yield* Effect.forkScoped(endpoint.handle(incoming, unheard))
+
+  const reply = yield* Deferred.await(head)
+  const inward = faultsTo.client(typeof reply.body === "string" ? reply.body : "")
+  yield* gates.client(inward)
+  if (inward?._tag !== "Split") return reply
+  const whole = typeof reply.body === "string" ? Stream.succeed(reply.body) : reply.body
+  return { ...reply, body: Stream.flatMap(whole, (text) => Stream.fromIterable(pieces(text, inward.size))) }
+})
+
 /** The real `HttpTransport`, with its redirects and its HTTP+SSE fallback, to a host's endpoint at `/mcp`. */
 export const http = (host: Host, options: Options = {}): ExchangeTransport => {
-  const endpoint = host.http()
   const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
-  const gates = { server: gate(), client: gate() }
-  const exchange: HttpTransport.Exchange = Effect.fnUntraced(function* ({ method, url, headers, body = "" }) {
-    const incoming = { method, url: url.pathname + url.search, headers: { host: url.host, ...headers }, body }
-    const outward = faultsTo.server(body)
-    yield* gates.server(outward)
-
-    const head = Deferred.makeUnsafe<HttpReply, TransportError>()
-    const chunks = yield* Queue.bounded<string, Cause.Done>(capacity)
-    const responder: Responder = {
-      reply: (status, headers, body) => void Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body })),
-      stream: (status, headers) => {
-        Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body: Stream.fromQueue(chunks) }))
-        return (chunk) => Effect.asVoid(Queue.offer(chunks, chunk))
-      }
-    }
-    const ended = Effect.suspend(() =>
-      Deferred.isDoneUnsafe(head) ? Queue.end(chunks) : Deferred.fail(head, broken())
-    )
-    yield* Effect.forkScoped(Effect.ensuring(endpoint.handle(incoming, responder), ended))
-    if (outward?._tag === "Duplicate") yield* Effect.forkScoped(endpoint.handle(incoming, unheard))
-
-    const reply = yield* Deferred.await(head)
-    const inward = faultsTo.client(typeof reply.body === "string" ? reply.body : "")
-    yield* gates.client(inward)
-    if (inward?._tag !== "Split") return reply
-    const whole = typeof reply.body === "string" ? Stream.succeed(reply.body) : reply.body
-    return { ...reply, body: Stream.flatMap(whole, (text) => Stream.fromIterable(pieces(text, inward.size))) }
-  })
+  const route = { endpoint: host.http(), faultsTo, gates: { server: gate(), client: gate() } }
   const headers = options.credentials ? { authorization: "Bearer simulated" } : undefined
-  return HttpTransport.make("http://localhost/mcp", { exchange, headers })
+  return HttpTransport.make("http://localhost/mcp", { exchange: (request) => exchange(route, request), headers })
 }

@@ -72,77 +72,99 @@ const holding = (stored: string): VerdictStore.VerdictStore => {
   }
 }
 
-/** Plays a scenario. Only a subject that cannot start makes it die; everything else is in the result. */
-export const run = Effect.fnUntraced(function* (scenario: Scenario, options: Options = {}): Effect.fn.Return<Run> {
-  const { client = Subject.client(), server = Subject.simulatedServer() } = options
-  const realTime = client.realTime === true || server.realTime === true
-  const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 30_000 }
-  const calls: Array<Omit<Call, "runs">> = []
-  const ran: Array<string> = []
-  const struck: Array<Run["struck"][number]> = []
-  let trace: Trace = []
-  let transcript: (() => Transcript) | undefined
+/** What a run has seen so far. It outlives a run that is cut short. */
+interface Journal {
+  readonly calls: Array<Omit<Call, "runs">>
+  readonly ran: Array<string>
+  readonly struck: Array<Run["struck"][number]>
+  trace: Trace
+  transcript?: () => Transcript
+}
 
-  const play = Effect.gen(function* () {
-    const host = yield* server.start(scenario.server, (text) => void ran.push(text))
+const call = Effect.fnUntraced(function* (caller: Subject.Caller, journal: Journal) {
+  const { calls } = journal
+  const [index, startedAt] = [calls.length, yield* Clock.currentTimeMillis]
+  const text = `call ${index + 1}`
+  calls.push({ text, startedAt, endedAt: Infinity, outcome: "hung" })
+  const exit = yield* Effect.exit(caller.call(text))
+  const endedAt = yield* Clock.currentTimeMillis
+  if (Exit.isSuccess(exit)) return void (calls[index] = { text, startedAt, endedAt, outcome: "answered" })
+  const cause = Cause.squash(exit.cause)
+  const error =
+    cause instanceof Error ? { tag: cause.name, message: cause.message } : { tag: "Error", message: String(cause) }
+  calls[index] = { text, startedAt, endedAt, outcome: Cause.hasFails(exit.cause) ? "failed" : "crashed", error }
+  journal.trace = Predicate.hasProperty(cause, "trace") && Array.isArray(cause.trace) ? (cause.trace as Trace) : []
+})
+
+// Real time has no deadlock to detect, so a round is given up once it is well past every bound.
+const stalled = () =>
+  Effect.flatMap(
+    Clock.currentTimeMillis,
+    (atMs) => new VirtualTime.Deadlock({ atMs, message: "A call was still waiting long after its deadline." })
+  )
+
+interface Cast {
+  readonly client: Subject.ClientSubject
+  readonly server: Subject.ServerSubject
+  readonly settings: Subject.ClientSettings
+  readonly realTime: boolean
+}
+
+const play = Effect.fnUntraced(
+  function* (scenario: Scenario, { client, server, settings, realTime }: Cast, journal: Journal) {
+    const host = yield* server.start(scenario.server, (text) => void journal.ran.push(text))
     const connect = scenario.link === "stream" ? Link.stream : Link.http
-    const link = connect(host, { ...scenario, onFault: (fault, text) => void struck.push({ fault, text }) })
-    const recording = yield* record({ ...link, key: "simulated" })
-    transcript = recording.transcript
-    const started = Effect.provideService(client.start(settings), Transport, recording.transport)
+    const link = connect(host, { ...scenario, onFault: (fault, text) => void journal.struck.push({ fault, text }) })
+    const { transport, transcript } = yield* record({ ...link, key: "simulated" })
+    journal.transcript = transcript
+    const started = Effect.provideService(client.start(settings), Transport, transport)
     const caller = yield* scenario.stored === undefined
       ? started
       : Effect.provideService(started, VerdictStore.VerdictStore, holding(scenario.stored))
 
-    const call = Effect.gen(function* () {
-      const [index, startedAt] = [calls.length, yield* Clock.currentTimeMillis]
-      const begun = { text: `call ${index + 1}`, startedAt }
-      calls.push({ ...begun, outcome: "hung", endedAt: Infinity })
-      const exit = yield* Effect.exit(caller.call(begun.text))
-      const ended = { ...begun, endedAt: yield* Clock.currentTimeMillis }
-      if (Exit.isSuccess(exit)) return void (calls[index] = { ...ended, outcome: "answered" })
-      const cause = Cause.squash(exit.cause)
-      const error =
-        cause instanceof Error ? { tag: cause.name, message: cause.message } : { tag: "Error", message: String(cause) }
-      calls[index] = { ...ended, outcome: Cause.hasFails(exit.cause) ? "failed" : "crashed", error }
-      trace = Predicate.hasProperty(cause, "trace") && Array.isArray(cause.trace) ? (cause.trace as Trace) : []
-    })
-    // Real time has no deadlock to detect, so a round is given up once it is well past every bound.
-    const stalled = () =>
-      Effect.flatMap(
-        Clock.currentTimeMillis,
-        (atMs) => new VirtualTime.Deadlock({ atMs, message: "A call was still waiting long after its deadline." })
-      )
     for (const [round, count] of (scenario.rounds ?? [1]).entries()) {
       if (round > 0) yield* Effect.sleep(1000)
-      const all = count === 1 ? call : Effect.replicateEffect(call, count, { concurrency: "unbounded", discard: true })
+      const one = call(caller, journal)
+      const all = count === 1 ? one : Effect.replicateEffect(one, count, { concurrency: "unbounded", discard: true })
       yield* realTime ? Effect.timeoutOrElse(all, { duration: 2 * settings.deadlineMs, orElse: stalled }) : all
     }
-    const complete = recording.transcript()
-    transcript = () => complete
-    if (calls.at(-1)?.outcome === "answered") trace = yield* caller.trace ?? Effect.succeed([])
-  }).pipe(Effect.scoped, Effect.provideService(References.MinimumLogLevel, "None"))
+    const complete = transcript()
+    journal.transcript = () => complete
+    if (caller.trace !== undefined && journal.calls.at(-1)?.outcome === "answered") journal.trace = yield* caller.trace
+  },
+  Effect.scoped,
+  Effect.provideService(References.MinimumLogLevel, "None")
+)
 
-  const deadlock = yield* (realTime ? RealTime.run(play) : VirtualTime.run(play, { horizon: "1 hour" })).pipe(
-    Effect.as(undefined),
-    Effect.catch((error) =>
-      error instanceof VirtualTime.Deadlock && transcript ? Effect.succeed(error) : Effect.die(error)
-    )
-  )
-  const recorded = (transcript as () => Transcript)()
-  const steps = stepsOf(recorded)
+/** Plays a scenario. Only a subject that cannot start makes it die; everything else is in the result. */
+export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> = Effect.fnUntraced(function* (
+  scenario: Scenario,
+  options: Options = {}
+) {
+  const { client = Subject.client(), server = Subject.simulatedServer() } = options
+  const realTime = client.realTime === true || server.realTime === true
+  const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 30_000 }
+  const journal: Journal = { calls: [], ran: [], struck: [], trace: [] }
+  const playing = play(scenario, { client, server, settings, realTime }, journal)
+  const exit = yield* Effect.exit(realTime ? RealTime.run(playing) : VirtualTime.run(playing, { horizon: 3_600_000 }))
+  const cause = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
+  const deadlock = cause instanceof VirtualTime.Deadlock ? cause : undefined
+  if (journal.transcript === undefined || cause !== deadlock) return yield* Effect.die(cause)
+
+  const { calls, ran, struck, trace } = journal
+  const transcript = journal.transcript()
   return {
     scenario,
     settings,
     calls: calls.map((call) => ({
       ...call,
-      version: versionOf(steps, call.text),
+      version: versionOf(stepsOf(transcript), call.text),
       runs: ran.filter((text) => text === call.text).length
     })),
     elapsedMs: deadlock?.atMs ?? Math.max(0, ...calls.map(({ endedAt }) => endedAt)),
     deadlock: deadlock?.message,
     trace,
-    transcript: recorded,
+    transcript,
     struck
   }
 })

@@ -55,7 +55,11 @@ export const client = (options: Client.Options = {}): ClientSubject => ({
     }).pipe(
       Effect.map((client) => ({
         call: (text) => client.request("tools/call", { name: "echo", arguments: { text } }),
-        trace: Effect.match(Effect.timeout(client.verdict, 0), { onFailure: () => [], onSuccess: ({ trace }) => trace })
+        trace: Effect.map(Effect.forkChild(client.verdict, { startImmediately: true }), (asking) => {
+          // Only a verdict that is at hand explains the calls so far.
+          const exit = asking.pollUnsafe()
+          return exit?._tag === "Success" ? exit.value.trace : []
+        })
       }))
     )
 })

@@ -27,12 +27,16 @@ export interface Options {
 
 const tasksPerInstant = 1_000_000
 
+/** Seeding costs more than many a whole run, so it waits for the first draw. */
+const seeded = (seed: string | number): Random.Random => {
+  let source: Random.Random | undefined
+  const random = () => (source ??= Effect.runSync(Random.withSeed(Random.Random, seed)))
+  return { nextIntUnsafe: () => random().nextIntUnsafe(), nextDoubleUnsafe: () => random().nextDoubleUnsafe() }
+}
+
 /** Runs an effect with its clock starting at 0. Time stands still while it awaits a promise, for 5 real seconds at most. */
-export const run = <A, E, R>(
-  effect: Effect.Effect<A, E, R>,
-  options: Options = {}
-): Effect.Effect<A, E | Deadlock, R> =>
-  Effect.gen(function* () {
+export const run: <A, E, R>(effect: Effect.Effect<A, E, R>, options?: Options) => Effect.Effect<A, E | Deadlock, R> =
+  Effect.fnUntraced(function* <A, E, R>(effect: Effect.Effect<A, E, R>, options: Options = {}) {
     const horizon = Duration.toMillis(Duration.fromInputUnsafe(options.horizon ?? "1 day"))
     const clock = yield* TestClock.make()
     let tasks: Array<() => void> = []
@@ -67,13 +71,14 @@ export const run = <A, E, R>(
     const fork = Effect.runForkWith(
       (yield* Effect.context<R>()).pipe(
         Context.add(Clock.Clock, clock),
+        Context.add(Random.Random, seeded(options.seed ?? 0)),
         Context.add(Scheduler.Scheduler, scheduler),
         Context.add(Supervisor.Supervisor, supervisor)
       )
     )
 
     // Turning the clock once stops it from warning, on a real timer, that nobody turns it.
-    const fiber = fork(Effect.andThen(clock.adjust(0), Random.withSeed(effect, options.seed ?? 0)))
+    const fiber = fork(Effect.andThen(clock.adjust(0), effect))
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
         budget = tasksPerInstant
@@ -104,4 +109,4 @@ export const run = <A, E, R>(
       budget = tasksPerInstant
       fork(clock.setTime(next))
     }
-  }).pipe(Effect.scoped)
+  }, Effect.scoped)

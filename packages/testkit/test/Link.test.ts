@@ -25,7 +25,7 @@ describe.for(["server", "client"] as const)("a fault on the second message to th
     [{ ...at, _tag: "Duplicate" }, "a@0 é😀@0 é😀@0 c@0"],
     [{ ...at, _tag: "Reorder" }, "a@0 c@0 é😀@0"],
     [{ ...at, _tag: "Split", size: 1 }, "a@0 é😀@0 c@0"],
-    [{ ...at, _tag: "Close" }, to === "server" ? "end@0" : "a@0 end@0"]
+    [{ ...at, _tag: "Close" }, "a@0 end@0"]
   ])("of a stream: %j", async ([fault, expected]) => {
     const heard: Array<string> = []
     const hear = (text: unknown) => Effect.map(stamped(text), (line) => heard.push(line))

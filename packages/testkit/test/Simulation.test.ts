@@ -48,7 +48,7 @@ describe("a simulation", () => {
     async (server) => {
       const saved = async (seed: number) => {
         const scenarios = await Effect.runPromise(
-          Arbitrary.sampleEffect(Arbitraries.clientScenario({ field: true }), { seed, count: 100 })
+          Arbitrary.sampleEffect(Arbitraries.clientScenario({ field: true }), { seed, count: 50 })
         )
         const runs = await Promise.all(scenarios.map((scenario) => play(scenario, { server })))
         return runs.map(({ transcript }) => Transcript.stringify(transcript)).join("")

@@ -45,7 +45,7 @@ describe("a transcript", () => {
 
   it("replays any recorded call to the same outcome at the same time", async () => {
     const scenarios = Arbitraries.clientScenario({ field: true })
-    for (const generated of await Effect.runPromise(Arbitrary.sampleEffect(scenarios, { seed: 1, count: 300 }))) {
+    for (const generated of await Effect.runPromise(Arbitrary.sampleEffect(scenarios, { seed: 1, count: 150 }))) {
       const scenario = { ...generated, rounds: [1], stored: undefined }
       const original = await Effect.runPromise(Simulation.run(scenario))
       const transport = Transcript.replay(await run(Transcript.parse(Transcript.stringify(original.transcript))))

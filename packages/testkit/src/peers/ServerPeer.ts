@@ -29,22 +29,24 @@ const exit = (code: number, stderr?: string) =>
   Effect.fail(new TransportError({ kind: "closed", message: `the process exited with code ${code}`, stderr }))
 
 const overStream = (script: Script.Script, quirks: ReadonlyArray<Quirk>): Host["accept"] => {
+  const [crashes, slow] = [find(quirks, "CrashesAtStart"), find(quirks, "SlowStart")]
   let starts = 0
-  return Effect.fnUntraced(function* ({ incoming, send }) {
-    const [crashes, slow] = [find(quirks, "CrashesAtStart"), find(quirks, "SlowStart")]
-    if (slow) yield* Effect.sleep(slow.ms)
-    if (crashes && starts++ < (crashes.times ?? Infinity)) return yield* exit(3, "A setting is missing.")
-    if (find(quirks, "Banner")) yield* send("Server ready")
-    const process: Script.Process = {}
-    yield* Stream.runForEach(incoming, (frame) => {
-      const request = Wire.read(frame)
-      const answer = request === undefined ? { message: unreadable } : script.answer(request, process)
-      if (answer === "exit") return exit(1)
-      if (answer === "silence" || answer.message === undefined) return Effect.void
-      const sent = send(JSON.stringify(answer.message))
-      return process.retired ? Effect.andThen(sent, exit(0)) : sent
+  return ({ incoming, send }) => {
+    const started = Effect.suspend(() => {
+      if (crashes && starts++ < (crashes.times ?? Infinity)) return exit(3, "A setting is missing.")
+      const process: Script.Process = {}
+      const serve = Stream.runForEach(incoming, (frame) => {
+        const request = Wire.read(frame)
+        const answer = request === undefined ? { message: unreadable } : script.answer(request, process)
+        if (answer === "exit") return exit(1)
+        if (answer === "silence" || answer.message === undefined) return Effect.void
+        const sent = send(JSON.stringify(answer.message))
+        return process.retired ? Effect.andThen(sent, exit(0)) : sent
+      })
+      return find(quirks, "Banner") ? Effect.andThen(send("Server ready"), serve) : serve
     })
-  })
+    return slow ? Effect.delay(started, slow.ms) : started
+  }
 }
 
 const eventStream = { "content-type": "text/event-stream" }
@@ -86,25 +88,33 @@ const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndp
       : ["application/json", message]
     return Effect.sync(() => responder.reply(status, { ...headers, "content-type": type }, JSON.stringify(body)))
   }
-  return Effect.fnUntraced(function* ({ method, headers, body }, responder) {
-    if (slow) {
-      const now = yield* Clock.currentTimeMillis
-      yield* Effect.sleep(Math.max(0, (readyAt ??= now + slow.ms) - now))
-    }
-    if (method !== "POST") return yield* respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
-    const request = Wire.read(body)
-    const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)
-    if (answer !== "exit") yield* answer === "silence" ? Effect.never : respond(answer, responder)
-  })
+  const ready = Effect.flatMap(Clock.currentTimeMillis, (now) =>
+    Effect.sleep(Math.max(0, (readyAt ??= now + (slow?.ms ?? 0)) - now))
+  )
+  return ({ method, headers, body }, responder) =>
+    Effect.flatMap(slow ? ready : Effect.void, () => {
+      if (method !== "POST") return respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
+      const request = Wire.read(body)
+      const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)
+      return answer === "exit" ? Effect.void : answer === "silence" ? Effect.never : respond(answer, responder)
+    })
 }
 
 /** Starts a simulated server. `onRun` gets the text of each `echo` that it executes. */
 export const make = (peer: ServerPeer, onRun: (text: string) => void = () => {}): Host => {
-  const [onStream, onHttp] = [quirksOn("stream", peer), quirksOn("http", peer)]
-  const script = Script.make(peer.versions, onHttp, onRun)
-  const handle = find(onHttp, "SseOnly") ? overSse(overStream(script, onHttp)) : overHttp(script, onHttp)
+  const start = <A>(link: "stream" | "http", host: (script: Script.Script, quirks: ReadonlyArray<Quirk>) => A): A => {
+    const quirks = quirksOn(link, peer)
+    return host(Script.make(peer.versions, quirks, onRun), quirks)
+  }
+  let accept: Host["accept"] | undefined
+  let handle: HttpEndpoint["handle"] | undefined
   return {
-    accept: overStream(Script.make(peer.versions, onStream, onRun), onStream),
-    http: () => ({ limits: defaultLimits, handle })
+    accept: (connection) => (accept ??= start("stream", overStream))(connection),
+    http: () => ({
+      limits: defaultLimits,
+      handle: (handle ??= start("http", (script, quirks) =>
+        find(quirks, "SseOnly") ? overSse(overStream(script, quirks)) : overHttp(script, quirks)
+      ))
+    })
   }
 }

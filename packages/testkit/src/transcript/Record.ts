@@ -1,7 +1,7 @@
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+
 import * as Stream from "effect/Stream"
 import {
   type ExchangeTransport,
@@ -9,7 +9,7 @@ import {
   type JsonRpc,
   type StreamTransport,
   type Transport,
-  TransportError
+  type TransportError
 } from "mcp-negotiate"
 import { sessionHeader } from "../Wire.ts"
 import type { Entry, Transcript } from "./Format.ts"
@@ -52,49 +52,55 @@ export const record = (transport: Transport): Effect.Effect<Recording> =>
         const entry = { at: clock.currentTimeMillisUnsafe() - start, channel, from, event, ...rest }
         entries.push(entry.text === undefined ? entry : { ...entry, text: scrub(entry.text) })
       }
-      const ended = (exit: Exit.Exit<unknown, TransportError>): Effect.Effect<void> =>
-        Effect.sync(() => {
-          const error = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
-          if (error instanceof TransportError)
-            note("server", "end", { fault: { kind: error.kind, message: error.message } })
-        })
-      const hear = <A extends JsonRpc.Frame>(frames: Stream.Stream<A, TransportError>) =>
-        frames.pipe(
-          Stream.map((frame: A & JsonRpc.Frame) => {
-            note("server", "text", typeof frame === "string" ? { text: frame } : { text: frame.head, oversized: true })
-            return frame
-          }),
-          Stream.onEnd(Effect.sync(() => note("server", "end"))),
-          Stream.onExit(ended)
+      const ended = (error: TransportError | Cause.Done): Effect.Effect<void> =>
+        Effect.sync(() =>
+          note("server", "end", Cause.isDone(error) ? {} : { fault: { kind: error.kind, message: error.message } })
         )
+      const heard = <A extends ReadonlyArray<JsonRpc.Frame>>(frames: A): A => {
+        for (const frame of frames) {
+          note("server", "text", typeof frame === "string" ? { text: frame } : { text: frame.head, oversized: true })
+        }
+        return frames
+      }
+      const hear = <A extends JsonRpc.Frame>(
+        frames: Stream.Stream<A, TransportError>
+      ): Stream.Stream<A, TransportError> =>
+        Stream.transformPull(frames, (pull) => Effect.succeed(Effect.map(Effect.tapError(pull, ended), heard)))
       return { note, ended, hear }
     }
 
     const overStream = (inner: StreamTransport): StreamTransport => ({
       ...inner,
-      open: Effect.fnUntraced(function* (limits) {
-        const { note, ended, hear } = channel()
-        note("client", "open")
-        const { send, incoming } = yield* Effect.onExit(inner.open(limits), ended)
-        yield* Effect.addFinalizer(() => Effect.sync(() => note("client", "end")))
-        return {
-          incoming: hear(incoming),
-          send: (text: string) => Effect.suspend(() => (note("client", "text", { text }), send(text)))
-        }
-      })
+      open: (limits) =>
+        Effect.suspend(() => {
+          const { note, ended, hear } = channel()
+          note("client", "open")
+          return Effect.tapError(inner.open(limits), ended).pipe(
+            Effect.tap(Effect.addFinalizer(() => Effect.sync(() => note("client", "end")))),
+            Effect.map(({ send, incoming }) => ({
+              incoming: hear(incoming),
+              send: (text: string) => Effect.suspend(() => (note("client", "text", { text }), send(text)))
+            }))
+          )
+        })
     })
 
     const overExchanges = (inner: ExchangeTransport): ExchangeTransport => ({
       ...inner,
       fallback: inner.fallback && overStream(inner.fallback),
-      exchange: Effect.fnUntraced(function* (request) {
-        const { note, ended, hear } = channel()
-        note("client", "request", { method: request.method, headers: redact(request.headers), text: request.body })
-        const reply = yield* Effect.onExit(inner.exchange(request), ended)
-        const { status, headers, body } = reply
-        note("server", "reply", { status, headers: redact(headers), text: typeof body === "string" ? body : undefined })
-        return typeof body === "string" ? reply : { ...reply, body: hear(body) }
-      })
+      exchange: (request) =>
+        Effect.suspend(() => {
+          const { note, ended, hear } = channel()
+          note("client", "request", { method: request.method, headers: redact(request.headers), text: request.body })
+          return Effect.map(Effect.tapError(inner.exchange(request), ended), ({ status, headers, body }) => {
+            note("server", "reply", {
+              status,
+              headers: redact(headers),
+              text: typeof body === "string" ? body : undefined
+            })
+            return { status, headers, body: typeof body === "string" ? body : hear(body) }
+          })
+        })
     })
 
     const { kind, name } = transport
