@@ -97,7 +97,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
   let negotiation: Deferred.Deferred<Lease, ClientError> | undefined
   let next: { readonly prior?: Detection.Prior | undefined; readonly trace: Trace } = { trace: [] }
   /** Set when no later negotiation can succeed. */
-  let final: ClientError | undefined
+  let final: (() => ClientError) | undefined
 
   const drop: Link["drop"] = (lease, prior, decision) => {
     if (current !== lease) return
@@ -118,7 +118,8 @@ export const make = Effect.fnUntraced(function* (options: Options) {
         if (wire !== stream) return
         if (exchanges === undefined && !streams.restartable) {
           const message = `The connection is closed and cannot be opened again: ${fault.message}.`
-          final ??= new ConnectionFailed({ message, trace: current?.verdict.trace ?? [] })
+          const trace = current?.verdict.trace ?? []
+          final ??= () => new ConnectionFailed({ message, trace })
         }
         if (current?.wire === wire) drop(current, undefined)
         if (usesStream) watcher?.({ _tag: "Closed", fault })
@@ -212,7 +213,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
   const lease: Link["lease"] = Effect.withFiber((caller) => {
     if (negotiation !== undefined) return Deferred.await(negotiation)
     if (current !== undefined) return Effect.succeed(current)
-    if (final !== undefined) return Effect.fail(final)
+    if (final !== undefined) return Effect.fail(final())
     const shared = (negotiation = Deferred.makeUnsafe<Lease, ClientError>())
     const parent = caller.cache.span
     fork(parent === undefined ? negotiate : Effect.withParentSpan(negotiate, parent)).addObserver((exit) => {
@@ -242,7 +243,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
 
   yield* Effect.addFinalizer(() =>
     Effect.suspend(() => {
-      final = closed()
+      final = closed
       const last = current
       if (last === undefined) return Effect.void
       drop(last, undefined)
