@@ -143,7 +143,7 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
 ) {
   const { client = Subject.client(), server = Subject.simulatedServer() } = options
   const realTime = client.realTime === true || server.realTime === true
-  const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 30_000 }
+  const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 45_000 }
   const journal: Journal = { calls: [], ran: [], struck: [], trace: [] }
   const playing = play(scenario, { client, server, settings, realTime }, journal)
   const exit = yield* Effect.exit(realTime ? RealTime.run(playing) : VirtualTime.run(playing, { horizon: 3_600_000 }))

@@ -9,6 +9,7 @@ import * as Wire from "../Wire.ts"
 type Weight = "harmless" | "obstacle" | "fatal"
 
 const transient = [408, 429, 502, 503, 504]
+// A restart waits a second time, and both waits must fit in a request's timeout.
 const longestWaitMs = 20_000
 
 /** The versions that a scenario's client may use. */
