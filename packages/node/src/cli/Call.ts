@@ -58,10 +58,10 @@ export const run = (args: Arguments.Arguments): Program => {
     const before = yield* waitingFor(`${Target.describe(settings.target)} to agree on a version`, client.verdict)
     const result = yield* waitingFor(`the answer to ${method}`, client.request(method, params)).pipe(
       Effect.catchTag("RpcError", ({ code, message, data, trace = before.trace }) => {
-        const details = data === undefined ? "" : ` ${JSON.stringify(data).slice(0, 1000)}`
+        const details = data === undefined ? "" : ` ${JSON.stringify(data)}`
         // The client words some errors itself. The others are the server's bare message.
         const worded = message.includes(`error ${code} `) ? message : `${method} failed with error ${code}: ${message}`
-        return new RpcError({ code, message: worded + details, trace })
+        return new RpcError({ code, message: (worded + details).slice(0, 4000), trace })
       }),
       Effect.timeoutOrElse({
         duration: yield* timeLeft,

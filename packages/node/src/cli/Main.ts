@@ -51,8 +51,10 @@ export const main = async (argv: ReadonlyArray<string>): Promise<number> => {
   } catch (cause) {
     const failure = Terminal.failureOf(cause)
     const { tag, message, trace } = failure
-    if (Arguments.mentions(argv, "--json")) await Terminal.print(Terminal.json({ error: { tag, message }, trace }))
-    else await Terminal.note(Terminal.failure(failure, process.stderr))
+    const tell = (): Promise<void> => Terminal.note(Terminal.failure(failure, process.stderr))
+    const report = Terminal.json({ error: { tag, message }, trace })
+    // The failure may be that stdout cannot be written.
+    await (Arguments.mentions(argv, "--json") ? Terminal.print(report).catch(tell) : tell())
     return cause instanceof Arguments.UsageError ? 2 : 1
   }
 }

@@ -1,5 +1,6 @@
 /** Runs a command's effect as the whole of a process. */
 import { constants } from "node:os"
+import { inspect } from "node:util"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -33,7 +34,7 @@ const logger = Logger.make(({ logLevel, message, cause }) => {
   const parts: ReadonlyArray<unknown> = [message, cause.reasons.length > 0 ? Cause.squash(cause) : []].flat()
   const text = parts.map((part) => {
     if (Cause.isCause(part)) return Terminal.failureOf(Cause.squash(part)).message
-    return typeof part === "string" ? part : part instanceof Error ? part.message : JSON.stringify(part)
+    return typeof part === "string" ? part : part instanceof Error ? part.message : inspect(part)
   })
   const label = Terminal.paint("yellow", logLevel === "Warn" ? "warning" : logLevel.toLowerCase(), process.stderr)
   void Terminal.note(`${label}: ${Terminal.line(text.join(" "))}`)

@@ -1,11 +1,12 @@
+import { spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { readFileSync, writeFileSync } from "node:fs"
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from "node:fs"
 import { createServer, request, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
 import { text } from "node:stream/consumers"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { version } from "../../src/cli/Manifest.ts"
-import { demoServer, fixture, forecast, json, listening, patient, run, scratchFile, start } from "./Bin.ts"
+import { bin, demoServer, fixture, forecast, json, listening, patient, run, scratchFile, start } from "./Bin.ts"
 
 const controls = /(?!\n)[\p{Cc}\p{Bidi_Control}]/u
 const _meta = {
@@ -37,6 +38,16 @@ describe("usage", () => {
       trace: []
     })
   })
+})
+
+it.skipIf(!existsSync("/dev/full"))("a stdout that cannot be written is a failure, told on stderr", () => {
+  const stdout = openSync("/dev/full", "w")
+  onTestFinished(() => closeSync(stdout))
+  const ended = spawnSync(process.execPath, [bin, "--version", "--json"], {
+    stdio: ["ignore", stdout],
+    encoding: "utf8"
+  })
+  expect(ended).toMatchObject({ status: 1, stderr: expect.stringMatching(/^✗ .*ENOSPC.*\n$/) })
 })
 
 describe("probe", () => {
