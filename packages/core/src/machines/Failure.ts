@@ -99,7 +99,7 @@ export const explain = (lead: string, fault: Fault | undefined, advice = ""): st
 export const unreachable = (fault: Fault | undefined): Failure => ({
   _tag: "ConnectionFailed",
   message: explain(
-    "Could not connect to the server",
+    "The server is unreachable",
     fault,
     fault?.kind === "opaque" ? "Check that it is running and that its CORS settings allow this page's origin." : ""
   )

@@ -87,7 +87,7 @@ describe("probe", () => {
     ] as const) {
       const { code, stdout, stderr } = await run("probe", ...target)
       expect({ code, stdout }).toEqual({ code: 1, stdout: "" })
-      expect(stderr).toMatch(new RegExp(`ConnectionFailed: .*${cause}`))
+      expect(stderr).toMatch(new RegExp(`ConnectionFailed: The server is unreachable: .*${cause}`))
       expect(stderr).not.toMatch(/^\s+at /m)
     }
   })
