@@ -11,6 +11,8 @@ import { describe, expect, it, onTestFinished, vi } from "vitest"
 
 const small = (name: string, ...args: Array<string>) => [
   "--max-old-space-size=256",
+  // Newer releases of Node default to a young generation so large that its garbage would blur the peak.
+  "--max-semi-space-size=16",
   fileURLToPath(new URL(`transports/${name}.mjs`, import.meta.url)),
   ...args
 ]

@@ -51,7 +51,10 @@ const exchangeThrough =
     let request: Http.ClientRequest | undefined
     let response: Http.IncomingMessage | undefined
     let aborted = false
-    const cut = (): void => void (response?.complete ? response.resume() : request?.destroy())
+    const cut = (): void => {
+      if (response?.complete) response.resume()
+      else request?.destroy()
+    }
     const abort = (exit: Exit.Exit<unknown, unknown>): Effect.Effect<void> =>
       Effect.sync(() => {
         aborted = true
