@@ -26,7 +26,8 @@ export interface Settings {
   readonly cache?: string | undefined
 }
 
-const modeOf = (args: Arguments.Arguments): string | undefined => {
+/** Reads `--mode`. Throws `UsageError`. */
+export const modeOf = (args: Arguments.Arguments): string | undefined => {
   const mode = Arguments.text(args, "mode")?.toLowerCase()
   if (mode === undefined || ["auto", "modern", "legacy"].includes(mode) || Revision.find(mode)) return mode
   const known = Revision.versions(Revision.known).join(", ")

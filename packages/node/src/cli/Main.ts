@@ -8,6 +8,7 @@ const commands = new Map<string, readonly [summary: string, load: () => Promise<
   ["demo", ["Watch five negotiations, with no setup and no network", () => import("./Demo.ts")]],
   ["probe", ["Find the revision that a server speaks, and show why", () => import("./Probe.ts")]],
   ["call", ["Negotiate, send one request and print its result", () => import("./Call.ts")]],
+  ["check", ["List a server's revisions and the versioning rules that it breaks", () => import("./Check.ts")]],
   ["demo-server", ["Serve two small tools to clients of either era", () => import("./DemoServer.ts")]]
 ])
 

@@ -1,0 +1,106 @@
+/** `check`: the truth about one server, or about every server in a host's configuration. */
+import * as Effect from "effect/Effect"
+import { Check, TimedOut, Transport } from "mcp-negotiate"
+import * as Arguments from "./Arguments.ts"
+import * as CheckReport from "./CheckReport.ts"
+import * as Connect from "./Connect.ts"
+import * as HostConfig from "./HostConfig.ts"
+import { version } from "./Manifest.ts"
+import { print, type Program, waitingFor } from "./Program.ts"
+import * as Target from "./Target.ts"
+import * as Terminal from "./Terminal.ts"
+
+export const usage = "[options] <URL | -- command args… | --config FILE>"
+
+export const flags = {
+  config: { value: "FILE", help: "Check every server in a host's mcpServers or servers file" },
+  mode: { value: "MODE", help: "Whose rules to judge by: auto (default: all), modern, legacy, or a version" },
+  header: Connect.flags.header,
+  timeout: { value: "SECONDS", help: "Give up on a server after this long" },
+  "probe-timeout": Connect.flags["probe-timeout"],
+  json: Connect.flags.json
+} satisfies Arguments.Flags
+
+export const wordsBeforeTarget = 0
+
+/** Anything shorter is a setting, and hiding every `true` or `3000` would garble a message. */
+const shortestSecret = 8
+
+/** A failure quotes the server, and a server that refuses a credential often repeats it. */
+const concealed = ({ tag, message, trace }: Terminal.Failure, launch: HostConfig.Launch): Terminal.Failure => {
+  const given =
+    "url" in launch
+      ? [...Object.values(launch.headers), ...launch.url.searchParams.values()]
+      : Object.values(launch.env ?? {})
+  const secrets = given
+    .flatMap((value = "") => [value, ...value.split(" ")])
+    .filter(({ length }) => length >= shortestSecret)
+  const hide = (text: string): string => secrets.reduce((left, secret) => left.replaceAll(secret, "[hidden]"), text)
+  return { tag, message: hide(message), trace: trace.map((step) => ({ ...step, evidence: hide(step.evidence) })) }
+}
+
+const transportTo = (launch: HostConfig.Launch): Effect.Effect<Transport> =>
+  "url" in launch
+    ? Target.transport(launch)
+    : Effect.promise(async () =>
+        (await import("../ChildProcessTransport.ts")).make(launch.command, launch.args, launch)
+      )
+
+type Checker = (name: string, launch: HostConfig.Launch) => Effect.Effect<Check.Report, Terminal.Failure>
+
+const checkerOf = (args: Arguments.Arguments): Checker => {
+  const timeout = Arguments.milliseconds(args, "timeout")
+  const check = Check.run({
+    info: { name: "mcp-negotiate", version },
+    mode: Connect.modeOf(args),
+    probeTimeout: Arguments.milliseconds(args, "probe-timeout"),
+    deadline: timeout
+  })
+  const late = (): TimedOut =>
+    new TimedOut({ message: `The check did not end within the --timeout of ${Number(timeout) / 1000} s.`, trace: [] })
+  return (name, launch) =>
+    waitingFor(`the check of ${name}`, Effect.provideServiceEffect(check, Transport, transportTo(launch))).pipe(
+      Effect.timeoutOrElse({ duration: timeout ?? Infinity, orElse: late }),
+      Effect.mapError((error) => concealed(Terminal.failureOf(error), launch))
+    )
+}
+
+const rowOf = (entry: HostConfig.Entry, check: Checker): Effect.Effect<CheckReport.Row> => {
+  const { name } = entry
+  if (entry._tag === "Disabled") return Effect.succeed({ name, disabled: true })
+  const outcome: ReturnType<Checker> =
+    entry._tag === "Server"
+      ? check(name, entry.launch)
+      : Effect.fail({ tag: "InvalidEntry", message: entry.message, trace: [] })
+  return Effect.match(outcome, {
+    onSuccess: (report) => ({ name, ...report }),
+    onFailure: ({ tag, message, trace }) => ({ name, error: { tag, message }, trace })
+  })
+}
+
+export const run = (args: Arguments.Arguments): Program => {
+  const [check, file, json] = [checkerOf(args), Arguments.text(args, "config"), args.options.has("json")]
+  if (file === undefined) {
+    const target = Target.parse(args)
+    return Effect.gen(function* () {
+      const report = yield* Effect.mapError(check(Target.describe(target), target), (failure) => ({
+        ...failure,
+        _tag: failure.tag
+      }))
+      yield* print(json ? Terminal.json(report) : CheckReport.one(report))
+      return CheckReport.fails(report) ? 1 : 0
+    })
+  }
+  if (args.target.length > 0 || args.command !== undefined || args.options.has("header")) {
+    throw new Arguments.UsageError(
+      "--config names the servers and their headers. Give no URL, command or --header with it."
+    )
+  }
+  const entries = HostConfig.read(file)
+  return Effect.gen(function* () {
+    // One at a time: two entries may start the same server, or want the same port or lock.
+    const servers = yield* Effect.forEach(entries, (entry) => rowOf(entry, check))
+    yield* print(json ? Terminal.json({ servers }) : CheckReport.many(servers))
+    return servers.some((row) => "error" in row || ("findings" in row && CheckReport.fails(row))) ? 1 : 0
+  })
+}

@@ -1,0 +1,86 @@
+/** What `check` prints for a person. */
+import type { Check } from "mcp-negotiate"
+import * as Terminal from "./Terminal.ts"
+
+/** What became of one server of a configuration file. */
+export type Row = { readonly name: string } & (
+  | Check.Report
+  | { readonly error: Omit<Terminal.Failure, "trace">; readonly trace: Terminal.Failure["trace"] }
+  | { readonly disabled: true }
+)
+
+const count = ({ findings }: Check.Report, level: string): number =>
+  findings.filter(({ severity }) => severity === level).length
+
+export const fails = (report: Check.Report): boolean => count(report, "MUST") > 0
+
+const tally = (report: Check.Report): string => {
+  const parts = ["MUST", "SHOULD"].filter((level) => count(report, level) > 0)
+  const broken = parts.map((level) => `${count(report, level)} ${level}`).join(" and ")
+  return (
+    (broken ? `breaks ${broken}` : "no findings") +
+    (report.untested.length > 0 ? `, ${report.untested.length} untested` : "")
+  )
+}
+
+const mark = (report: Check.Report): readonly ["red" | "yellow" | "green", string] =>
+  fails(report) ? ["red", "✗"] : report.findings.length + report.untested.length > 0 ? ["yellow", "!"] : ["green", "✓"]
+
+const paragraph = (text: string, label = ""): string =>
+  `    ${label}${Terminal.wrap(Terminal.line(text), Terminal.widthOf(process.stdout) - 4 - label.length).join(
+    `\n    ${" ".repeat(label.length)}`
+  )}`
+
+const details = ({ findings, untested }: Check.Report): ReadonlyArray<string> => [
+  ...findings.map(({ rule, severity, message, evidence, spec, fix }) =>
+    [
+      `  ${Terminal.paint(severity === "MUST" ? "red" : "yellow", severity)} ${Terminal.paint("bold", rule)}`,
+      paragraph(message),
+      paragraph(evidence, "Seen  "),
+      paragraph(fix, "Fix   "),
+      `    Spec  https://modelcontextprotocol.io/specification/${spec}`
+    ].join("\n")
+  ),
+  ...untested.map(({ rule, evidence }) => `  ${Terminal.paint("dim", "untested")} ${rule}\n${paragraph(evidence)}`)
+]
+
+/** One server: the verdict, its revisions, the hosts that reach it, then each finding. */
+export const one = (report: Check.Report): string => {
+  const { serverInfo, transport, revisions, hosts } = report
+  const name = serverInfo ? Terminal.line(`${serverInfo.name} ${serverInfo.version}`).slice(0, 80) : "The server"
+  const [colour, sign] = mark(report)
+  return [
+    Terminal.paint(colour, `${sign} ${name} over ${transport}: ${tally(report)}`),
+    `  Speaks ${revisions.join(", ")}`,
+    Terminal.table(
+      ["Host", "Connects"],
+      hosts.map(({ host, version, caveat }) => [
+        host,
+        version === null ? "no" : `at ${version}${caveat ? `, ${caveat}` : ""}`
+      ])
+    ),
+    ...details(report)
+  ].join("\n\n")
+}
+
+const cells = (row: Row): ReadonlyArray<string> => {
+  if ("disabled" in row) return [row.name, "-", "-", "-", "disabled"]
+  if ("error" in row) return [row.name, "-", "-", "-", `✗ ${row.error.tag}`]
+  const hosts = row.hosts.filter(({ version }) => version !== null).map(({ host }) => host)
+  return [row.name, row.transport, row.revisions.join(", "), hosts.join(", "), `${mark(row)[1]} ${tally(row)}`]
+}
+
+/** Several servers: a row for each, then what is wrong with those that have something wrong. */
+export const many = (rows: ReadonlyArray<Row>): string =>
+  [
+    Terminal.table(["Server", "Transport", "Speaks", "Hosts", "Result"], rows.map(cells)),
+    ...rows.flatMap((row) => {
+      const parts =
+        "disabled" in row
+          ? []
+          : "error" in row
+            ? [Terminal.failure({ ...row.error, trace: [] }).replaceAll(/^/gm, "  ")]
+            : details(row)
+      return parts.length === 0 ? [] : [Terminal.paint("bold", Terminal.line(row.name)), ...parts]
+    })
+  ].join("\n\n")
