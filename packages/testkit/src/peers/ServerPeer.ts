@@ -93,6 +93,7 @@ const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndp
   )
   return ({ method, headers, body }, responder) =>
     Effect.flatMap(slow ? ready : Effect.void, () => {
+      if (method !== "POST" && find(quirks, "ServesAnyVerb")) return respond({ status: 200 }, responder)
       if (method !== "POST") return respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
       const request = Wire.read(body)
       const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)

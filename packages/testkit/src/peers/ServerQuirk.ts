@@ -93,6 +93,16 @@ export type Breach =
   /** Serves a modern request whatever version it names. */
   | { readonly _tag: "ServesAnyVersion" }
   | { readonly _tag: "ServesAnySession" }
+  /** Serves a modern request that declares no capabilities. */
+  | { readonly _tag: "ServesIncompleteMeta" }
+  /** Answers every GET and DELETE with 200. */
+  | { readonly _tag: "ServesAnyVerb" }
+  /** Refuses a legacy request that has no version header, whatever was agreed. */
+  | { readonly _tag: "RequiresVersionHeader" }
+  /** Answers an offer that it does not speak with this version, not its newest. */
+  | { readonly _tag: "CounterOffers"; readonly version: string }
+  /** Leaves a field out of every result. */
+  | { readonly _tag: "Omits"; readonly field: string }
   | { readonly _tag: "OmitsResultType" }
   /** Sends every refusal with this HTTP status. */
   | { readonly _tag: "WrongStatus"; readonly status: number }

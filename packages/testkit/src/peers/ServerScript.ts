@@ -37,6 +37,7 @@ export const make = (
   onRun: (text: string) => void
 ): Script => {
   const has = <Tag extends Quirk["_tag"]>(tag: Tag) => find(quirks, tag)
+  const omitted = has("Omits")?.field
   const used = new Map<Reaction, number>()
   const sessions = new Map<string, unknown>()
   let [modern, legacy] = [Wire.ofEra(initial, "modern"), Wire.ofEra(initial, "legacy")]
@@ -45,7 +46,7 @@ export const make = (
 
   const result = ({ id }: Wire.Message, body: JsonObject): Reply => ({
     status: 200,
-    message: { jsonrpc: "2.0", id, result: body }
+    message: { jsonrpc: "2.0", id, result: Object.fromEntries(Object.entries(body).filter(([key]) => key !== omitted)) }
   })
   const error = (
     { id = null }: Wire.Message,
@@ -100,7 +101,9 @@ export const make = (
       }
     }
     if (!modern.some((version) => version === claim) && !has("ServesAnyVersion")) return unsupported(request, claim)
-    if (params?._meta?.[Wire.capabilitiesKey] === undefined) return error(request, 400, -32602, "No capabilities")
+    if (params?._meta?.[Wire.capabilitiesKey] === undefined && !has("ServesIncompleteMeta")) {
+      return error(request, 400, -32602, "No capabilities")
+    }
     const body = method === "server/discover" ? { supportedVersions: listed(), capabilities } : work(request, process)
     if (body === undefined) return error(request, 404, -32601, `No such method in ${modern.join(", ")}`)
     return result(request, {
@@ -122,7 +125,7 @@ export const make = (
     }
     process.initialized = true
     if (has("Sticks")) process.era = "legacy"
-    const version = spoken ? offer : legacy[0]
+    const version = spoken ? offer : (has("CounterOffers")?.version ?? legacy[0])
     const reply = result(request, { protocolVersion: version, capabilities, serverInfo: info })
     if (headers === undefined || has("Stateless")) return reply
     const session = `simulated-${++minted}`
@@ -141,6 +144,7 @@ export const make = (
         return refuse(own?.status ?? 404, -32001, "Unknown session", own)
       }
     }
+    if (version === undefined && has("RequiresVersionHeader")) return refuse(400, -32000, "No version header")
     if (version === undefined || has("IgnoresVersionHeader")) return undefined
     if (!legacy.includes(version)) return refuse(400, -32000, "Bad version header", has("RefusesHeader"))
     const differs = has("RefusesHeader")?.exact && version !== (sessions.get(session ?? "") ?? version)
