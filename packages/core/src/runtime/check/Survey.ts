@@ -27,11 +27,13 @@ export interface Survey extends Readonly<Record<Revision.Era, ReadonlyArray<stri
 /** Each one costs a negotiation, and the list is the server's to write. */
 const laterVersionsTried = 4
 
+const lastRule = ({ trace }: ClientError): string => trace?.at(-1)?.rule ?? ""
+
 /** Whether a failure is the server's answer to the offer, and not something that kept the offer from it. */
-const isRefusal = ({ _tag, trace }: ClientError): boolean =>
-  _tag === "ConnectionFailed"
-    ? !/\.(unreachable|unavailable)$/.test(trace.at(-1)?.rule ?? "")
-    : _tag === "VersionMismatch" || _tag === "ProtocolViolation" || _tag === "RpcError"
+const isRefusal = (error: ClientError): boolean =>
+  error._tag === "ConnectionFailed"
+    ? !/\.(unreachable|unavailable)$/.test(lastRule(error))
+    : ["VersionMismatch", "ProtocolViolation", "RpcError"].includes(error._tag)
 
 const harmlessMethod = (verdict: Client.Verdict | undefined): string => {
   const listable = ["tools", "prompts", "resources"].find((name) => verdict?.capabilities?.[name] !== undefined)
@@ -64,7 +66,10 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
     )
 
     const first = yield* attempt("auto", options.deadline)
-    if (Result.isFailure(first) && !isRefusal(first.failure)) return yield* first.failure
+    // A process that has died of both openings would only die again of each offer.
+    if (Result.isFailure(first) && (!isRefusal(first.failure) || lastRule(first.failure) === "closed.gone")) {
+      return yield* first.failure
+    }
     const auto = Result.getOrUndefined(first)
     const verdicts = new Map(auto && [[auto.version, auto]])
 
