@@ -19,14 +19,17 @@ const failure = (transport: Transport) => run(Effect.flip(on(transport)))
 const broken = ({ findings }: Check.Report) => findings.map(({ rule }) => rule)
 
 describe.each(links)("a faultless server over %s", (via) => {
-  test.each([...Revision.versions(Revision.known, "legacy").slice(0, -1).map((version) => legacy(version)), modern(), dual()])(
-    "that speaks $versions has those listed, and no finding",
-    async (peer) => {
-      const report = await check(peer, via)
-      expect(report).toMatchObject({ findings: [], untested: [], transport: via })
-      expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
-    }
-  )
+  test.each([
+    ...Revision.versions(Revision.known, "legacy")
+      .slice(0, -1)
+      .map((version) => legacy(version)),
+    modern(),
+    dual()
+  ])("that speaks $versions has those listed, and no finding", async (peer) => {
+    const report = await check(peer, via)
+    expect(report).toMatchObject({ findings: [], untested: [], transport: via })
+    expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
+  })
 
   test.each([undefined, "modern", "legacy"] as const)("of ours, in era %s, has no finding", async (era) => {
     const report = await run(
@@ -71,7 +74,11 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
   ],
   [modern({ _tag: "ServesAnyVerb" }), ["http"], ["http.get", "http.delete"]],
   [old({ _tag: "RunsUninitialized" }), ["stream"], ["initialize.not-required"]],
-  [{ versions: Revision.versions(Revision.known, "legacy"), quirks: [{ _tag: "EchoesAnyVersion" }] }, links, ["initialize.echoes-unknown"]],
+  [
+    { versions: Revision.versions(Revision.known, "legacy"), quirks: [{ _tag: "EchoesAnyVersion" }] },
+    links,
+    ["initialize.echoes-unknown"]
+  ],
   [old({ _tag: "RefusesOffer", listing: false }), links, ["initialize.no-counter-offer"]],
   [old({ _tag: "RefusesOffer", listing: true }), links, ["initialize.refuses-with-list"]],
   [old({ _tag: "CounterOffers", version: "2024-11-05" }), links, ["initialize.not-newest"]],
@@ -88,11 +95,14 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
 
 describe("a planted fault", () => {
   for (const [peer, vias, rules] of planted) {
-    test.each(vias)(`${JSON.stringify(peer.quirks)} at ${peer.versions.join()} over %s gives ${rules.join()}`, async (via) => {
-      const report = await check(peer, via)
-      expect(broken(report).sort()).toEqual([...rules].sort())
-      expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
-    })
+    test.each(vias)(
+      `${JSON.stringify(peer.quirks)} at ${peer.versions.join()} over %s gives ${rules.join()}`,
+      async (via) => {
+        const report = await check(peer, via)
+        expect(broken(report).sort()).toEqual([...rules].sort())
+        expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
+      }
+    )
   }
 
   test("exists for every rule", () => {
@@ -130,7 +140,10 @@ describe.each(links)("a released server over %s", (via) => {
   const findings: Record<Via, Record<string, Array<string>>> = {
     stream: {
       ...Object.fromEntries(
-        ["1.0", "1.10", "1.13", "1.32", "1.32 stateless"].map((name) => [`typescript ${name}`, ["initialize.not-required"]])
+        ["1.0", "1.10", "1.13", "1.32", "1.32 stateless"].map((name) => [
+          `typescript ${name}`,
+          ["initialize.not-required"]
+        ])
       ),
       "effect 4.2 modern": ["initialize.names-no-versions"]
     },
@@ -147,34 +160,37 @@ describe.each(links)("a released server over %s", (via) => {
     expect([broken(report), report.untested]).toEqual([findings[via][name] ?? [], []])
   })
 
-  test.each(Object.entries(presets))("%s gets no tool call, one connection at a time, and none left", async (_, peer) => {
-    const host = ServerPeer.make(peer)
-    const sent: Array<unknown> = []
-    const sessions = new Set<string | undefined>()
-    let [running, most] = [0, 0]
-    const counted: Host = {
-      http: host.http,
-      accept: ({ send, incoming }) =>
-        Effect.suspend(() => {
-          most = Math.max(most, ++running)
-          return host.accept({ send, incoming: Stream.map(incoming, (frame) => (sent.push(frame), frame)) })
-        }).pipe(Effect.ensuring(Effect.sync(() => running--)))
+  test.each(Object.entries(presets))(
+    "%s gets no tool call, one connection at a time, and none left",
+    async (_, peer) => {
+      const host = ServerPeer.make(peer)
+      const sent: Array<unknown> = []
+      const sessions = new Set<string | undefined>()
+      let [running, most] = [0, 0]
+      const counted: Host = {
+        http: host.http,
+        accept: ({ send, incoming }) =>
+          Effect.suspend(() => {
+            most = Math.max(most, ++running)
+            return host.accept({ send, incoming: Stream.map(incoming, (frame) => (sent.push(frame), frame)) })
+          }).pipe(Effect.ensuring(Effect.sync(() => running--)))
+      }
+      const http = Link.http(host)
+      const exchange: typeof http.exchange = (request) =>
+        Effect.map(http.exchange(request), (reply) => {
+          sent.push(request)
+          if (request.method === "DELETE") sessions.delete(request.headers["mcp-session-id"])
+          else if (reply.headers["mcp-session-id"]) sessions.add(reply.headers["mcp-session-id"])
+          return reply
+        })
+      const left = await run(
+        Effect.map(on(via === "stream" ? Link.stream(counted) : { ...http, exchange }), () => running + sessions.size)
+      )
+      expect([left, most]).toEqual([0, via === "stream" ? 1 : 0])
+      expect(JSON.stringify(sent)).toContain("initialize")
+      expect(JSON.stringify(sent)).not.toContain("tools/call")
     }
-    const http = Link.http(host)
-    const exchange: typeof http.exchange = (request) =>
-      Effect.map(http.exchange(request), (reply) => {
-        sent.push(request)
-        if (request.method === "DELETE") sessions.delete(request.headers["mcp-session-id"])
-        else if (reply.headers["mcp-session-id"]) sessions.add(reply.headers["mcp-session-id"])
-        return reply
-      })
-    const left = await run(
-      Effect.map(on(via === "stream" ? Link.stream(counted) : { ...http, exchange }), () => running + sessions.size)
-    )
-    expect([left, most]).toEqual([0, via === "stream" ? 1 : 0])
-    expect(JSON.stringify(sent)).toContain("initialize")
-    expect(JSON.stringify(sent)).not.toContain("tools/call")
-  })
+  )
 })
 
 describe("hosts", () => {
@@ -203,7 +219,10 @@ describe("what proves nothing", () => {
   test.each([429, 503, 401])("status %i leaves a rule untested, not broken", async (status) => {
     const report = await check(old({ _tag: "Status", on: "call", status }), "http")
     expect(report.findings).toEqual([])
-    expect(report.untested).toContainEqual({ rule: "header.malformed", evidence: expect.stringContaining(`HTTP ${status}`) })
+    expect(report.untested).toContainEqual({
+      rule: "header.malformed",
+      evidence: expect.stringContaining(`HTTP ${status}`)
+    })
   })
 
   test("a modern server that ignores initialize is waited for once, not once for each revision", async () => {

@@ -58,7 +58,9 @@ describe("the command", { timeout: 60_000 }, () => {
     const { code, stdout } = await run("check", ...patient, "--", process.execPath, "-e", small)
     expect(code).toBe(0)
     expect(stdout).toMatch(/^! small \S+ over stdio: breaks 1 SHOULD\n\n {2}Speaks 2025-06-18\n/)
-    expect(stdout).toMatch(/SHOULD initialize.not-required\n[^]*Seen .*\n.*Fix .*\n.*Spec .*2025-06-18\/basic\/lifecycle#/)
+    expect(stdout).toMatch(
+      /SHOULD initialize.not-required\n[^]*Seen .*\n.*Fix .*\n.*Spec .*2025-06-18\/basic\/lifecycle#/
+    )
   })
 
   test("exits 1 on a broken MUST", async () => {
@@ -86,7 +88,12 @@ describe("the command", { timeout: 60_000 }, () => {
         denied: { url: await refusing(401) },
         crashes: { command: process.execPath, args: ["-e", "throw process.env.KEY"], env: { KEY: "s3cret-value" } },
         off: { command: "no-such-command-here", disabled: true },
-        "good\u001b[2J": { command: process.execPath, args: ["-e", small], env: { SERVER_NAME: "named" }, cwd: "packages" }
+        "good\u001b[2J": {
+          command: process.execPath,
+          args: ["-e", small],
+          env: { SERVER_NAME: "named" },
+          cwd: "packages"
+        }
       }
     })
     const { code, servers } = await json("check", ...patient, "--config", file)
@@ -128,11 +135,17 @@ describe("a host's file", () => {
   test("gives each project's servers their project, and knows which are switched off there", () => {
     const [folder, server] = [dirname(scratchFile()), { command: "node" }]
     const file = saved({ projects: { [folder]: { mcpServers: { a: server, b: server }, disabledMcpServers: ["b"] } } })
-    expect(HostConfig.read(file)).toMatchObject([{ name: `a (${folder})`, launch: { cwd: folder } }, { _tag: "Disabled" }])
+    expect(HostConfig.read(file)).toMatchObject([
+      { name: `a (${folder})`, launch: { cwd: folder } },
+      { _tag: "Disabled" }
+    ])
   })
 
   test.each([".vscode/mcp.json", ".cursor/mcp.json", ".mcp.json"])("%s belongs to its project", (name) => {
-    const file = saved({ servers: { a: { command: "node", args: ["${workspaceFolder}/s.js"], envFile: ".env" } } }, name)
+    const file = saved(
+      { servers: { a: { command: "node", args: ["${workspaceFolder}/s.js"], envFile: ".env" } } },
+      name
+    )
     const project = file.slice(0, -name.length - 1)
     writeFileSync(join(project, ".env"), "\ufeffKEY='a b' # mine\r\n")
     expect(HostConfig.read(file)).toMatchObject([
@@ -147,7 +160,9 @@ describe("a host's file", () => {
     expect(entry({ command: "~/s", args, env: { OWN: "${env:CHECK_TOKEN}!", PORT: 80, GONE: null } })).toMatchObject({
       launch: { command: `${homedir()}/s`, args: ["t", "d", "Auth:t!", homedir(), "$HOME", "80"], env: { PORT: "80" } }
     })
-    expect(entry({ type: "streamableHttp", url: " http://localhost/${CHECK_TOKEN}", headers: { A: "${CHECK_TOKEN}" } })).toMatchObject({
+    expect(
+      entry({ type: "streamableHttp", url: " http://localhost/${CHECK_TOKEN}", headers: { A: "${CHECK_TOKEN}" } })
+    ).toMatchObject({
       launch: { url: new URL("http://localhost/t"), headers: { A: "t" } }
     })
   })
