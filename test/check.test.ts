@@ -9,12 +9,13 @@ import { describe, expect, test } from "vitest"
 const { legacy, modern, dual, presets } = ServerPeer
 const links = ["stream", "http"] as const
 type Via = (typeof links)[number]
+const linkTo = { stream: Link.stream, http: Link.http }
 
 const on = (transport: Transport, options?: Check.Options) =>
   Effect.provideService(Check.run(options), Transport, transport)
 const run = <A, E>(effect: Effect.Effect<A, E>) => Effect.runPromise(VirtualTime.run(effect))
 const check = (peer: ServerPeer.ServerPeer, via: Via, options?: Check.Options) =>
-  run(on(Link[via](ServerPeer.make(peer)), options))
+  run(on(linkTo[via](ServerPeer.make(peer)), options))
 const failure = (transport: Transport) => run(Effect.flip(on(transport)))
 const broken = ({ findings }: Check.Report) => findings.map(({ rule }) => rule)
 
@@ -35,7 +36,7 @@ describe.each(links)("a faultless server over %s", (via) => {
     const report = await run(
       Effect.scoped(
         Effect.flatMap(Server.make({ info: { name: "bare", version: "1" }, era, handlers: {} }), (server) =>
-          on(Link[via](server))
+          on(linkTo[via](server))
         )
       )
     )
