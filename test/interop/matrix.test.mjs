@@ -74,6 +74,8 @@ const table = (title, peers, columns) =>
     .join("")
 
 void test("docs/interop.md holds the tables of this run", () => {
+  const missing = [...reached].filter(([peer, cells]) => peer.transports.some((transport) => !cells[transport]))
+  assert.equal(missing.length, 0, "The tables need a whole run in which every test passed.")
   const path = join(import.meta.dirname, "../../docs/interop.md")
   const transports = { stdio: "stdio", http: "Streamable HTTP", sse: "HTTP+SSE" }
   const tables = {
