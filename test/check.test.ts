@@ -61,6 +61,7 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
   [modern({ _tag: "Lists", versions: ["2026-07-28", "2025-11-25"] }), links, ["discover.lists-unspoken"]],
   [modern({ _tag: "Omits", field: "_meta" }), links, ["discover.anonymous"]],
   [dual({ _tag: "OmitsResultType" }), links, ["result.untyped"]],
+  [modern({ _tag: "Result", on: "call", times: 1, result: { tools: [] } }), links, ["result.untyped"]],
   [dual({ _tag: "Omits", field: "ttlMs" }), links, ["result.no-cache-hints"]],
   [dual({ _tag: "Omits", field: "cacheScope" }), links, ["result.no-cache-hints"]],
   [dual({ _tag: "ServesAnyVersion" }), links, ["version.not-refused"]],
@@ -84,7 +85,7 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
   [old({ _tag: "RefusesOffer", listing: true }), links, ["initialize.refuses-with-list"]],
   [old({ _tag: "CounterOffers", version: "2024-11-05" }), links, ["initialize.not-newest"]],
   [old({ _tag: "Omits", field: "serverInfo" }), links, ["initialize.incomplete"]],
-  [old({ _tag: "Error", on: "call", code: -32000 }), ["http"], ["session.disowned", "session.ended"]],
+  [old({ _tag: "Error", on: "call", code: -32000 }), ["http"], ["session.disowned"]],
   [dual({ _tag: "IgnoresVersionHeader" }), ["http"], ["header.unsupported", "header.malformed"]],
   [old({ _tag: "RequiresVersionHeader" }), ["http"], ["header.required"]],
   [old({ _tag: "Error", on: "early", code: -32000, status: 404 }), ["http"], ["session.missing"]],
@@ -217,7 +218,7 @@ describe("hosts", () => {
 })
 
 describe("what proves nothing", () => {
-  test.each([429, 503, 401])("status %i leaves a rule untested, not broken", async (status) => {
+  test.each([429, 503, 401, 404, 500])("status %i to every call leaves a rule untested, not broken", async (status) => {
     const report = await check(old({ _tag: "Status", on: "call", status }), "http")
     expect(report.findings).toEqual([])
     expect(report.untested).toContainEqual({

@@ -7,6 +7,7 @@ import { type ClientError, ConnectionFailed } from "../protocol/Errors.ts"
 import { limitsOf } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import type { Finding, Options, Report, RuleInfo } from "./check/Api.ts"
+import { methodOf } from "./check/Examiner.ts"
 import { legacyRules } from "./check/LegacyRules.ts"
 import { modernRules } from "./check/ModernRules.ts"
 import { type Exchange, type Facts, sectionIn } from "./check/Rule.ts"
@@ -32,10 +33,13 @@ const sent = ({ method, twist }: Exchange, usual: string): string => [method ?? 
 
 /** Every rule, in the order in which they are tried. */
 export const rules: ReadonlyArray<RuleInfo> = /* @__PURE__ */ (() => [
-  ...[...modernRules, ...legacyRules].map(({ id, severity, exchange, only, message, fix, spec, field }) => ({
+  ...[...modernRules, ...legacyRules].map(({ id, severity, exchange, also, only, message, fix, spec, field }) => ({
     id,
     severity,
-    exchange: sent(exchange, "A request") + (only === undefined ? "" : ` (${only.name})`),
+    exchange:
+      sent(exchange, "A request") +
+      (also ? `, then ${sent(also, "a list request")}` : "") +
+      (only === undefined ? "" : ` (${only.name})`),
     message,
     fix,
     spec,
@@ -107,12 +111,15 @@ export const run: (options?: Options) => Effect.Effect<Report, ClientError, Tran
         const spec = sectionIn(rule, revision.version)
         if (spec === undefined || rule.only?.has(facts) === false) continue
         if (findings.some((finding) => finding.rule === rule.unless)) continue
-        const answer = yield* examiner.ask(rule.exchange, subject)
-        if (answer === undefined) continue
-        const evidence = `${sent(rule.exchange, subject.method)} → ${cameBack(answer)}`
-        if (isConclusive(answer)) {
-          if (rule.broken(answer, facts)) findings.push(findingOf(rule, spec, evidence))
-        } else if (!(rule.silenceKeeps && answer.http === undefined)) untested.push({ rule: rule.id, evidence })
+        for (const exchange of [rule.exchange, rule.also ?? []].flat()) {
+          const answer = yield* examiner.ask(exchange, subject)
+          if (answer === undefined) break
+          const evidence = `${sent(exchange, methodOf(exchange, subject))} → ${cameBack(answer)}`
+          if (isConclusive(answer) && !rule.broken(answer, facts)) continue
+          if (isConclusive(answer)) findings.push(findingOf(rule, spec, evidence))
+          else if (!(rule.silenceKeeps && answer.http === undefined)) untested.push({ rule: rule.id, evidence })
+          break
+        }
       }
     }
 

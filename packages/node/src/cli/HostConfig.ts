@@ -95,7 +95,12 @@ const launchOf = (entry: JsonObject, folder: string): Launch => {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
       throw new UsageError(`"${urlKey}" must be a URL that starts with http:// or https://.`)
     }
-    return { url: new URL(url), headers: table("headers") }
+    const headers = table("headers")
+    // Most often a no-break space or a curly quote that came with a pasted token, which would only earn a 401.
+    if (Object.values(headers).some((value) => /[^\t -~]/.test(value.trim()))) {
+      throw new UsageError(`A value in "headers" holds a line break or a character outside ASCII.`)
+    }
+    return { url: new URL(url), headers }
   }
 
   if (!entry.command) throw new UsageError(kind === "" ? `It needs a "command" or a "url".` : `It needs a "command".`)
@@ -136,8 +141,14 @@ const folderOf = (file: string): string => {
 export const read = (given: string): ReadonlyArray<Entry> => {
   const file = resolve(atHome(given))
   // Effect's Jsonc refuses the trailing commas that editors allow in these files. JSON5 is a superset that has them.
-  const parsed = Json5.parse(readText(file))
-  if (Result.isFailure(parsed)) throw new UsageError(`${file} is not valid JSON: ${parsed.failure.message}`)
+  const content = readText(file)
+  const parsed = Json5.parse(content)
+  if (content.trim() === "") throw new UsageError(`${file} is empty.`)
+  if (Result.isFailure(parsed)) {
+    const place = parsed.failure.message.replace(/^Invalid JSON5 /, "")
+    const hint = /^\s*```/.test(content) ? " Remove the ``` lines around it." : ""
+    throw new UsageError(`${file} is not valid JSON ${place}.${hint}`)
+  }
   const root = fieldsOf(parsed.success)
 
   const entriesIn = (servers: unknown, folder: string, suffix = ""): ReadonlyArray<Entry> => {

@@ -173,6 +173,7 @@ describe("a host's file", () => {
 
   test.each([
     ["npx server", /must be an object/],
+    [{ url: "http://localhost", headers: { A: "Bearer\u00a0s3cret" } }, /outside ASCII/],
     [{ type: "http" }, /needs a "url"/],
     [{ type: "ws", url: "ws://localhost" }, /"type" must be/],
     [{ url: "localhost?key=s3cret" }, /"url" must be a URL/],
@@ -191,6 +192,8 @@ describe("a host's file", () => {
   test.each([
     [`{ "servers": {\n "a": { "env": "s3cret" "b" } } }`, /not valid JSON(?!.*s3cret).*line 2/],
     [`{ "mcpservers": { ${a} } }`, /no server under "mcpServers" or "servers"/],
+    [" ", /is empty/],
+    ["```json\n{}\n```", /Remove the ``` lines/],
     [`{ "servers": [] }`, /not a list/],
     [Buffer.from(`\ufeff{ "servers": { ${a} } }`, "utf16le"), /not UTF-8/]
   ])("is refused as a whole, with the cause, if it is %s", (content, message) => {

@@ -19,18 +19,31 @@ import type { ExchangeTransport, StreamTransport, Transport } from "../Transport
 import type { Options } from "./Api.ts"
 import type { Exchange } from "./Rule.ts"
 
-/** One era of a server: how it is reached, the revision to use, and a request that changes nothing. */
+/** One era of a server: how it is reached, the revision to use, and requests that change nothing. */
 export interface Subject {
   readonly transport: Transport
   readonly revision: Revision.Revision
-  readonly method: string
+  readonly list: string
+  readonly discovers: boolean
 }
+
+export const methodOf = (
+  { method, lists }: Exchange,
+  { list, discovers }: Pick<Subject, "list" | "discovers">
+): string => method ?? (discovers && !lists ? "server/discover" : list)
 
 export interface Examiner {
   /** Makes an exchange, once. There is no answer if the server leaves no room for it: it has no sessions to end, say. */
   readonly ask: (exchange: Exchange, subject: Subject) => Effect.Effect<Answer | undefined>
   /** Returns when the server's process, if one is running, is gone. */
   readonly release: Effect.Effect<void>
+}
+
+interface Session {
+  readonly transport: ExchangeTransport
+  readonly terms: Terms
+  /** The answer to a request in it with nothing wrong. */
+  readonly control: Answer
 }
 
 const newestLegacy = Revision.known.find(({ era }) => era === "legacy") as Revision.Revision
@@ -46,7 +59,7 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
     const voice = Voice.make({ info: options.info })
     const inbox = Inbox.make({}, limits, fork)
     const answers = new Map<string, Answer | undefined>()
-    const sessions = new Map<string, { readonly transport: ExchangeTransport; readonly terms: Terms }>()
+    const sessions = new Map<string, Session>()
     let stream: { readonly wire: StreamWire.StreamWire; readonly on: Exchange["on"] } | undefined
     let stray = Deferred.makeUnsafe<Reply>()
 
@@ -83,8 +96,9 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
         Effect.map(({ answer }) => answer)
       )
 
-    const send = Effect.fnUntraced(function* (exchange: Exchange, { transport, method }: Subject, terms: Terms) {
-      const name = exchange.method ?? method
+    const send = Effect.fnUntraced(function* (exchange: Exchange, subject: Subject, terms: Terms) {
+      const { transport } = subject
+      const name = methodOf(exchange, subject)
       const right = name === "initialize" ? voice.initialize(terms.revision) : voice.request(name, {}, terms.revision)
       const _meta = exchange.without && { ...metaOf(right.params), [exchange.without]: undefined }
       const message = _meta ? { ...right, params: { _meta } } : right
@@ -99,25 +113,31 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
       return reply
     })
 
-    const handshake = Effect.fnUntraced(function* (transport: ExchangeTransport, revision: Revision.Revision) {
-      const subject = { transport, revision, method: "initialize" }
-      const { answer, session } = yield* send({ on: "opening" }, subject, { revision })
+    const handshake = Effect.fnUntraced(function* (subject: Subject, revision: Revision.Revision) {
+      const { answer, session } = yield* send({ on: "opening", method: "initialize" }, subject, { revision })
       const version = answer.result?.protocolVersion
       const terms: Terms = { revision: Revision.isVersion(version) ? { ...revision, version } : revision, session }
       return { answer, terms }
     })
 
+    const open = Effect.fnUntraced(function* (subject: Subject, transport: ExchangeTransport, version: string) {
+      const { answer, terms } = yield* handshake(subject, { ...subject.revision, version })
+      if (answer.result?.protocolVersion !== version) return answer
+      const told = exchangesWith(transport).tell(JsonRpc.notification("notifications/initialized"), terms)
+      yield* Effect.timeoutOption(told, patienceMs)
+      const session: Session = { transport, terms, control: (yield* send({ on: "session" }, subject, terms)).answer }
+      sessions.set(version, session)
+      return session
+    })
+
     const inSession = Effect.fnUntraced(function* (exchange: Exchange, subject: Subject, transport: ExchangeTransport) {
       const { version = subject.revision.version } = exchange
-      let terms = sessions.get(version)?.terms
-      if (terms === undefined) {
-        const opened = yield* handshake(transport, { ...subject.revision, version })
-        if (opened.answer.result?.protocolVersion !== version) return unsent("initialize failed", opened.answer)
-        terms = opened.terms
-        sessions.set(version, { transport, terms })
-        const told = exchangesWith(transport).tell(JsonRpc.notification("notifications/initialized"), terms)
-        yield* Effect.timeoutOption(told, patienceMs)
-      }
+      const session = sessions.get(version) ?? (yield* open(subject, transport, version))
+      if (!("terms" in session)) return unsent("initialize failed", session)
+      const { terms, control } = session
+      if (exchange.on === "session" && exchange.headers === undefined) return control
+      // Behind a balancer that loses sessions, say, a refusal would have nothing to do with what is being tested.
+      if (!hasStatus(control, 200)) return unsent("a correct request in the session failed", control)
       const isAboutSession = exchange.on === "ended" || Header.session in (exchange.headers ?? {})
       if (isAboutSession && terms.session === undefined) return undefined
       if (exchange.on === "ended") {
@@ -139,13 +159,13 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
       if (transport.kind === "stream" || on === "modern") return (yield* send(exchange, subject, { revision })).answer
       if (on !== "opening") return yield* inSession(exchange, subject, transport)
       if (method === "GET" || method === "DELETE") return yield* head(transport, method, { accept: Events.contentType })
-      const { answer, terms } = yield* handshake(transport, revision)
+      const { answer, terms } = yield* handshake(subject, revision)
       yield* exchangesWith(transport).end(terms)
       return answer
     })
 
     const ask: Examiner["ask"] = Effect.fnUntraced(function* (exchange, subject) {
-      const key = JSON.stringify([exchange.on, exchange.method ?? subject.method, exchange.twist])
+      const key = JSON.stringify([exchange.on, methodOf(exchange, subject), exchange.twist])
       if (!answers.has(key)) answers.set(key, yield* perform(exchange, subject))
       return answers.get(key)
     })

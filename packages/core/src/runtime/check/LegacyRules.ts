@@ -127,7 +127,6 @@ export const legacyRules: ReadonlyArray<Rule> = [
       name: `Streamable HTTP, speaks ${headerless}`,
       has: ({ http, legacy }) => http && legacy.includes(headerless)
     },
-    unless: "session.disowned",
     message: `It agrees to ${headerless}, then insists on a header that this revision does not have.`,
     fix: `Without the header, use the session's version, or else ${headerless}.`,
     broken: (answer) => hasStatus(answer, 400) && !hasCode(answer, Code.MethodNotFound)

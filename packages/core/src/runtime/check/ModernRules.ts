@@ -9,7 +9,7 @@ import { headerless } from "../../protocol/Revision.ts"
 import { type Exchange, future, isSince, onHttp, type Rule, type Scope } from "./Rule.ts"
 
 export const discover: Exchange = { on: "modern", method: "server/discover" }
-export const plain: Exchange = { on: "modern" }
+const list: Exchange = { on: "modern", lists: true }
 export const unsupported: Exchange = { on: "modern", version: future, twist: `at ${future}` }
 
 const modernOnly: Scope = { name: "modern-only", has: ({ legacy }) => legacy.length === 0 }
@@ -75,7 +75,8 @@ export const modernRules: ReadonlyArray<Rule> = [
     id: "result.untyped",
     severity: "MUST",
     spec: "2026-07-28/basic#result-responses",
-    exchange: plain,
+    exchange: discover,
+    also: list,
     message: "A modern result has no resultType.",
     fix: 'Add "resultType": "complete" to every final result.',
     broken: ({ result }) => result !== undefined && typeof result.resultType !== "string"
@@ -84,7 +85,8 @@ export const modernRules: ReadonlyArray<Rule> = [
     id: "result.no-cache-hints",
     severity: "MUST",
     spec: "2026-07-28/server/utilities/caching#cacheable-results",
-    exchange: plain,
+    exchange: discover,
+    also: list,
     message: "A cacheable result lacks a valid ttlMs or cacheScope.",
     fix: 'Add both to discover, list and read results. "ttlMs": 0 with "cacheScope": "private" is always safe.',
     broken: ({ result }) =>

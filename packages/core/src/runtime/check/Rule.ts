@@ -16,6 +16,8 @@ export interface Exchange {
   readonly on: "modern" | "opening" | "session" | "ended"
   /** `GET` and `DELETE` are HTTP's. Default: a request that changes nothing and that the server is known to serve. */
   readonly method?: string
+  /** Makes the default a list request even where `server/discover` would do. */
+  readonly lists?: true
   /** What sets it apart, in words that follow the method. */
   readonly twist?: string
   /** Replaces the version that is being judged. */
@@ -39,6 +41,8 @@ export interface Facts {
 
 export interface Rule extends Omit<RuleInfo, "exchange"> {
   readonly exchange: Exchange
+  /** A second exchange to try if the first keeps the rule. */
+  readonly also?: Exchange
   /** The servers that it is for, if not all that speak a revision with this rule. */
   readonly only?: Scope
   /** A rule above whose finding would explain this one too. */

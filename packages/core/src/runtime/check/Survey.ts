@@ -35,7 +35,7 @@ const isRefusal = (error: ClientError): boolean =>
     ? !/\.(unreachable|unavailable)$/.test(lastRule(error))
     : ["VersionMismatch", "ProtocolViolation", "RpcError"].includes(error._tag)
 
-const harmlessMethod = (verdict: Client.Verdict | undefined): string => {
+const listOf = (verdict: Client.Verdict | undefined): string => {
   const listable = ["tools", "prompts", "resources"].find((name) => verdict?.capabilities?.[name] !== undefined)
   return `${listable ?? "tools"}/list`
 }
@@ -89,11 +89,16 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
     const session = verdicts.get(legacy[0] ?? "")
     const fallback =
       transport.kind === "exchange" && session?.transport !== transport.name ? transport.fallback : undefined
-    const legacySubject = { transport: (session && fallback) ?? transport, method: harmlessMethod(session) }
+    const legacySubject = { transport: (session && fallback) ?? transport, list: listOf(session), discovers: false }
 
     // Whatever keeps a dual-era client from the modern era, a server is modern if it answers as only modern ones do.
     const examiner = yield* Examiner.make(options, probeTimeoutMs + 2 * startMs)
-    const subject = { transport, revision: Revision.newest, method: legacySubject.method }
+    const subject = {
+      transport,
+      revision: Revision.newest,
+      list: listOf(auto ?? session),
+      discovers: auto?.era === "modern"
+    }
     const isModern =
       auto?.era === "modern" ||
       (legacySubject.transport === transport &&
@@ -121,7 +126,7 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
       legacy,
       examiner,
       subjects: {
-        modern: { transport, method: isDiscovery(discovery) ? "server/discover" : subject.method },
+        modern: { ...subject, discovers: isDiscovery(discovery) },
         legacy: legacySubject
       },
       hosts: [
