@@ -8,6 +8,7 @@ export { defaultLimits, type Limits } from "./protocol/Limits.ts"
 export * as Revision from "./protocol/Revision.ts"
 export type { SessionRecord } from "./protocol/SessionRecord.ts"
 
+export * as Bridge from "./runtime/Bridge.ts"
 export * as Check from "./runtime/Check.ts"
 export * as Client from "./runtime/Client.ts"
 export type * from "./runtime/HttpEndpoint.ts"

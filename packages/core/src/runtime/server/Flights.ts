@@ -47,12 +47,13 @@ export const make = (fork: Fork): Flights => {
 
   return {
     run: (group, id, work, detached) =>
-      Effect.suspend(() => {
+      // The work starts at once, and in process it may cancel its own request before it first waits.
+      Effect.uninterruptibleMask((restore) => {
         const fiber = fork(work)
         const exit = fiber.pollUnsafe()
         if (exit !== undefined) return valueOf(exit)
         track(group, id, fiber)
-        const result = Effect.flatMap(Fiber.await(fiber), valueOf)
+        const result = Effect.flatMap(restore(Fiber.await(fiber)), valueOf)
         return detached ? result : Effect.onInterrupt(result, () => Fiber.interrupt(fiber))
       }),
     of: (group) => groups.get(group),

@@ -1,0 +1,79 @@
+/** A server that passes everything on to another one. Each hop negotiates for itself, so any client reaches any server. */
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+import { revisionsFor } from "../machines/ClientConfig.ts"
+import type { Limits } from "../protocol/Limits.ts"
+import { omit } from "../translate/Edit.ts"
+import * as Routes from "./bridge/Routes.ts"
+import * as Client from "./Client.ts"
+import type { Server } from "./server/Api.ts"
+import * as Core from "./server/Core.ts"
+import type { Hooks } from "./server/Hooks.ts"
+import * as Surface from "./server/Surface.ts"
+import type { Transport } from "./Transport.ts"
+
+/** How a bridge reaches its server, and how much it holds for its clients. */
+export interface Options {
+  /** How to negotiate with the server. */
+  readonly upstream?: Pick<Client.Options, "mode" | "revisions" | "probeTimeout" | "deadline" | "timeout"> | undefined
+  /** The connections to a legacy server in which modern HTTP clients with equal capabilities take turns. Default 4. */
+  readonly pool?: number | undefined
+  /** The connections to the server in all. On stdio each is a process. Default 64. */
+  readonly connections?: number | undefined
+  /** How long a client has to answer a question. Default 5 minutes. */
+  readonly inputTimeout?: Duration.Input | undefined
+  /** For both hops. */
+  readonly limits?: Partial<Limits> | undefined
+}
+
+/** The bridge's name for a server that gives none. */
+const info = { name: "mcp-negotiate bridge", version: "0.1.0" }
+
+const count = (name: string, value: number): number => {
+  if (Number.isInteger(value) && value > 0) return value
+  throw new RangeError(`The bridge's ${name} must be a whole number above zero, not ${value}.`)
+}
+
+/** Makes a bridge to the server behind the transport in context. It connects for its first client. */
+export const make: (options?: Options) => Effect.Effect<Server, never, Transport | Scope.Scope> = Effect.fnUntraced(
+  function* ({ upstream, pool = 4, connections = 64, inputTimeout = "5 minutes", limits }: Options = {}) {
+    // A mode that names no revision is refused now, and not at the first client.
+    revisionsFor(upstream ?? {})
+    const services = yield* Effect.context<Transport>()
+
+    const hooks: Hooks = {
+      describe: Effect.fnUntraced(function* (terms) {
+        const { session } = terms.peer
+        // On a stream a client may initialize again, with other capabilities.
+        if (session !== undefined) yield* routes.reset(session)
+        const {
+          serverInfo = info,
+          capabilities = {},
+          instructions
+        } = yield* routes.use(terms, ({ verdict }) => verdict)
+        // A legacy server's tasks belong to its connection, which only a session has to itself.
+        return { info: serverInfo, capabilities: omit(capabilities, session ? [] : ["tasks"]), instructions }
+      }),
+      handle: (params, context) => routes.use(context.terms, (route) => route.call(params, context)),
+      heard: (notification, terms) => routes.use(terms, (route) => route.notify(notification)),
+      watch: (terms, filter, session) =>
+        routes.use(terms, (route) =>
+          route.watch(filter, (notification) => Effect.ignore(core.signal({ _tag: "Publish", notification, session })))
+        ),
+      ended: (id) => routes.end(id)
+    }
+
+    const core = yield* Core.make({ info, capabilities: { logging: {} }, handlers: {}, inputTimeout, limits }, hooks)
+    const routes: Routes.Routes = yield* Routes.make(core, {
+      pool: count("pool", pool),
+      connections: count("connections", connections),
+      inputTimeout,
+      client: (offer) =>
+        Effect.flatMap(Effect.scope, (scope) =>
+          Effect.provideContext(Scope.provide(Client.make({ ...upstream, ...offer, limits }), scope), services)
+        )
+    })
+    return Surface.make(core)
+  }
+)
