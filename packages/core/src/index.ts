@@ -25,3 +25,4 @@ export * as WebSocketTransport from "./transports/WebSocketTransport.ts"
 export * as Wrap from "./transports/Wrap.ts"
 
 export * as Mcp from "./promises/Mcp.ts"
+export * as Sdk from "./promises/Sdk.ts"

@@ -79,13 +79,12 @@ const httpOptionsOf = ({ authenticate, ...options }: HttpOptions = {}): HttpEndp
       }))
 })
 
-const make = Effect.fnUntraced(function* ({ handlers, onNotification, ...options }: ServerOptions) {
+type Making = Effect.Effect<EffectServer.Server, never, Scope.Scope>
+type Hosting = Pick<ServerOptions, "http" | "grace" | "layer">
+
+const make = Effect.fnUntraced(function* (making: Making, options: Hosting) {
   const { grace = "10 seconds" } = options
-  const server = yield* EffectServer.make({
-    ...options,
-    handlers: Record.map(handlers, PromiseHandler.make),
-    onNotification: onNotification && ((message, peer) => Effect.asVoid(attempt(() => onNotification(message, peer))))
-  })
+  const server = yield* making
   const http = httpOptionsOf(options.http)
   const fetch = yield* FetchHandler.make(server.http(http))
   const fork = yield* Effect.flatMap(Effect.flatMap(Effect.scope, Scope.fork), (streams) =>
@@ -100,7 +99,18 @@ const make = Effect.fnUntraced(function* ({ handlers, onNotification, ...options
 })
 
 /** Makes a server from handlers by method. It starts on first use, since a Worker may do nothing while it loads. */
-export const server = (options: ServerOptions): Server => {
+export const server = ({ handlers, onNotification, ...options }: ServerOptions): Server =>
+  of(
+    EffectServer.make({
+      ...options,
+      handlers: Record.map(handlers, PromiseHandler.make),
+      onNotification: onNotification && ((message, peer) => Effect.asVoid(attempt(() => onNotification(message, peer))))
+    }),
+    options
+  )
+
+/** Any server behind promises. */
+export const of = (making: Making, options: Hosting): Server => {
   const scope = Scope.makeUnsafe()
   const release = Scope.close(scope, Exit.void)
   let started: Promise<Effect.Success<ReturnType<typeof make>>> | undefined
@@ -108,7 +118,7 @@ export const server = (options: ServerOptions): Server => {
 
   const start = (): NonNullable<typeof started> =>
     (started ??= Layer.buildWithScope(options.layer ?? Layer.empty, scope).pipe(
-      Effect.flatMap((services) => Effect.provideContext(make(options), services)),
+      Effect.flatMap((services) => Effect.provideContext(make(making, options), services)),
       Scope.provide(scope),
       Effect.onError(() => release),
       Effect.runPromise

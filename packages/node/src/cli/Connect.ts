@@ -53,13 +53,17 @@ export const parse = (args: Arguments.Arguments): Settings => {
   }
 }
 
+/** Gives a client or a bridge the verdicts of `--cache`. */
+export const cached = <A, R>(make: Effect.Effect<A, never, R>, cache: string | undefined): Effect.Effect<A, never, R> =>
+  cache === undefined
+    ? make
+    : Effect.flatMap(
+        Effect.promise(() => import("../FileVerdictStore.ts")),
+        (FileVerdictStore) => Effect.provide(make, FileVerdictStore.layer(cache))
+      )
+
 /** A client of the target, until the scope closes. */
-export const client = ({ target, options, cache }: Settings): Effect.Effect<Client.Client, never, Scope.Scope> =>
-  Effect.gen(function* () {
-    const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options }).pipe(
-      Effect.provideServiceEffect(Transport, Target.transport(target))
-    )
-    if (cache === undefined) return yield* make
-    const FileVerdictStore = yield* Effect.promise(() => import("../FileVerdictStore.ts"))
-    return yield* Effect.provide(make, FileVerdictStore.layer(cache))
-  })
+export const client = ({ target, options, cache }: Settings): Effect.Effect<Client.Client, never, Scope.Scope> => {
+  const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options })
+  return cached(Effect.provideServiceEffect(make, Transport, Target.transport(target)), cache)
+}

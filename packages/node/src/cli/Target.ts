@@ -82,9 +82,9 @@ export const describe = (target: Target): string =>
   "url" in target ? target.url.origin + target.url.pathname : target.command
 
 /** The transport to a target. Only the kind that is needed is loaded. */
-export const transport = (target: Target): Effect.Effect<Transport> =>
+export const transport = (target: Target, stderr?: (text: string) => void): Effect.Effect<Transport> =>
   Effect.promise(async () =>
     "url" in target
       ? (await import("../NodeHttpTransport.ts")).make(target.url, { headers: target.headers })
-      : (await import("../ChildProcessTransport.ts")).make(target.command, target.args)
+      : (await import("../ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
   )

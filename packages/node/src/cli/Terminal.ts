@@ -26,6 +26,13 @@ const unsafe = /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu
 export const clean = (text: string): string =>
   stripVTControlCharacters(text).replaceAll("\t", " ").replaceAll(unsafe, "")
 
+/** Copies a piece of a peer's log to stderr. While nobody reads that, it is dropped rather than held. */
+export const passOn = (text: string): void => {
+  const { stderr } = process
+  if (stderr.listenerCount("error") === 0) stderr.on("error", () => {})
+  if (stderr.writableLength < 1024 * 1024) stderr.write(clean(text))
+}
+
 /** A peer's text on one line. */
 export const line = (text: string): string => clean(text).replaceAll(/\s+/g, " ").trim()
 

@@ -1,0 +1,69 @@
+/** The transport interface of the official SDKs, as one end of a `Connection`. */
+import * as Effect from "effect/Effect"
+import type { Connection } from "../runtime/Transport.ts"
+import { TransportError } from "../runtime/Transport.ts"
+import * as Inbox from "../transports/Inbox.ts"
+
+/** What `connect` takes in the official TypeScript SDK, 1.x or 2.x. */
+export interface Channel {
+  start(): Promise<void>
+  send(message: unknown): Promise<void>
+  close(): Promise<void>
+  onclose?: () => void
+  onerror?: (error: Error) => void
+  onmessage?: (message: unknown) => void
+}
+
+export interface Ends {
+  /** The SDK's end. */
+  readonly channel: Channel
+  /** Ours. */
+  readonly connection: Connection
+}
+
+/** `close` of the channel waits for `stop`. */
+export const make = (
+  maxBytes: number,
+  { start, stop }: { readonly start?: () => Promise<void>; readonly stop?: () => Promise<void> } = {}
+): Ends => {
+  let closed = false
+  let stopped: Promise<void> | undefined
+  const waiting: Array<() => void> = []
+  const wake = (): void => waiting.splice(0).forEach((resume) => resume())
+  const inbox = Inbox.make(maxBytes, { taken: wake, overflow: () => void channel.close() })
+  const gone = new TransportError({ kind: "closed", message: "the connection was closed" })
+
+  const channel: Channel = {
+    start: async () => start?.(),
+    send: async (message) => {
+      if (closed) throw new Error("The transport has been closed.")
+      if (!inbox.push(JSON.stringify(message))) await new Promise<void>((resume) => waiting.push(resume))
+    },
+    close: async () => {
+      if (closed) return stopped
+      closed = true
+      inbox.end()
+      wake()
+      stopped = stop?.()
+      channel.onclose?.()
+      return stopped
+    }
+  }
+
+  // The SDK handles a response at once and a notification a tick later, so each message gets a tick to itself.
+  const deliver = async (text: string): Promise<void> => {
+    try {
+      channel.onmessage?.(JSON.parse(text))
+    } catch (error) {
+      channel.onerror?.(error as Error)
+    }
+  }
+
+  return {
+    channel,
+    connection: {
+      incoming: inbox.frames,
+      send: (text) => Effect.suspend(() => (closed ? Effect.fail(gone) : Effect.promise(() => deliver(text))))
+    }
+  }
+}

@@ -1,0 +1,83 @@
+/** `bridge`: stands in front of a server, and speaks every revision for it. */
+import { createHash, timingSafeEqual } from "node:crypto"
+import * as Effect from "effect/Effect"
+import { Bridge, type HttpOptions, Transport } from "mcp-negotiate"
+import * as Arguments from "./Arguments.ts"
+import * as Connect from "./Connect.ts"
+import * as Listen from "./Listen.ts"
+import type { Program } from "./Program.ts"
+import * as Target from "./Target.ts"
+import * as Terminal from "./Terminal.ts"
+
+const variable = "MCP_NEGOTIATE_TOKEN"
+
+export const usage = Connect.usage
+
+export const flags = {
+  ...Listen.flags,
+  "no-auth": { help: `Listen beyond loopback with no bearer token in ${variable}` },
+  pool: { value: "COUNT", help: "Connections in which modern HTTP clients take turns to be asked (default 4)" },
+  connections: { value: "COUNT", help: "Connections to the server, or processes of it, in all (default 64)" },
+  "input-timeout": { value: "SECONDS", help: "How long a client has to answer a question (default 300)" },
+  mode: Connect.flags.mode,
+  header: Connect.flags.header,
+  timeout: { value: "SECONDS", help: "Give up on a negotiation or a call after this long" },
+  "probe-timeout": Connect.flags["probe-timeout"],
+  cache: Connect.flags.cache
+} satisfies Arguments.Flags
+
+export const wordsBeforeTarget = 0
+
+const count = (args: Arguments.Arguments, name: string): number | undefined => {
+  const value = Arguments.text(args, name)
+  if (value === undefined) return undefined
+  if (/^\d{1,9}$/.test(value) && Number(value) > 0) return Number(value)
+  throw new Arguments.UsageError(`--${name} must be a whole number above zero, not ${Arguments.show(value)}.`)
+}
+
+const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
+
+const bearer = (token: string): HttpOptions["authenticate"] => {
+  const expected = digest(token)
+  const denial = { status: 401, message: "This bridge needs its bearer token.", challenge: "Bearer" }
+  return ({ authorization = "" }) => {
+    const [, shown = ""] = /^Bearer +(.*)$/i.exec(authorization) ?? []
+    return timingSafeEqual(digest(shown), expected) ? Effect.undefined : Effect.fail(denial)
+  }
+}
+
+const guardOf = (args: Arguments.Arguments, address: Listen.Address | undefined): HttpOptions => {
+  const token = process.env[variable]?.trim().replace(/^Bearer +/i, "")
+  // The server inherits the environment, and this is the clients' credential.
+  delete process.env[variable]
+  const open = args.options.has("no-auth")
+  if (address === undefined) {
+    if (open) throw new Arguments.UsageError("--no-auth needs --listen.")
+    return {}
+  }
+  if (token) {
+    if (open) throw new Arguments.UsageError(`--no-auth is given and ${variable} is set. Choose one.`)
+    if (/[^!-~]/.test(token)) throw new Arguments.UsageError(`${variable} holds a space or a character outside ASCII.`)
+    return { authenticate: bearer(token) }
+  }
+  if (open || /^(localhost|127(\.\d{1,3}){3}|::1)$/i.test(address.host)) return {}
+  throw new Arguments.UsageError(
+    `Anyone who can reach ${address.host} could use the server. Set ${variable} to a bearer token that clients must send, or give --no-auth.`
+  )
+}
+
+export const run = (args: Arguments.Arguments): Program => {
+  const address = Listen.parse(args)
+  const { target, options: upstream, cache } = Connect.parse(args)
+  const guard = guardOf(args, address)
+  const options = {
+    upstream,
+    pool: count(args, "pool"),
+    connections: count(args, "connections"),
+    inputTimeout: Arguments.milliseconds(args, "input-timeout")
+  }
+  // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
+  const transport = Target.transport(target, Terminal.passOn)
+  const bridge = Connect.cached(Effect.provideServiceEffect(Bridge.make(options), Transport, transport), cache)
+  return Effect.flatMap(bridge, (server) => Listen.serve(server, address, guard))
+}
