@@ -1,6 +1,7 @@
 /** A server that passes everything on to another one. Each hop negotiates for itself, so any client reaches any server. */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as References from "effect/References"
 import * as Scope from "effect/Scope"
 import { revisionsFor } from "../machines/ClientConfig.ts"
 import type { Limits } from "../protocol/Limits.ts"
@@ -75,5 +76,7 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
         )
     })
     return Surface.make(core)
-  }
+  },
+  // It warns of its server's failures, and on stdio its stdout belongs to the protocol.
+  Effect.provideService(References.LogToStderr, true)
 )

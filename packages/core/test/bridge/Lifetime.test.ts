@@ -3,7 +3,7 @@ import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/testing/TestClock"
 import { Mcp, Sdk, Server } from "mcp-negotiate"
 import { Link } from "mcp-negotiate/testkit"
-import { describe, expect, test } from "vitest"
+import { describe, expect, onTestFinished, test, vi } from "vitest"
 import { bridgeTo, clientOf, puppet, run } from "./Rig.ts"
 
 const tool = { name: "tool" }
@@ -118,6 +118,23 @@ describe("in process", () => {
       })
       expect(closes).toBe(1)
     }))
+
+  test("a server that cannot be made fails the request, and its cause is logged off stdout", async () => {
+    const [stdout, stderr] = (["log", "error"] as const).map((name) => vi.spyOn(console, name).mockReturnValue())
+    onTestFinished(() => void vi.restoreAllMocks())
+    const server = Sdk.server(() => Promise.reject(new Error("secret")))
+    const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo }
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 0, method: "initialize", params })
+    const headers = { "content-type": "application/json" }
+    const reply = await (
+      await server.fetch(new Request("http://localhost/mcp", { method: "POST", headers, body }))
+    ).text()
+    await server.close()
+    expect(reply).toContain("could not be made")
+    expect(reply).not.toContain("secret")
+    expect(stdout).not.toHaveBeenCalled()
+    expect(stderr?.mock.calls.join()).toContain("secret")
+  })
 
   test("a legacy server with the SDK's shape serves a modern client, and is closed with the wrapper", async () => {
     let closes = 0
