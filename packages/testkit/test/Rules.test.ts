@@ -77,6 +77,8 @@ const clientRows: Array<Row> = [
   ["start.stored-legacy", "a stored legacy verdict skips the probe", http(dual(), { stored: L }), L],
   ["start.assume", "a lazy client opens with its call", http(dual(status("probe", 400)), lazy), M],
   ["start.probe probe.discovered call.result", "two dual-era peers meet in the modern era", stream(dual()), M],
+  ["exchange.headerless", "a CORS list older than the version header is no obstacle", http(ServerPeer.legacy("2025-03-26"), close(2, "opaque")), "2025-03-26"],
+  ["exchange.unreachable", "but a revision that requires the header does not go without it", http(legacy(), close(2, "opaque")), /^ConnectionFailed.*CORS/],
   ["exchange.unreachable", "a refused connection fails at once", http(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
   ["exchange.transient timer.backoff", "a 429 does not downgrade a server", http(dual(status("probe", 429, 2))), M],
   ["exchange.unavailable", "a lasting 503 fails", http(dual(status("probe", 503))), /^ConnectionFailed.*503/],

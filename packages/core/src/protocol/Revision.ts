@@ -18,6 +18,7 @@ export type Feature =
   | "elicitation"
   | "resourceLinks"
   | "structuredContent"
+  | "versionHeader"
   | "elicitationModes"
   | "elicitationIds"
   | "selectFields"
@@ -59,7 +60,11 @@ const changes: ReadonlyArray<Change> = [
   },
   { version: "2024-11-05" },
   { version: "2025-03-26", adds: ["batches", "audio", "completions"] },
-  { version: "2025-06-18", adds: ["elicitation", "resourceLinks", "structuredContent"], removes: ["batches"] },
+  {
+    version: "2025-06-18",
+    adds: ["elicitation", "resourceLinks", "structuredContent", "versionHeader"],
+    removes: ["batches"]
+  },
   {
     version: "2025-11-25",
     adds: ["elicitationModes", "elicitationIds", "selectFields", "samplingTools", "tasks"]

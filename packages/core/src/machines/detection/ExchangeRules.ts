@@ -1,9 +1,10 @@
 /** Answers that say nothing about the era, whichever message they answer. These rules come before the others. */
+import * as Revision from "../../protocol/Revision.ts"
 import { type Answer, hasStatus, isDenied, isForeign } from "../Answer.ts"
 import * as Failure from "../Failure.ts"
 import { type Rule, Spec } from "../Rule.ts"
 import type { Answered, Move } from "./Model.ts"
-import { fail, mayFallBack, pause } from "./Moves.ts"
+import { ask, fail, mayFallBack, pause } from "./Moves.ts"
 
 const isTransient = (answer: Answer): boolean =>
   answer.fault === undefined ? hasStatus(answer, 408, 429, 502, 503, 504) : answer.fault.kind !== "opaque"
@@ -15,6 +16,19 @@ export const mayBeGateway = ({ state, config, to, answer }: Answered): boolean =
   (answer.fault?.kind === "opaque" || (isDenied(answer) && config.traits.credentials))
 
 export const exchangeRules: ReadonlyArray<Rule<Answered, Move>> = [
+  {
+    id: "exchange.headerless",
+    given: "A browser hides why notifications/initialized failed, in a revision that has no version header; once",
+    outcome: "Send it again, and the rest of the session, without that header",
+    spec: Spec.legacyHeader,
+    field: "A CORS list written for such a revision does not allow the header, so the browser sends nothing.",
+    when: ({ state, to, answer }) =>
+      answer.fault?.kind === "opaque" &&
+      to.method === "notifications/initialized" &&
+      !state.headerless &&
+      !Revision.find(to.version)?.features.versionHeader,
+    decide: ({ state, to }) => ask({ ...state, headerless: true }, to.method, to.version)
+  },
   {
     id: "exchange.unreachable",
     given: "The connection is refused, or a browser hides why initialize failed",

@@ -35,6 +35,8 @@ export interface Sent {
   readonly ref: number
   readonly method: Method
   readonly version: string
+  /** Send it without `MCP-Protocol-Version`. */
+  readonly headerless?: true
 }
 
 /** At most two timers run at once: the deadline and one other. */
@@ -48,6 +50,8 @@ export interface Verdict {
   readonly description: JsonObject | null
   /** True when the server never answered the probe, and so may ignore other modern requests too. */
   readonly silent: boolean
+  /** Set when the session must go without `MCP-Protocol-Version`. */
+  readonly headerless?: true
 }
 
 /** What is known before a negotiation starts. */
@@ -107,6 +111,8 @@ export interface State {
   readonly restartedAfterRace: boolean
   /** Whether a refusal of `initialize` has already led back to the probe. */
   readonly probedAgain: boolean
+  /** Set once a browser has refused to send `MCP-Protocol-Version` to this server. */
+  readonly headerless?: true
   /** Set once HTTP+SSE is in use: the error to report if it fails too. */
   readonly beforeFallback: Failure | null
 }

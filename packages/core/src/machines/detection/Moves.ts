@@ -29,8 +29,10 @@ export const enter = (state: State, phase: Phase, timer?: Timer, ms = 0): Move =
   ]
 })
 
+const headerOf = ({ headerless }: State): Pick<State, "headerless"> => (headerless ? { headerless } : {})
+
 const send = ({ state, commands }: Move, method: Method, version: string): Move => {
-  const sent: Sent = { ref: state.nextRef, method, version }
+  const sent: Sent = { ref: state.nextRef, method, version, ...headerOf(state) }
   return {
     state: { ...state, open: [...state.open, sent], nextRef: sent.ref + 1 },
     commands: [...commands, { _tag: "Send", ...sent }]
@@ -110,7 +112,8 @@ export const settleLegacy = (state: State, accepted: Answer): Move => {
     era: "legacy",
     version,
     description: accepted.result ?? {},
-    silent: state.grounds === "silent"
+    silent: state.grounds === "silent",
+    ...headerOf(state)
   }
   return settle(state, verdict, state.grounds === "refused")
 }

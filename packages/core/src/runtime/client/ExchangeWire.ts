@@ -34,10 +34,10 @@ const longestBackoff = 7
 /** A server that does not answer DELETE must not hold up closing. */
 const endTimeoutMs = 2000
 
-const legacyHeaders = ({ revision, session }: Terms): Headers =>
-  session === undefined
-    ? { [Header.version]: revision.version }
-    : { [Header.version]: revision.version, [Header.session]: session }
+const legacyHeaders = ({ revision, session, headerless }: Terms): Headers => ({
+  ...(!headerless && { [Header.version]: revision.version }),
+  ...(session !== undefined && { [Header.session]: session })
+})
 
 const postHeaders = (message: JsonRpc.Notification | string, terms: Terms): Headers => ({
   "content-type": "application/json",

@@ -54,7 +54,7 @@ export const run = Effect.fnUntraced(function* (
     () => Effect.sync(() => options.watch(undefined))
   )
 
-  const send = ({ ref, method, version }: Detection.Sent): Effect.Effect<unknown> => {
+  const send = ({ ref, method, version, headerless }: Detection.Sent): Effect.Effect<unknown> => {
     const wire = options.wire()
     const revision = revisionOf(version)
     const heard = ({ answer, session }: Reply): void => {
@@ -63,7 +63,7 @@ export const run = Effect.fnUntraced(function* (
       if (wire.kind === "exchange" || answer.fault === undefined) feed({ _tag: "Answer", ref, answer })
     }
     if (method === "notifications/initialized") {
-      const told = wire.tell(JsonRpc.notification(method), { revision, session: offer?.session })
+      const told = wire.tell(JsonRpc.notification(method), { revision, session: offer?.session, headerless })
       // On a stream the machine settles at once, and the notification must outlive the negotiation.
       return wire.kind === "stream"
         ? Effect.sync(() => fork(told))
@@ -114,7 +114,8 @@ export const run = Effect.fnUntraced(function* (
         case "Settle": {
           const { verdict } = command
           const session = verdict.era === "legacy" ? offer?.session : undefined
-          return { verdict, terms: { revision: revisionOf(verdict.version), session } } satisfies Settled as Settled
+          const terms = { revision: revisionOf(verdict.version), session, headerless: verdict.headerless }
+          return { verdict, terms } satisfies Settled as Settled
         }
         case "Fail":
           options.watch(undefined)

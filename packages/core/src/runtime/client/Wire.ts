@@ -11,6 +11,8 @@ import type { RequestOptions } from "./Api.ts"
 export interface Terms {
   readonly revision: Revision
   readonly session?: string | undefined
+  /** Leaves out `MCP-Protocol-Version`. */
+  readonly headerless?: true | undefined
 }
 
 /** A request on its way out. */
