@@ -26,3 +26,5 @@ export * as Wrap from "./transports/Wrap.ts"
 
 export * as Mcp from "./promises/Mcp.ts"
 export * as Sdk from "./promises/Sdk.ts"
+// esbuild keeps the whole of a re-exported namespace, so `Mcp.connect` would bring the server into its bundles.
+export { connect } from "./promises/PromiseClient.ts"

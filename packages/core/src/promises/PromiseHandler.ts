@@ -5,6 +5,7 @@
  * next round. An async function cannot be interrupted, so its signal is aborted and what it awaits from its context
  * rejects. That runs its `finally` blocks. Whatever it returns or throws from then on is dropped.
  */
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type { LogLevel } from "../protocol/Envelope.ts"
@@ -59,6 +60,8 @@ export const make =
       const fork = Effect.runForkWith(fiber.context)
       const controller = new AbortController()
       const running = new Set<Fiber.Fiber<unknown, unknown>>()
+      const finished = Deferred.makeUnsafe<void>()
+      const finish = (): void => void Deferred.doneUnsafe(finished, Effect.void)
       let over = false
       let refused = 0
       let unfinishedOnces = 0
@@ -70,7 +73,7 @@ export const make =
       }
 
       const run = <A>(effect: Effect.Effect<A, unknown>): Promise<A> => {
-        if (over) return ++refused > refusals ? new Promise(ignore) : handled(Promise.reject(reason()))
+        if (over) return ++refused > refusals ? new Promise(finish) : handled(Promise.reject(reason()))
         const child = fork(effect)
         running.add(child)
         child.addObserver(() => running.delete(child))
@@ -115,13 +118,14 @@ export const make =
         once: (key, work) => {
           if (controller.signal.aborted) return run(Effect.interrupt)
           unfinishedOnces++
-          const finished = Effect.sync(() => unfinishedOnces--)
-          return run(Effect.ensuring(context.once(key, attempt(work)), finished))
+          const counted = Effect.sync(() => unfinishedOnces--)
+          return run(Effect.ensuring(context.once(key, attempt(work)), counted))
         }
       }
 
       const result = (async () => handler(params, promised))()
-      const settled = result.then(ignore, ignore)
+      // Chained here, because a Worker drops the continuations of a request that has ended, as a cancellation has.
+      result.then(finish, finish)
 
       const turn = Effect.callback<JsonObject, unknown>((resume) => {
         giveUp = () => {
@@ -137,7 +141,7 @@ export const make =
       })
       const unwound = Effect.suspend(() => {
         reason()
-        return Effect.timeoutOption(Effect.interruptible(Effect.promise(() => settled)), unwindMs)
+        return Effect.timeoutOption(Effect.interruptible(Deferred.await(finished)), unwindMs)
       })
       const release = Effect.sync(() => {
         over = true

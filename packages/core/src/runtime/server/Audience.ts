@@ -78,6 +78,8 @@ export const make = (limits: Limits): Audience => {
         )
       }
       yield* Effect.all(waits, { concurrency: "unbounded", discard: true })
+      // Listeners wake on a timer, and a Worker drops the timers of a request that has been answered.
+      yield* Effect.yieldNow
     }),
 
     dismiss: (which) => {
