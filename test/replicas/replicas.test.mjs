@@ -70,7 +70,7 @@ const openSession = async (at) => (await initialize(at)).headers.get("mcp-sessio
 const statusOfPing = async ({ url }, session) => (await post(url, { method: "ping" }, session)).status
 const bare = ({ url }, method, session) => fetch(url, { method, headers: { "mcp-session-id": session } })
 
-it("round robin serves the official client a call, an elicitation and a notification", async (test) => {
+void it("round robin serves the official client a call, an elicitation and a notification", async (test) => {
   const { a, b } = await cluster(test)
   const { client, call, heard } = await official(test, await nginx(test, [a, b]))
   assert.deepEqual(new Set([await call("where"), await call("where")]), new Set(["a", "b"]))
@@ -86,7 +86,7 @@ it("round robin serves the official client a call, an elicitation and a notifica
 })
 
 for (const [victim, survivor] of ["ab", "ba"]) {
-  it(`killing replica ${victim} loses no session`, async (test) => {
+  void it(`killing replica ${victim} loses no session`, async (test) => {
     const replicas = await cluster(test)
     const { transport, call, heard } = await official(test, await nginx(test, [replicas.a, replicas.b]))
     const { sessionId } = transport
@@ -101,7 +101,7 @@ for (const [victim, survivor] of ["ab", "ba"]) {
   })
 }
 
-it("an answer and a cancellation reach the replica that runs the call", async (test) => {
+void it("an answer and a cancellation reach the replica that runs the call", async (test) => {
   const { a, b } = await cluster(test)
   const { call } = await ours(
     test,
@@ -116,7 +116,7 @@ it("an answer and a cancellation reach the replica that runs the call", async (t
   await Promise.all([waiting, a.says(/^cancelled$/)])
 })
 
-it("DELETE on one replica ends the session, its call and its stream on the other", async (test) => {
+void it("DELETE on one replica ends the session, its call and its stream on the other", async (test) => {
   const { a, b } = await cluster(test)
   const session = await openSession(a)
   const stream = await bare(a, "GET", session)
@@ -127,7 +127,7 @@ it("DELETE on one replica ends the session, its call and its stream on the other
   assert.deepEqual([await statusOfPing(a, session), await statusOfPing(b, session)], [404, 404])
 })
 
-it("a modern call's rounds run on different replicas, and its subscription hears the other", async (test) => {
+void it("a modern call's rounds run on different replicas, and its subscription hears the other", async (test) => {
   const { a, b } = await cluster(test)
   const { client, call } = await ours(
     test,
@@ -139,11 +139,11 @@ it("a modern call's rounds run on different replicas, and its subscription hears
   assert.equal((await changes.next()).value.method, "notifications/tools/list_changed")
 })
 
-for (const [state, fail, recover] of [
-  ["down", (store) => store.stop("SIGTERM"), (store) => store.start()],
-  ["hung", (store) => store.child.kill("SIGSTOP"), (store) => store.child.kill("SIGCONT")]
+for (const { state, fail, recover } of [
+  { state: "down", fail: (store) => store.stop("SIGTERM"), recover: (store) => store.start() },
+  { state: "hung", fail: (store) => store.child.kill("SIGSTOP"), recover: (store) => store.child.kill("SIGCONT") }
 ]) {
-  it(`while Redis is ${state}, legacy gets 503 and modern is served; then the session goes on`, async (test) => {
+  void it(`while Redis is ${state}, legacy gets 503 and modern is served; then the session goes on`, async (test) => {
     const { store, a, b } = await cluster(test)
     const { transport, call, heard } = await official(test, a.url)
     const session = transport.sessionId
@@ -170,7 +170,7 @@ for (const [state, fail, recover] of [
   })
 }
 
-it("replicas that start while Redis is down serve modern clients, and legacy ones once it is up", async (test) => {
+void it("replicas that start while Redis is down serve modern clients, and legacy ones once it is up", async (test) => {
   const { store, a, b } = await cluster(test, { down: true })
   assert.equal((await initialize(a)).status, 503)
   assert.equal(await (await ours(test, a.url)).call("where"), "a")
@@ -180,7 +180,7 @@ it("replicas that start while Redis is down serve modern clients, and legacy one
 })
 
 for (const mode of ["modern", "legacy"]) {
-  it(`SIGTERM lets a ${mode} call in flight finish, while new ones go to the other replica`, async (test) => {
+  void it(`SIGTERM lets a ${mode} call in flight finish, while new ones go to the other replica`, async (test) => {
     const { a, b } = await cluster(test)
     const balanced = { url: await nginx(test, [a, b]) }
     const { client, call } = await ours(
@@ -200,11 +200,10 @@ for (const mode of ["modern", "legacy"]) {
   })
 }
 
-it("a draining replica still gets the answer to its question, through the other", async (test) => {
+void it("a draining replica still gets the answer to its question, through the other", async (test) => {
   const { a, b } = await cluster(test)
-  let exited
   const late = async () => {
-    exited = a.stop("SIGTERM")
+    a.child.kill("SIGTERM")
     await a.says(/^draining$/)
     return accepted
   }
@@ -214,5 +213,5 @@ it("a draining replica still gets the answer to its question, through the other"
     "legacy"
   )
   assert.equal(await call("ask", { answers: { "elicitation/create": late } }), "a Ada a")
-  assert.deepEqual(await exited, [0, null])
+  assert.deepEqual(await a.exited, [0, null])
 })

@@ -6,6 +6,7 @@ import { connect, createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { delimiter, join } from "node:path"
 import { createInterface } from "node:readline"
+import { PassThrough } from "node:stream"
 import { setTimeout } from "node:timers/promises"
 
 /** Tries until `attempt` gives something truthy, for what has no event to wait on. The test's timeout bounds it. */
@@ -20,9 +21,13 @@ export const until = async (test, attempt) => {
 const start = (test, command, args) => {
   // Debian keeps nginx out of an ordinary user's PATH.
   const env = { ...process.env, PATH: `${process.env.PATH}${delimiter}/usr/sbin` }
-  const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "inherit"] })
+  const child = spawn(command, args, { env })
+  const output = new PassThrough()
+  for (const stream of [child.stdout, child.stderr]) stream.pipe(output, { end: false })
+  child.stderr.on("data", (chunk) => process.stderr.write(chunk))
+  child.on("close", () => output.end())
   const exited = once(child, "exit")
-  const lines = createInterface(child.stdout)[Symbol.asyncIterator]()
+  const lines = createInterface(output)[Symbol.asyncIterator]()
   const stop = (signal = "SIGKILL") => {
     child.kill(signal)
     return exited

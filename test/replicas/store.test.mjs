@@ -34,7 +34,7 @@ const setUp = async (test, options) => {
   return { server, raw, store: await open(test, server.url, options) }
 }
 
-it("writes and reads format 1, under a key that does not give the id away", async (test) => {
+void it("writes and reads format 1, under a key that does not give the id away", async (test) => {
   const { raw, store } = await setUp(test)
   assert.equal(await run(store.create("secret-id", record, limits)), true)
   assert.equal(await raw.get(keyOf("secret-id")), fixture)
@@ -44,7 +44,7 @@ it("writes and reads format 1, under a key that does not give the id away", asyn
   assert.deepEqual(await raw.keys("*"), [])
 })
 
-it("takes a damaged record for no session, and leaves a later format alone", async (test) => {
+void it("takes a damaged record for no session, and leaves a later format alone", async (test) => {
   const { raw, store } = await setUp(test)
   for (const damaged of ["{", "null", `{"format":1}`, `{"format":1,"record":{"version":7}}`]) {
     await raw.set(keyOf("s"), damaged)
@@ -56,7 +56,7 @@ it("takes a damaged record for no session, and leaves a later format alone", asy
   assert.equal(await raw.get(keyOf("s")), `{"format":2}`)
 })
 
-it("restarts the expiry on a touch and not on an update, and leaves nothing behind", async (test) => {
+void it("restarts the expiry on a touch and not on an update, and leaves nothing behind", async (test) => {
   const { raw, store } = await setUp(test)
   await run(store.create("s", record, { ...limits, sessionIdleMs: 60_000 }))
   await run(store.touch("s", { ...limits, sessionIdleMs: Infinity }))
@@ -73,7 +73,7 @@ it("restarts the expiry on a touch and not on an update, and leaves nothing behi
   assert.deepEqual(await raw.keys("*"), [])
 })
 
-it("holds the session limit across replicas, and frees a place on removal and on expiry", async (test) => {
+void it("holds the session limit across replicas, and frees a place on removal and on expiry", async (test) => {
   const { server, store } = await setUp(test)
   const stores = [store, await open(test, server.url)]
   const three = { ...limits, sessions: 3 }
@@ -90,7 +90,7 @@ it("holds the session limit across replicas, and frees a place on removal and on
   await until(test, () => run(store.create("y", record, three)))
 })
 
-it("loses none of many concurrent updates from two replicas", async (test) => {
+void it("loses none of many concurrent updates from two replicas", async (test) => {
   const { server, store } = await setUp(test)
   const stores = [store, await open(test, server.url)]
   await run(store.create("s", { ...record, subscriptions: [] }, limits))
@@ -100,7 +100,7 @@ it("loses none of many concurrent updates from two replicas", async (test) => {
   assert.deepEqual(new Set((await run(store.touch("s", limits))).subscriptions), new Set(uris))
 })
 
-it("broadcasts in order, within one prefix and database, and again after its connection is cut", async (test) => {
+void it("broadcasts in order, within one prefix and database, and again after its connection is cut", async (test) => {
   const { server, raw, store } = await setUp(test)
   const strangers = [await open(test, server.url, { prefix: "other:" }), await open(test, `${server.url}/1`)]
   const heard = []
@@ -114,7 +114,7 @@ it("broadcasts in order, within one prefix and database, and again after its con
   assert.deepEqual(heard, ["1", "2", "3", "4"])
 })
 
-it("is made while Redis hangs, and fails without waiting until it answers", async (test) => {
+void it("is made while Redis hangs, and fails without waiting until it answers", async (test) => {
   const server = await (await redis(test)).start()
   server.child.kill("SIGSTOP")
   const store = await open(test, server.url, { timeout: 500 })
@@ -123,7 +123,7 @@ it("is made while Redis hangs, and fails without waiting until it answers", asyn
   await until(test, () => run(store.create("s", record, limits)))
 })
 
-it("takes a password from the URL, and names a wrong one's refusal without repeating it", async (test) => {
+void it("takes a password from the URL, and names a wrong one's refusal without repeating it", async (test) => {
   const { url } = await (await redis(test, "--requirepass", "right@1")).start()
   const [right, wrong] = await Promise.all(
     ["right%401", "hunter2"].map((word) => open(test, url.replace("//", `//:${word}@`)))

@@ -17,7 +17,7 @@ const here = import.meta.dirname
 const versions = { modern: "2026-07-28", legacy: "2025-11-25" }
 const eras = Object.keys(versions)
 
-const assertWorks = ({ rules: _, ...report }, era) => assert.deepEqual(report, { version: versions[era], ...expected })
+const assertWorks = ({ version, features }, era) => assert.deepEqual([version, features], [versions[era], expected])
 
 /** A dual server is reached in the modern era by default, and in the legacy one on request. */
 const modeOf = (era) => (era === "modern" ? "auto" : "legacy")
@@ -60,15 +60,15 @@ for (const [name, ...flags] of [
     assert.fail(`${name} printed nothing.`)
   }
 
-  describe(name, () => {
+  void describe(name, () => {
     for (const era of eras) {
-      it(`is a client of a ${era} server, and exits by itself`, async (test) => {
+      void it(`is a client of a ${era} server, and exits by itself`, async (test) => {
         const { line, exited } = await firstLine(test, (await hosted(test, { era })).url)
         assertWorks(JSON.parse(line), era)
         assert.deepEqual(await exited, [0, null])
       })
 
-      it(`serves a ${era} client`, async (test) => {
+      void it(`serves a ${era} client`, async (test) => {
         const { line: port } = await firstLine(test)
         assertWorks(await exercise(`http://127.0.0.1:${port}/mcp`, modeOf(era)), era)
       })
@@ -76,7 +76,7 @@ for (const [name, ...flags] of [
   })
 }
 
-describe("workerd", () => {
+void describe("workerd", () => {
   let script
   before(async () => (script = await bundle("worker.mjs")))
 
@@ -102,22 +102,22 @@ describe("workerd", () => {
   }
 
   for (const era of eras) {
-    it(`is a client of a ${era} server`, async (test) => {
+    void it(`is a client of a ${era} server`, async (test) => {
       const { url } = await hosted(test, { era })
       assertWorks(await (await fetch(new URL(`/client?url=${url}`, await start(test, url)))).json(), era)
     })
 
-    it(`serves a ${era} client from a Worker`, async (test) => {
+    void it(`serves a ${era} client from a Worker`, async (test) => {
       assertWorks(await exercise(new URL("/mcp", await start(test)), modeOf(era)), era)
     })
 
-    it(`serves a ${era} client from a Durable Object`, async (test) => {
+    void it(`serves a ${era} client from a Durable Object`, async (test) => {
       assertWorks(await exercise(new URL("/durable", await start(test)), modeOf(era)), era)
     })
   }
 })
 
-describe("Chromium", () => {
+void describe("Chromium", () => {
   let site, browser, page
 
   before(async () => {
@@ -162,20 +162,20 @@ describe("Chromium", () => {
   }
 
   for (const era of eras) {
-    it(`crosses origins to our ${era} server`, async (test) => {
+    void it(`crosses origins to our ${era} server`, async (test) => {
       assertWorks(await inPage((await hosted(test, { era, http: { cors: [site.origin] } })).url), era)
     })
 
-    it(`is a client of a ${era} server in a Web Worker`, async () => {
+    void it(`is a client of a ${era} server in a Web Worker`, async () => {
       assertWorks(await page.evaluate((served) => globalThis.exerciseWorker(served), era), era)
     })
   }
 
-  it("is told to check CORS when a server has not invited its origin", async (test) => {
+  void it("is told to check CORS when a server has not invited its origin", async (test) => {
     await assert.rejects(inPage((await hosted(test)).url), /CORS/)
   })
 
-  it("reaches a legacy server whose CORS list predates the modern headers", async (test) => {
+  void it("reaches a legacy server whose CORS list predates the modern headers", async (test) => {
     const seen = []
     const report = await inPage(await behindList(test, "content-type, mcp-session-id, mcp-protocol-version", seen))
     assertWorks(report, "legacy")
@@ -183,10 +183,10 @@ describe("Chromium", () => {
     assert.equal(seen.at(-1)["mcp-protocol-version"], versions.legacy)
   })
 
-  it("reaches a server of 2025-03-26 whose CORS list predates MCP-Protocol-Version", async (test) => {
+  void it("reaches a server of 2025-03-26 whose CORS list predates MCP-Protocol-Version", async (test) => {
     const url = await behindList(test, "content-type, mcp-session-id", [], ["2025-03-26"])
-    const { rules: _, ...report } = await inPage(url, ["call", "subscription", "cancellation"])
-    const { elicitation: __, ...works } = expected
-    assert.deepEqual(report, { version: "2025-03-26", ...works })
+    const { version, features } = await inPage(url, ["call", "subscription", "cancellation"])
+    const { call, subscription, cancellation } = expected
+    assert.deepEqual([version, features], ["2025-03-26", { call, subscription, cancellation }])
   })
 })

@@ -72,8 +72,8 @@ export const exercise = async (target, mode, only) => {
   }
   try {
     const { version, trace } = await client.verdict()
-    const report = { version, rules: trace.map(({ rule }) => rule) }
-    for (const name of only ?? Object.keys(features)) report[name] = await features[name]().catch(String)
+    const report = { version, rules: trace.map(({ rule }) => rule), features: {} }
+    for (const name of only ?? Object.keys(features)) report.features[name] = await features[name]().catch(String)
     return report
   } finally {
     await client.close()

@@ -30,19 +30,16 @@ const serverMark = "The server is shutting down"
 
 const everyBundler = Object.keys(bundlers)
 
-for (const [name, limit, contents, tools] of [
-  ["mcp-negotiate/machines", 45, `export * from "mcp-negotiate/machines"`, everyBundler],
-  ["a browser client, connect", 100, using("connect", "connect"), everyBundler],
-  ["a browser client, Mcp.connect", 100, using("Mcp", "Mcp.connect"), ["rolldown"]],
-  [
-    "a browser client, Effect API",
-    100,
-    using("Client, HttpTransport", "Client.make, HttpTransport.layer"),
-    everyBundler
-  ]
-]) {
+const bundles = [
+  { name: "mcp-negotiate/machines", limit: 45, contents: `export * from "mcp-negotiate/machines"` },
+  { name: "a browser client on connect", contents: using("connect", "connect") },
+  { name: "a browser client on Mcp.connect", contents: using("Mcp", "Mcp.connect"), tools: ["rolldown"] },
+  { name: "a browser client on Effect", contents: using("Client, HttpTransport", "Client.make, HttpTransport.layer") }
+]
+
+for (const { name, limit = 100, contents, tools = everyBundler } of bundles) {
   for (const tool of tools) {
-    it(`${name} is under ${limit} kB with ${tool}, and holds no server`, async (test) => {
+    void it(`${name} is under ${limit} kB with ${tool}, and holds no server`, async (test) => {
       const code = await bundlers[tool](contents)
       const size = gzipSync(code).length / 1000
       test.diagnostic(`${size.toFixed(1)} kB`)
@@ -53,7 +50,7 @@ for (const [name, limit, contents, tools] of [
 }
 
 for (const tool of everyBundler) {
-  it(`a server is known by its mark with ${tool}`, async (test) => {
+  void it(`a server is known by its mark with ${tool}`, async (test) => {
     const code = await bundlers[tool](using("Mcp", "Mcp.server"))
     test.diagnostic(`${(gzipSync(code).length / 1000).toFixed(1)} kB`)
     assert.ok(code.includes(serverMark))

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
+import * as Logger from "effect/Logger"
 
 export type Awaitable<A> = A | PromiseLike<A>
 
@@ -18,3 +19,7 @@ export const outcome = <A>(fiber: Fiber.Fiber<A, unknown>, why: () => unknown): 
       else reject(Cause.hasInterruptsOnly(exit.cause) ? why() : Cause.squash(exit.cause))
     })
   })
+
+/** Effect logs to stdout by default, which on stdio belongs to the protocol. */
+export const loggingToStderr = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+  Effect.provideService(effect, Logger.LogToStderr, true)

@@ -14,7 +14,7 @@ import * as Background from "../runtime/Background.ts"
 import * as EffectClient from "../runtime/Client.ts"
 import { Transport } from "../runtime/Transport.ts"
 import * as HttpTransport from "../transports/HttpTransport.ts"
-import { attempt, type Awaitable, outcome } from "./Crossing.ts"
+import { attempt, type Awaitable, loggingToStderr, outcome } from "./Crossing.ts"
 
 interface Abortable {
   /** Aborting it rejects with its reason. */
@@ -175,7 +175,8 @@ export const connect = (target: string | URL | Transport, options: ClientOptions
   const connecting = Layer.buildWithScope(Layer.provideMerge(transport, layer), scope).pipe(
     Effect.flatMap((services) => Effect.provideContext(make(options, scope), services)),
     Scope.provide(scope),
-    Effect.onError(() => Scope.close(scope, Exit.void))
+    Effect.onError(() => Scope.close(scope, Exit.void)),
+    loggingToStderr
   )
   return abortable(() => Effect.runFork(connecting), signal)
 }

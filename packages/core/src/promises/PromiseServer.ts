@@ -13,7 +13,7 @@ import type * as HttpEndpoint from "../runtime/HttpEndpoint.ts"
 import * as EffectServer from "../runtime/Server.ts"
 import { type StreamTransport, Transport } from "../runtime/Transport.ts"
 import * as FetchHandler from "../transports/FetchHandler.ts"
-import { attempt, type Awaitable, outcome } from "./Crossing.ts"
+import { attempt, type Awaitable, loggingToStderr, outcome } from "./Crossing.ts"
 import * as PromiseHandler from "./PromiseHandler.ts"
 
 type Denial = Pick<Unauthorized, "status" | "message" | "challenge">
@@ -121,6 +121,7 @@ export const of = (making: Making, options: Hosting): Server => {
       Effect.flatMap((services) => Effect.provideContext(make(making, options), services)),
       Scope.provide(scope),
       Effect.onError(() => release),
+      loggingToStderr,
       Effect.runPromise
     ))
 

@@ -12,6 +12,7 @@ import {
   VersionMismatch
 } from "mcp-negotiate"
 import { ChildProcessTransport, HttpListener } from "mcp-negotiate/node"
+import { spawnSync } from "node:child_process"
 import { getEventListeners } from "node:events"
 import { describe, expect, it, onTestFinished } from "vitest"
 
@@ -298,6 +299,23 @@ describe("a server", () => {
     await server.close()
     expect((await post(server)).status).toBe(503)
     await expect(server.listen(HttpListener)).rejects.toThrow("closed")
+  })
+
+  it("logs a handler's failure to stderr, since stdout carries the protocol", () => {
+    const program = `
+      import { Mcp } from "mcp-negotiate"
+      import { StdioTransport } from "mcp-negotiate/node"
+      const handlers = { fail: () => Promise.reject(new Error("the cause")) }
+      await Mcp.server({ info: { name: "child", version: "1" }, handlers }).serve(StdioTransport.make())`
+    const _meta = {
+      "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+      "io.modelcontextprotocol/clientCapabilities": {}
+    }
+    const input = `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "fail", params: { _meta } })}\n`
+    const ran = spawnSync(process.execPath, ["--input-type=module", "-e", program], { input, encoding: "utf8" })
+    expect(JSON.parse(ran.stdout)).toMatchObject({ id: 1, error: { code: -32603 } })
+    expect(ran.stderr).toContain("the cause")
+    expect(ran.status).toBe(0)
   })
 
   it("rejects listen on a port that is taken, and keeps serving", async () => {
