@@ -70,10 +70,12 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
       pool: count("pool", pool),
       connections: count("connections", connections),
       inputTimeout,
-      client: (offer) =>
-        Effect.flatMap(Effect.scope, (scope) =>
-          Effect.provideContext(Scope.provide(Client.make({ ...upstream, ...offer, limits }), scope), services)
-        )
+      client: Effect.fnUntraced(function* (offer) {
+        // A task in place of an answer cannot be carried to a modern server, or from a modern client.
+        const capabilities = omit(offer.capabilities ?? {}, ["tasks"])
+        const client = Client.make({ ...upstream, ...offer, capabilities, limits })
+        return yield* Effect.provideContext(Scope.provide(client, yield* Effect.scope), services)
+      })
     })
     return Surface.make(core)
   },

@@ -1,7 +1,8 @@
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as TestClock from "effect/testing/TestClock"
-import { type Bridge, type JsonObject, Server } from "mcp-negotiate"
+import { type Bridge, type HttpEndpoint, type JsonObject, Server } from "mcp-negotiate"
 import { describe, expect, test } from "vitest"
 import { accept, answering, bridgeTo, clientOf, form, type Process, puppet, round, run } from "./Rig.ts"
 
@@ -171,6 +172,39 @@ describe("modern clients of a legacy server", () => {
       for (const { id } of ids) yield* process.send({ id, result: {} })
       yield* Fiber.join(calls)
       expect(heard).toEqual([])
+    }))
+
+  test("callers with different names never share a process", () =>
+    run(function* () {
+      const { bridge, all } = yield* rig()
+      for (const name of ["one", "two", "one"]) {
+        const named = { ...bridge, http: () => bridge.http({ authenticate: () => Effect.succeed(name) }) }
+        yield* (yield* clientOf(named, "http")).request("tools/list")
+      }
+      expect(all.map(({ heard }) => heard.filter(({ method }) => method === "tools/list").length)).toEqual([2, 1])
+    }))
+
+  test("a client that stops reading holds up a shared process only once", () =>
+    run(function* () {
+      const { bridge, started } = yield* rig()
+      const stalled = yield* Deferred.make<void>()
+      const stall = () => Effect.andThen(Deferred.succeed(stalled, undefined), Effect.never)
+      const deaf: HttpEndpoint = {
+        limits: bridge.limits,
+        handle: (request, { reply }) => bridge.http().handle(request, { reply, stream: () => stall })
+      }
+      const client = yield* clientOf({ ...bridge, http: () => deaf }, "http")
+      yield* Effect.forkChild(client.request("tools/call", tool, { onProgress: () => Effect.void }))
+      const process = yield* started
+      const { params } = yield* process.next("tools/call")
+      for (const progress of [1, 2, 3]) {
+        yield* process.send({
+          method: "notifications/progress",
+          params: { ...(params?._meta as JsonObject), progress }
+        })
+      }
+      yield* Effect.andThen(Deferred.await(stalled), TestClock.adjust("5 seconds"))
+      expect(yield* client.request("tools/list")).toMatchObject({ tools: [] })
     }))
 
   test("a host on a stream keeps its one process after it dismisses a question or cancels a call", () =>

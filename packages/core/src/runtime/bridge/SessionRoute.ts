@@ -7,7 +7,6 @@ import * as Scope from "effect/Scope"
 import * as Changes from "../../protocol/Changes.ts"
 import type { RpcError } from "../../protocol/Errors.ts"
 import type { JsonObject } from "../../protocol/JsonRpc.ts"
-import { omit } from "../../translate/Edit.ts"
 import * as Translate from "../../translate/Translate.ts"
 import type { Answers } from "../client/Api.ts"
 import type { Send } from "../server/RequestContext.ts"
@@ -49,8 +48,7 @@ export const make = ({ core, terms: { peer, revision }, scope, fork, connect }: 
 
   const upstream = connect({
     info: peer.clientInfo,
-    // A task in place of an answer is nothing that a modern server could be given.
-    capabilities: omit(peer.capabilities, ["tasks"]),
+    capabilities: peer.capabilities,
     answers: answersOn(undefined),
     onNotification: (notification) => {
       const call = carrier()
