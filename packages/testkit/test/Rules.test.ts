@@ -147,6 +147,7 @@ const clientRows: Array<Row> = [
   ["call.contradicted", "a rollback to legacy is followed", http(modern(becomes(L)), twice), M, L],
   ["call.suspect", "an upgrade behind a live stream is followed", stream(legacy({ _tag: "Redeploys", after: 1, versions: [M], live: true }), twice), L, M],
   ["call.silent", "a lazy call that is ignored is not repeated, and the next one is legacy", stream(legacy({ _tag: "Silent", on: "early" }), { ...lazy, ...twice }), /^OutcomeUnknown/, L],
+  ["call.silent", "and if the probe then fails, the call says why", stream({ versions: [future], quirks: [{ _tag: "Silent", on: "call" }] }, lazy), /^OutcomeUnknown.*2027-01-15/],
   ["call.error", "any other error reaches the caller", stream(dual(error("call", -32603))), /^RpcError/]
 ]
 

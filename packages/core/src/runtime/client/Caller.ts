@@ -1,5 +1,6 @@
 /** Runs the call machine: sends one request, and sends it again only when the machine says that it did not run. */
 import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
 import type { Answer } from "../../machines/Answer.ts"
 import * as Call from "../../machines/Call.ts"
 import type { Config } from "../../machines/ClientConfig.ts"
@@ -57,22 +58,29 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
     })
   }
 
-  /** Ends only if the server turns out to ignore modern requests, as it has then ignored this one. */
-  const silence = Effect.fnUntraced(function* (method: string, lease: Lease) {
+  /** Ends only if a probe shows that this request will get no answer. `checked` is closed while the probe is out. */
+  const silence = Effect.fnUntraced(function* (method: string, lease: Lease, checked: Latch.Latch) {
     yield* Effect.sleep(config.probeTimeoutMs)
     const { command, decision } = judge(Call.initial, method, lease, true, { silence: true })
     if (command._tag !== "Wait" || !command.doubt || !lease.verdict.assumed) return yield* Effect.never
     link.drop(lease, doubted, decision)
-    const found = yield* Effect.catch(link.lease, () => Effect.never)
-    if (!found.silent) return yield* Effect.never
-    const answer: Answer = { fault: { kind: "network", message: "the server is legacy and ignores modern requests" } }
+    checked.closeUnsafe()
+    const message = yield* Effect.match(link.lease, {
+      onFailure: (error) => `it went unanswered, and a probe then failed. ${error.message}`,
+      onSuccess: (found) => (found.silent ? "the server is legacy and ignores modern requests" : undefined)
+    })
+    if (message === undefined) return yield* Effect.andThen(checked.open, Effect.never)
+    const answer: Answer = { fault: { kind: "network", message } }
     return { answer }
   })
 
-  const attempt = (lease: Lease, outgoing: Outgoing): Effect.Effect<{ readonly answer: Answer }> =>
-    lease.verdict.assumed && lease.wire.kind === "stream"
-      ? Effect.raceFirst(lease.wire.call(outgoing), silence(outgoing.message.method, lease))
-      : lease.wire.call(outgoing)
+  const attempt = (lease: Lease, outgoing: Outgoing): Effect.Effect<{ readonly answer: Answer }> => {
+    if (!lease.verdict.assumed || lease.wire.kind !== "stream") return lease.wire.call(outgoing)
+    // A probe that fails closes the stream, and its reason says more than that.
+    const checked = Latch.makeUnsafe(true)
+    const call = Effect.tap(lease.wire.call(outgoing), ({ answer }) => (answer.fault ? checked.await : Effect.void))
+    return Effect.raceFirst(call, silence(outgoing.message.method, lease, checked))
+  }
 
   const relist = Effect.fnUntraced(function* (lease: Lease, params: JsonRpc.JsonObject | undefined) {
     let cursor: unknown
