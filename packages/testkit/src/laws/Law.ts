@@ -91,7 +91,16 @@ const neverDowngrades: Law = {
       // An earlier round's evidence may be out of date.
       const since = Math.max(...calls.map(({ startedAt }) => (startedAt <= step.at ? startedAt : 0)))
       const heard = steps.slice(0, index).filter(({ at, answers }) => at >= since && isModernRequest(answers))
-      const { message } = heard.findLast(({ answers }) => isRequest(answers, "server/discover")) ?? heard.at(-1) ?? {}
+      const { message, answers: asked } =
+        heard.findLast(({ answers }) => isRequest(answers, "server/discover")) ?? heard.at(-1) ?? {}
+      // Of two copies of a request that are out at once, the client may believe the one that is answered first.
+      const meanwhile = heard.filter((answer) => asked !== undefined && steps.indexOf(answer) > steps.indexOf(asked))
+      if (
+        meanwhile.some(
+          (answer) => answer.answers?.message?.method === asked?.message?.method && !Wire.isModernError(answer.message)
+        )
+      )
+        return undefined
       const mutual = Wire.mutual(versionsOf(scenario.client), Wire.listOf(message) ?? [])
       const invited = mutual.length > 0 && !mutual.some(Wire.isModern)
       return (

@@ -3,17 +3,10 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Queue from "effect/Queue"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
-import {
-  defaultLimits,
-  type Headers,
-  type HttpRequest,
-  type JsonObject,
-  Transport,
-  type TransportError
-} from "mcp-negotiate"
+import { defaultLimits, type Headers, type HttpRequest, type JsonObject, Transport } from "mcp-negotiate"
 import * as Wire from "../Wire.ts"
 import { find } from "./ServerQuirk.ts"
 
@@ -106,17 +99,14 @@ const withoutNulls = <A>(fields: Record<string, A | null | undefined>): Record<s
 /** Starts a simulated client on the transport in context. `call` runs the server's `echo` tool. */
 export const make = (
   settings: ClientPeer & { readonly probeTimeoutMs?: number | undefined; readonly timeoutMs?: number | undefined }
-): Effect.Effect<
-  { readonly call: (text: string) => Effect.Effect<void, unknown> },
-  TransportError,
-  Transport | Scope.Scope
-> =>
+): Effect.Effect<{ readonly call: (text: string) => Effect.Effect<void, unknown> }, never, Transport | Scope.Scope> =>
   Effect.gen(function* () {
     const { versions, opening = "discover", quirks = [], probeTimeoutMs = 3000, timeoutMs = 30_000 } = settings
     const ours = opening === "pinned" ? versions.toSorted().slice(-1) : versions
     const [modern, legacy] = [Wire.ofEra(ours, "modern"), Wire.ofEra(ours, "legacy")]
     const transport = yield* Transport
-    const send = yield* connect(transport)
+    const connected = yield* Effect.cached(Scope.provide(connect(transport), yield* Effect.scope))
+    const send: Send = (request, id) => Effect.flatMap(connected, (over) => over(request, id))
     const turn = yield* Semaphore.make(1)
     let guessing = opening === "lazy" && modern.length > 0
     let corrected: Agreement | undefined
