@@ -169,18 +169,8 @@ export const fault: Of<Fault> = oneOf(
   shape<Fault>({ _tag: "Close", ...where, as: pick(undefined, "unreachable", "opaque") })
 )
 
-/** Coincidences that chance alone would seldom find: a race answered out of order, and a lost third message. */
-const rare = pick<ReadonlyArray<Fault>>(
-  [
-    { _tag: "Delay", to: "server", nth: 0, ms: 3100 },
-    { _tag: "Reorder", to: "client", nth: 0 }
-  ],
-  [{ _tag: "Drop", to: "server", nth: 2 }]
-)
-const [none, some] = [pick([]), upTo(2, fault)]
-
 /** A schedule of faults, often empty. */
-export const faults: Of<ReadonlyArray<Fault>> = oneOf(none, none, none, some, some, some, rare)
+export const faults: Of<ReadonlyArray<Fault>> = oneOf(pick([]), upTo(2, fault))
 
 /** What is fixed about the subject. Whatever is left out is generated, and the subject is told. */
 export interface Options {
@@ -195,6 +185,45 @@ export interface Options {
 const rounds = pick([1], [1], [1, 1], [3], [1, 3, 1])
 const linkOf = ({ links = ["stream", "http"] }: Options) => pick(...links)
 
+const behind = (versions: ReadonlyArray<string>, ...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions, quirks })
+
+/** Coincidences that chance alone would seldom find. */
+const corner = pick<Pick<Scenario, "server" | "faults" | "stored">>(
+  // A race that is answered out of order.
+  { server: behind(legacy, { _tag: "SlowStart", ms: 4500 }), faults: [{ _tag: "Reorder", to: "client", nth: 0 }] },
+  // An HTTP+SSE stream that never opens.
+  { server: behind(legacy, { _tag: "SseOnly" }), faults: [{ _tag: "Drop", to: "server", nth: 2 }] },
+  // A server that is modern to one probe and legacy to the next.
+  {
+    server: behind(
+      dual,
+      { _tag: "Error", on: "probe", times: 1, code: -32022, data: { supported: [modern] } },
+      { _tag: "Error", on: "probe", code: -32601 }
+    )
+  },
+  // A stored verdict that the server no longer understands.
+  { server: behind([modern], { _tag: "Error", on: "initialize", code: -32601 }), stored: "2025-11-25" },
+  // A slow server that takes both the probe and the handshake.
+  { server: behind(dual, { _tag: "SlowStart", ms: 4500 }, { _tag: "Sticks" }) },
+  { server: presets["effect 4.2 legacy"] },
+  { server: behind(dual, { _tag: "Error", on: "call", code: -32020 }) },
+  { server: behind(dual, { _tag: "Status", on: "call", status: 429 }) }
+)
+
+/** Requests that put a session's rules to the test, one at a time. */
+const inSession = pick<ClientPeer.Quirk>(
+  ...[null, "2025-06-18", future, "foobar"].map(
+    (value) => ({ _tag: "Header", name: Wire.versionHeader, value }) as const
+  ),
+  ...["ping", "initialize", "server/discover", "logging/setLevel", "resources/subscribe"].map(
+    (method) => ({ _tag: "AlsoSends", method }) as const
+  ),
+  { _tag: "Header", name: Wire.sessionHeader, value: null },
+  { _tag: "AlsoRequests", method: "DELETE" },
+  { _tag: "SkipsHandshake" },
+  { _tag: "Batches" }
+)
+
 /** A scenario that tests a client. */
 export const clientScenario = (options: Options = {}): Of<Scenario> => {
   const { field = false, opening = field ? pick(undefined, undefined, undefined, "lazy", "pinned") : undefined } =
@@ -205,7 +234,7 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     rounds
   }
   if (!field) return shape<Scenario>({ ...common, server: lawfulServer, faults: upTo(1, gentle) })
-  return shape<Scenario>({
+  const usual = shape<Scenario>({
     ...common,
     server,
     faults,
@@ -213,17 +242,30 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     credentials: pick(undefined, true),
     stored: pick(...Array<undefined>(10), modern, "2025-11-25")
   })
+  const cornered = Arbitrary.map(Arbitrary.all([usual, corner]), ([scenario, rest]): Scenario => ({
+    ...scenario,
+    faults: [],
+    stored: undefined,
+    ...rest
+  }))
+  return oneOf(...Array<Of<Scenario>>(7).fill(usual), cornered)
 }
+
+const anyClient = shape<ClientPeer.ClientPeer>({
+  versions: oneOf(versions, versions, pick(["2024-01-01"], ["2025-12-31", ...legacy])),
+  opening: pick(undefined, "lazy", "pinned"),
+  quirks: oneOf(pick([]), upTo(2, clientQuirk))
+})
 
 /** A scenario that tests a server. */
 export const serverScenario = (options: Options = {}): Of<Scenario> =>
   shape<Scenario>({
     link: linkOf(options),
-    client: shape<ClientPeer.ClientPeer>({
-      versions: oneOf(versions, versions, pick(["2024-01-01"], ["2025-12-31", ...legacy])),
-      opening: pick(undefined, "lazy", "pinned"),
-      quirks: oneOf(pick([]), upTo(2, clientQuirk))
-    }),
+    client: oneOf(
+      anyClient,
+      anyClient,
+      shape<ClientPeer.ClientPeer>({ versions: legacy, quirks: Arbitrary.map(inSession, (one) => [one]) })
+    ),
     server: shape<ServerPeer>({ versions: options.versions ?? versions, quirks: [] }),
     rounds,
     faults: options.field ? faults : upTo(1, gentle)

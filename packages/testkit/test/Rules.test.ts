@@ -221,7 +221,7 @@ describe("client rules", () => {
     expect(clientIds.filter((id) => !clientRows.some(([rules]) => rules.split(" ").includes(id)))).toEqual([])
   })
 
-  it("keep every law over 4,000 seeded scenarios, which reach each of them", async () => {
+  it("keep every law over 4,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
     const checked = Laws.checkClient(Subject.client(), { field: true, runs: 4000, seed: 1 })
     expect(await Effect.runPromise(checked)).toEqual({ runs: 4000 })
     expect(clientIds.filter((id) => !fired.has(id))).toEqual([])
@@ -244,7 +244,7 @@ describe("server rules", () => {
     expect(serverIds.filter((id) => !serverRows.some(([rules]) => rules.split(" ").includes(id)))).toEqual([])
   })
 
-  it("keep every law over 1,000 seeded scenarios, which reach each of them", async () => {
+  it("keep every law over 1,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
     const checked = Laws.checkServer(Subject.server(), { field: true, runs: 1000, seed: 1 })
     expect(await Effect.runPromise(checked)).toEqual({ runs: 1000 })
     expect(serverIds.filter((id) => !fired.has(id))).toEqual([])
