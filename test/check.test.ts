@@ -65,6 +65,7 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
   [dual({ _tag: "Omits", field: "ttlMs" }), links, ["result.no-cache-hints"]],
   [dual({ _tag: "Omits", field: "cacheScope" }), links, ["result.no-cache-hints"]],
   [dual({ _tag: "ServesAnyVersion" }), links, ["version.not-refused"]],
+  [dual({ _tag: "ChecksVersionOnce" }), ["stream"], ["version.checked-once"]],
   [modern({ _tag: "NamesNoVersions" }), links, ["version.unlisted", "initialize.names-no-versions"]],
   [dual({ _tag: "ServesIncompleteMeta" }), links, ["meta.incomplete"]],
   [dual({ _tag: "IgnoresHeaderMismatch" }), ["http"], mismatches],

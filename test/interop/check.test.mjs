@@ -9,6 +9,8 @@ const between = (newest, oldest) => all.slice(all.indexOf(newest), all.indexOf(o
 
 const early = ["SHOULD initialize.not-required"]
 const unnamed = ["SHOULD initialize.names-no-versions"]
+// After its first call, a process answers tools/list at any version at all.
+const once = ["MUST version.checked-once"]
 const ended = ["MUST session.ended"]
 const typescript1 = { oldest: "2024-10-07", stdio: early, sse: early }
 
@@ -18,8 +20,8 @@ const expected = {
   "TypeScript SDK 1.10": typescript1,
   "TypeScript SDK 1.13": typescript1,
   "TypeScript SDK 1.32": typescript1,
-  "TypeScript SDK 2.6, dual": { oldest: "2024-10-07" },
-  "TypeScript SDK 2.6, modern-only": { oldest: "2026-07-28" },
+  "TypeScript SDK 2.6, dual": { oldest: "2024-10-07", stdio: once },
+  "TypeScript SDK 2.6, modern-only": { oldest: "2026-07-28", stdio: once },
   "Effect 4 McpServer": { oldest: "2024-11-05" },
   "Effect 4 McpServer, modern-only": { oldest: "2026-07-28", stdio: unnamed, http: unnamed },
   "server-everything 2026.8.31": { ...typescript1, http: ended },

@@ -37,7 +37,7 @@ export const rules: ReadonlyArray<RuleInfo> = /* @__PURE__ */ (() => [
     id,
     severity,
     exchange:
-      sent(exchange, "A request") +
+      sent(exchange, exchange.lists ? "A list request" : "A request") +
       (also ? `, then ${sent(also, "a list request")}` : "") +
       (only === undefined ? "" : ` (${only.name})`),
     message,

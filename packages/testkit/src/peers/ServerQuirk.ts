@@ -92,6 +92,8 @@ export type Breach =
   | { readonly _tag: "EchoesAnyVersion" }
   /** Serves a modern request whatever version it names. */
   | { readonly _tag: "ServesAnyVersion" }
+  /** The same, but only once its process has served a modern call. */
+  | { readonly _tag: "ChecksVersionOnce" }
   | { readonly _tag: "ServesAnySession" }
   /** Serves a modern request that declares no capabilities. */
   | { readonly _tag: "ServesIncompleteMeta" }

@@ -17,6 +17,7 @@ export interface Process {
   initialized?: boolean
   era?: "legacy" | "modern"
   wedged?: boolean
+  served?: boolean
   /** It has been replaced, and exits once it has answered. */
   retired?: boolean
 }
@@ -100,7 +101,9 @@ export const make = (
         return error(request, 400, -32020, "A header is missing or differs from the body")
       }
     }
-    if (!modern.some((version) => version === claim) && !has("ServesAnyVersion")) return unsupported(request, claim)
+    const trusts = has("ServesAnyVersion") ?? (process.served && has("ChecksVersionOnce"))
+    if (!modern.some((version) => version === claim) && !trusts) return unsupported(request, claim)
+    process.served ||= method !== "server/discover"
     if (params?._meta?.[Wire.capabilitiesKey] === undefined && !has("ServesIncompleteMeta")) {
       return error(request, 400, -32602, "No capabilities")
     }

@@ -124,6 +124,22 @@ export const modernRules: ReadonlyArray<Rule> = [
     broken: (answer) => !hasStatus(answer, 400)
   },
   {
+    id: "version.checked-once",
+    severity: "MUST",
+    spec: "2026-07-28/basic#statelessness",
+    exchange: {
+      on: "modern",
+      lists: true,
+      version: future,
+      twist: `at ${future}, after one at a version that it speaks`
+    },
+    only: { name: "on a stream", has: ({ http }) => !http },
+    unless: "version.not-refused",
+    message: "Once a connection has served a request, it serves later ones whatever version they name.",
+    fix: "Check the version in _meta on every request, not only on the first.",
+    broken: ({ result }) => result !== undefined
+  },
+  {
     id: "meta.incomplete",
     severity: "MUST",
     spec: Spec.meta,

@@ -104,6 +104,8 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
       (legacySubject.transport === transport &&
         typeof (yield* examiner.ask(early, subject))?.result?.resultType === "string" &&
         hasCode((yield* examiner.ask(unsupported, subject)) ?? {}, Code.UnsupportedVersion))
+    // First on its stream, as a newer host would send it: some servers check only until they have served a request.
+    if (isModern) yield* examiner.ask(unsupported, subject)
     const discovery = (isModern ? yield* examiner.ask(discover, subject) : undefined) ?? {}
 
     const named = Result.isFailure(first) && first.failure._tag === "VersionMismatch" ? first.failure.theirs : []
