@@ -1,0 +1,160 @@
+// Races this library against the official SDKs, side by side, and fails if a target is missed. Needs Node 24 and wrk.
+// Usage: npm run bench [-- stdio http legacy client bridge memory]      ROUNDS and SECONDS_EACH tune it.
+import { execSync } from "node:child_process"
+import { existsSync } from "node:fs"
+import { availableParallelism, cpus } from "node:os"
+import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
+import * as Loads from "./Loads.mjs"
+
+const { asking, listening, overHttp, overStdio, race } = Loads
+const path = (relative) => join(import.meta.dirname, relative)
+const peer = (name, ...args) => [path(`../test/interop/peers/${name}.mjs`), ...args]
+const cli = (...args) => [path("../packages/node/dist/bin.js"), ...args]
+const floor = (...args) => [path("programs/floor.mjs"), ...args]
+const listen = ["--listen", "127.0.0.1:{port}"]
+const withIpc = ["ignore", "ignore", "inherit", "ipc"]
+
+const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 })
+const show = (title, figures) =>
+  console.log(
+    `\n${title}\n${Object.entries(figures)
+      .map(([name, value]) => `  ${name.padEnd(28)}${number(value).padStart(10)}`)
+      .join("\n")}`
+  )
+
+const judge = (what, value, met, target) => {
+  if (!met) process.exitCode = 1
+  console.log(`  ${met ? "met   " : "MISSED"} ${what}: ${number(value)} (${target})`)
+}
+const atLeast = (what, value, target) => judge(what, value, value >= target, `at least ${target}`)
+const atMost = (what, value, target) => judge(what, value, value <= target, `at most ${target}`)
+
+const servers = async (title, entries) => {
+  const { ours, floor: limit, ...peers } = await race(entries)
+  show(`${title}, calls a second`, { "demo-server": ours, "floor (no protocol)": limit, ...peers })
+  console.log(`         ${Math.round((100 * ours) / limit)}% of the floor`)
+  return { ours, peers, fastest: Math.max(...Object.values(peers)) }
+}
+
+const httpServers = (era) => ({
+  ours: () => overHttp(cli("demo-server", ...listen), era),
+  // The floor knows no handshake, and the load is the same but for its headers.
+  floor: () => overHttp(floor("http", "{port}"), "modern"),
+  "SDK 2.6": () => overHttp(peer("sdk-v2", "dual", "http", "{port}"), era),
+  "Effect McpServer": () => overHttp(peer("effect-ai", "http", "{port}"), era)
+})
+
+const clients = async (title, figure, target) => {
+  const client = (library) => () =>
+    asking(Loads.start([path("programs/client.mjs"), library, figure, ...target], withIpc))
+  const figures = await race({ ours: client("ours"), "SDK 2.6": client("official") })
+  show(title, figures)
+  return figures.ours / figures["SDK 2.6"]
+}
+
+const weighed = async (limits) => {
+  const server = await listening(
+    ["--expose-gc", path("programs/weighed.mjs"), "{port}", JSON.stringify(limits)],
+    withIpc
+  )
+  return { ...server, heap: asking(server).measure }
+}
+
+const sections = {
+  stdio: async () => {
+    const { ours, peers } = await servers("stdio", {
+      ours: () => overStdio(cli("demo-server")),
+      floor: () => overStdio(floor("stdio")),
+      "SDK 2.6": () => overStdio(peer("sdk-v2", "dual", "stdio")),
+      "SDK 1.32": () => overStdio(peer("sdk-v1", "1.32", "stdio")),
+      "Effect McpServer": () => overStdio(peer("effect-ai", "stdio"))
+    })
+    atLeast("times SDK 2.6", ours / peers["SDK 2.6"], 3)
+    atLeast("times SDK 1.32", ours / peers["SDK 1.32"], 1.25)
+  },
+
+  http: async () => {
+    const { ours, fastest } = await servers("HTTP, modern", httpServers("modern"))
+    atLeast("times the faster peer", ours / fastest, 5)
+  },
+
+  legacy: async () => {
+    const { ours, fastest } = await servers("HTTP, legacy", {
+      ...httpServers("legacy"),
+      "SDK 1.32": () => overHttp(peer("sdk-v1", "1.32", "http", "{port}"), "legacy")
+    })
+    atLeast("times the fastest peer", ours / fastest, 3)
+  },
+
+  client: async () => {
+    const server = await listening(cli("demo-server", ...listen))
+    atLeast("times SDK 2.6", await clients("Client on stdio, calls a second", "calls", cli("demo-server")), 1.5)
+    atLeast("times SDK 2.6", await clients("Client on HTTP, calls a second", "calls", [server.url]), 1.5)
+    await server.stop()
+    atMost("of SDK 2.6's time", await clients("Connecting on stdio, milliseconds", "connect", cli("demo-server")), 0.7)
+  },
+
+  bridge: async () => {
+    const upstream = ["--", process.execPath, ...peer("sdk-v1", "1.32", "stdio")]
+    const proxy = [path("node_modules/.bin/mcp-proxy"), "--host", "127.0.0.1", "--port", "{port}", ...upstream]
+    for (const era of ["modern", "legacy"]) {
+      const figures = await race({
+        bridge: () => overHttp(cli("bridge", ...listen, ...upstream), era),
+        "mcp-proxy": () => overHttp(proxy, era)
+      })
+      show(`A ${era} HTTP client to SDK 1.32 on stdio, calls a second`, figures)
+      atLeast("times mcp-proxy", figures.bridge / figures["mcp-proxy"], 2)
+    }
+  },
+
+  memory: async () => {
+    const sessionIdleMs = 3000
+    const busy = await weighed({ sessionIdleMs })
+    const load = async (requests, sessions) => {
+      let count = 0
+      for (let turn = 0; count < requests; turn++) {
+        count += (await Loads.hammer(busy.url, turn % 2 === 0 ? undefined : await Loads.openSession(busy.url))).count
+      }
+      // In lots that fit under the session limit, each left to expire.
+      for (let opened = 0; opened < sessions; opened += 5000) {
+        await Loads.openSessions(busy.url, 5000)
+        await sleep(sessionIdleMs)
+      }
+      await sleep(sessionIdleMs)
+      return (await busy.heap()) / 1e6
+    }
+    const [warm, after] = [await load(100_000, 5000), await load(1_000_000, 100_000)]
+    await busy.stop()
+    show("Heap after expiry, MB", { "warmed up": warm, "after 1M calls, 100k sessions": after })
+    atMost("MB of growth", after - warm, 1)
+
+    const idle = await weighed({})
+    const empty = await idle.heap()
+    await Loads.openSessions(idle.url, 10_000)
+    const each = ((await idle.heap()) - empty) / 10_000
+    await idle.stop()
+    const among = (count) => () => overHttp(cli("demo-server", ...listen), "legacy", count - 1)
+    const rates = await race({ "10 sessions": among(10), "10,000 sessions": among(10_000) })
+    show("HTTP, legacy, among idle sessions, calls a second", rates)
+    atLeast("of the rate with 10", rates["10,000 sessions"] / rates["10 sessions"], 0.9)
+    atMost("bytes for each idle session", Math.round(each), 4000)
+  }
+}
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections)
+const unknown = chosen.find((name) => !Object.hasOwn(sections, name))
+if (unknown !== undefined || Number.parseInt(process.versions.node) < 24) {
+  console.error(
+    unknown
+      ? `No section ${unknown}. There are: ${Object.keys(sections).join(", ")}.`
+      : "The peers need Node 24 or later."
+  )
+  process.exit(2)
+}
+for (const cwd of [path("."), path("../test/interop")]) {
+  if (!existsSync(join(cwd, "node_modules"))) execSync("npm ci", { cwd, stdio: "inherit" })
+}
+console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`)
+console.log(`${Loads.inFlight} in flight; medians of ${Loads.rounds} interleaved rounds of ${Loads.seconds} s`)
+for (const name of chosen) await sections[name]()
