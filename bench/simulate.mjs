@@ -23,7 +23,7 @@ const negotiate = Effect.fnUntraced(function* (from, to) {
   }
 })
 const check = (from, to) =>
-  Laws.checkClient(Subject.client(), { field: true, runs: to - from, seed: `${values.seed}/${from}` })
+  Laws.checkClient(Subject.client(), { field: true, runs: to - from, seed: `${String(values.seed)}/${from}` })
 
 const batch = 5000
 const [began, used] = [performance.now(), process.cpuUsage()]

@@ -11,7 +11,7 @@ const callOf = ({ name, inputSchema: { required = [], properties } }) => ({
   arguments: Object.fromEntries(required.map((key) => [key, examples[properties[key].type]]))
 })
 
-await Effect.gen(function* () {
+const program = Effect.gen(function* () {
   const client = yield* Client.make({
     info: { name: "conformance-client", version: "1.0.0" },
     answers: {
@@ -39,4 +39,6 @@ await Effect.gen(function* () {
     const { prompts } = yield* client.request("prompts/list")
     for (const { name } of prompts) yield* client.request("prompts/get", { name })
   }
-}).pipe(Effect.scoped, Effect.provide(NodeHttpTransport.layer(process.argv.at(-1))), Effect.runPromise)
+}).pipe(Effect.scoped, Effect.provide(NodeHttpTransport.layer(process.argv.at(-1))))
+
+await Effect.runPromise(program)

@@ -142,7 +142,7 @@ const listing =
     })
 
 let server
-await Effect.gen(function* () {
+const program = Effect.gen(function* () {
   server = yield* Server.make({
     info: { name: "conformance-server", version: "1.0.0" },
     capabilities: {
@@ -169,4 +169,6 @@ await Effect.gen(function* () {
   const { url } = yield* HttpListener.listen(server, { port: 0 })
   console.log(url)
   yield* Effect.promise(() => process.stdin.toArray())
-}).pipe(Effect.scoped, Effect.runPromise)
+}).pipe(Effect.scoped)
+
+await Effect.runPromise(program)
