@@ -47,7 +47,7 @@ const httpServers = (era) => ({
 
 const clients = async (title, figure, target) => {
   const client = (library) => () =>
-    asking(Loads.start([path("programs/client.mjs"), library, figure, ...target], withIpc))
+    asking(Loads.start([path("rivals/client.mjs"), library, figure, ...target], withIpc))
   const figures = await race({ ours: client("ours"), "SDK 2.6": client("official") })
   show(title, figures)
   return figures.ours / figures["SDK 2.6"]
@@ -97,7 +97,7 @@ const sections = {
 
   bridge: async () => {
     const upstream = ["--", process.execPath, ...peer("sdk-v1", "1.32", "stdio")]
-    const proxy = [path("node_modules/.bin/mcp-proxy"), "--host", "127.0.0.1", "--port", "{port}", ...upstream]
+    const proxy = [path("rivals/node_modules/.bin/mcp-proxy"), "--host", "127.0.0.1", "--port", "{port}", ...upstream]
     for (const era of ["modern", "legacy"]) {
       const figures = await race({
         bridge: () => overHttp(cli("bridge", ...listen, ...upstream), era),
@@ -152,7 +152,7 @@ if (unknown !== undefined || Number.parseInt(process.versions.node) < 24) {
   )
   process.exit(2)
 }
-for (const cwd of [path("."), path("../test/interop")]) {
+for (const cwd of [path("rivals"), path("../test/interop")]) {
   if (!existsSync(join(cwd, "node_modules"))) execSync("npm ci", { cwd, stdio: "inherit" })
 }
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`)

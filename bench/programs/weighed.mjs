@@ -1,9 +1,9 @@
 // The demo server on HTTP. Asked to measure, it sends back the bytes of its heap after a full collection.
 // Usage: node --expose-gc weighed.mjs PORT LIMITS-AS-JSON
 import * as Effect from "effect/Effect"
-import { Server } from "../../packages/core/dist/index.js"
+import { Server } from "mcp-negotiate"
 import { options } from "../../packages/node/dist/cli/Forecast.js"
-import { HttpListener } from "../../packages/node/dist/index.js"
+import { HttpListener } from "mcp-negotiate/node"
 
 const [port, limits] = process.argv.slice(2)
 
