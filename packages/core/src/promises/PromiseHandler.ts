@@ -26,8 +26,8 @@ export interface Context extends Server.Peer, Pick<Server.Context, "method" | "e
   /** Throws -32021 unless the client has declared these capabilities. */
   readonly require: (capabilities: JsonObject) => void
   /**
-   * Asks the client, and returns its answers under the same keys. Use a key once in a call. For a modern client the
-   * handler stops here and runs again from its start when the answers arrive, so wrap earlier effects in `once`.
+   * Asks the client, and returns its answers under the same keys. For a modern client the handler stops here and runs
+   * again from its start when the answers arrive, so wrap earlier effects in `once`. A changed question is asked again.
    */
   readonly ask: <Key extends string>(
     questions: Readonly<Record<Key, Server.Question>>

@@ -47,8 +47,8 @@ export interface Context extends Peer {
   /** Fails with -32021 unless the client has declared these capabilities. */
   require(capabilities: JsonObject): Effect.Effect<void, RpcError>
   /**
-   * Asks the client, and returns its answers under the same keys. Use a key once in a call. For a modern client the
-   * handler stops here and runs again from its start when the answers arrive, so wrap earlier effects in `once`.
+   * Asks the client, and returns its answers under the same keys. For a modern client the handler stops here and runs
+   * again from its start when the answers arrive, so wrap earlier effects in `once`. A changed question is asked again.
    */
   ask<Key extends string>(questions: Readonly<Record<Key, Question>>): Effect.Effect<Record<Key, JsonObject>, RpcError>
   /** Runs an effect in the first round of a call, and returns its JSON result in the later ones. */

@@ -101,6 +101,18 @@ const checked = (result: JsonRpc.JsonObject): Result =>
       ? Effect.die(new TypeError("A handler asks for input with context.ask, which works in both eras."))
       : Effect.succeed(result)
 
+/** Ends a handler's turn, and gives the result that asks its open questions, if it has any. */
+const inputRequired = (core: Core, context: RequestContext, binding: () => unknown): Result | undefined => {
+  const stopped = context.finish()
+  if (stopped === undefined) return undefined
+  const sealed = Effect.flatMap(stopped.carried, (carried) => core.seal.close(carried, binding()))
+  return Effect.map(sealed, (requestState) => ({
+    resultType: "input_required",
+    inputRequests: stopped.questions,
+    requestState
+  }))
+}
+
 /** Runs one round of a handler. */
 const run = (core: Core, job: Job, handler: Handler): Result => {
   const { request, terms } = job
@@ -123,20 +135,10 @@ const run = (core: Core, job: Job, handler: Handler): Result => {
       handled
     )
   }
+  // A handler that has stopped to ask is answered with its questions, even if it caught the interruption.
   return Effect.matchCauseEffect(handled, {
-    onSuccess: (result) => {
-      context.finish()
-      return checked(result)
-    },
-    onFailure: (cause) => {
-      const stopped = context.finish()
-      if (stopped === undefined) return Effect.failCause(cause)
-      return Effect.map(core.seal.close(stopped.carried, binding()), (requestState) => ({
-        resultType: "input_required",
-        inputRequests: stopped.questions,
-        requestState
-      }))
-    }
+    onSuccess: (result) => inputRequired(core, context, binding) ?? checked(result),
+    onFailure: (cause) => inputRequired(core, context, binding) ?? Effect.failCause(cause)
   })
 }
 

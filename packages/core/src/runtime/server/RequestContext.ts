@@ -9,7 +9,7 @@ import * as Capabilities from "../../translate/Capabilities.ts"
 import * as Translate from "../../translate/Translate.ts"
 import type { Context, Peer, Question } from "./Api.ts"
 import type { Core } from "./Core.ts"
-import type { Carried } from "./Seal.ts"
+import { type Carried, digest } from "./Seal.ts"
 
 /** An accepted message's sender, and the terms that it is served on. */
 export interface Terms {
@@ -31,6 +31,9 @@ export type Send = (text: string) => Effect.Effect<void>
 /** The only methods that may be answered with `input_required`. */
 export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
 
+type Entries = ReadonlyArray<readonly [string, Question]>
+type Answers = Effect.Effect<ReadonlyArray<JsonRpc.JsonObject>, RpcError>
+
 const internal = (message: string): RpcError => new RpcError({ code: JsonRpc.Code.InternalError, message })
 
 export class RequestContext implements Context {
@@ -48,9 +51,13 @@ export class RequestContext implements Context {
   readonly #params: JsonRpc.JsonObject | undefined
   #send: Send | undefined
   #round = 0
-  #answers: Map<string, JsonRpc.JsonObject> | undefined
   #kept: Map<string, { readonly value?: unknown }> | undefined
-  #offered: JsonRpc.JsonObject | undefined
+  /** How often each key has been asked in this turn. */
+  #uses: Map<string, number> | undefined
+  /** The answers from earlier rounds. One that came without `requestState` has no digest to check. */
+  #earlier: Map<string, { readonly digest?: string; readonly answer?: unknown }> | undefined
+  /** The questions of this turn. */
+  #asked: Map<string, { readonly question: Question; readonly answer: unknown }> | undefined
   #unanswered: Record<string, Question> | undefined
 
   constructor(core: Core, terms: Terms, request: Pick<JsonRpc.Request, "method" | "params">, send: Send | undefined) {
@@ -124,15 +131,11 @@ export class RequestContext implements Context {
     questions: Readonly<Record<Key, Question>>
   ): Effect.Effect<Record<Key, JsonRpc.JsonObject>, RpcError> {
     return Effect.gen({ self: this }, function* () {
-      const answers = (this.#answers ??= new Map<string, JsonRpc.JsonObject>())
-      const open = Object.entries<Question>(questions).filter(([key]) => !answers.has(key))
-      for (const [, question] of open) yield* this.require(Capabilities.neededFor(question))
-      if (open.length > 0)
-        yield* this.terms.revision.features.inputRounds ? this.#askInRounds(open) : this.#askDirectly(open)
-      return Object.fromEntries(Object.keys(questions).map((key) => [key, answers.get(key)])) as Record<
-        Key,
-        JsonRpc.JsonObject
-      >
+      const entries = Object.entries<Question>(questions)
+      const { inputRounds } = this.terms.revision.features
+      const answers =
+        entries.length === 0 ? [] : yield* inputRounds ? this.#askInRounds(entries) : this.#askDirectly(entries)
+      return Object.fromEntries(entries.map(([key], at) => [key, answers[at]])) as Record<Key, JsonRpc.JsonObject>
     })
   }
 
@@ -140,52 +143,75 @@ export class RequestContext implements Context {
     return { method, params: Translate.params(method, params, this.terms.revision) }
   }
 
-  #accept(key: string, question: Question, answer: unknown): Effect.Effect<void, RpcError> {
-    if (!Translate.isAnswer(question.method, answer)) {
-      const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
-      return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
-    }
-    this.#answers?.set(key, Translate.lift(question, answer, this.terms.revision))
-    return Effect.void
+  #accept(key: string, question: Question, answer: unknown): Effect.Effect<JsonRpc.JsonObject, RpcError> {
+    if (Translate.isAnswer(question.method, answer))
+      return Effect.succeed(Translate.lift(question, answer, this.terms.revision))
+    const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
+    return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
   }
 
-  #nextRound(): Effect.Effect<void, RpcError> {
+  /** Fails unless these questions may be put to the client. */
+  #mayAsk(questions: ReadonlyArray<Question>, advice = ""): Effect.Effect<void, RpcError> {
     const { limits } = this.#core
     return this.#round < limits.inputRounds
-      ? Effect.void
-      : Effect.fail(internal(overLimit("The call", "inputRounds", limits)))
+      ? Effect.forEach(questions, (question) => this.require(Capabilities.neededFor(question)), { discard: true })
+      : Effect.fail(internal(overLimit("The call", "inputRounds", limits) + advice))
   }
 
-  #askDirectly(open: ReadonlyArray<readonly [string, Question]>): Effect.Effect<void, RpcError> {
+  #askDirectly(entries: Entries): Answers {
     return Effect.gen({ self: this }, function* () {
       const [session, send] = [this.session, this.#send]
       if (session === undefined || send === undefined) {
         return yield* internal("This request needs input, but its client has no session or stream to be asked on.")
       }
-      yield* this.#nextRound()
+      yield* this.#mayAsk(entries.map(([, question]) => question))
       this.#round++
-      const ask = ([key, question]: readonly [string, Question]): Effect.Effect<void, RpcError> =>
-        Effect.flatMap(this.#core.questions.ask(session, this.#shaped(question), send), (answer) =>
-          this.#accept(key, question, answer)
-        )
-      yield* Effect.forEach(open, ask, { concurrency: "unbounded", discard: true })
+      return yield* Effect.forEach(
+        entries,
+        ([key, question]) =>
+          Effect.flatMap(this.#core.questions.ask(session, this.#shaped(question), send), (answer) =>
+            this.#accept(key, question, answer)
+          ),
+        { concurrency: "unbounded" }
+      )
     })
   }
 
-  #askInRounds(open: ReadonlyArray<readonly [string, Question]>): Effect.Effect<void, RpcError> {
+  /** A key that is used again stands for a new question, so on the wire it gets a number. */
+  #numbered(key: string): string {
+    const uses = (this.#uses ??= new Map<string, number>())
+    const use = (uses.get(key) ?? 0) + 1
+    uses.set(key, use)
+    return use === 1 ? key : this.#numbered(`${key}-${use}`)
+  }
+
+  #askInRounds(entries: Entries): Answers {
     return Effect.gen({ self: this }, function* () {
+      const asked = (this.#asked ??= new Map<string, { readonly question: Question; readonly answer: unknown }>())
+      const numbered = entries.map(([key, question]) => [this.#numbered(key), question] as const)
+      const [answers, open]: [Array<JsonRpc.JsonObject>, Array<readonly [string, Question]>] = [[], []]
+      let advice = ""
+      for (const [key, question] of numbered) {
+        const earlier = this.#earlier?.get(key)
+        // Consent to one price is not consent to another.
+        const changed = earlier?.digest !== undefined && earlier.digest !== (yield* digest(question))
+        if (changed) advice = ` The question ${quote(key)} keeps changing: make what varies in it with context.once.`
+        const answer = changed ? undefined : earlier?.answer
+        asked.set(key, { question, answer })
+        if (answer === undefined) open.push([key, question])
+        else answers.push(yield* this.#accept(key, question, answer))
+      }
+      if (open.length === 0) return answers
+      yield* this.#mayAsk(
+        open.map(([, question]) => question),
+        advice
+      )
       if (!askingMethods.includes(this.method)) {
         return yield* internal(`A client can be asked for input only during ${askingMethods.join(", ")}.`)
       }
-      const offered = this.#offered ?? {}
-      for (const [key, question] of open)
-        if (Object.hasOwn(offered, key)) yield* this.#accept(key, question, offered[key])
-      const left = open.filter(([key]) => !Object.hasOwn(offered, key))
-      if (left.length === 0) return
-      yield* this.#nextRound()
       this.#unanswered = {
         ...this.#unanswered,
-        ...Object.fromEntries(left.map(([key, question]) => [key, this.#shaped(question)]))
+        ...Object.fromEntries(open.map(([key, question]) => [key, this.#shaped(question)]))
       }
       // Interruption runs the handler's finalizers, and no `catch` of its own can mistake it for a failure.
       return yield* Effect.interrupt
@@ -194,17 +220,30 @@ export class RequestContext implements Context {
 
   /** Picks a call up from its last round. */
   resume(carried: Carried | undefined, offered: JsonRpc.JsonObject): void {
+    const answers = new Map(Object.entries(offered))
     this.#round = carried?.round ?? 0
-    this.#answers = new Map(carried?.answers)
     this.#kept = new Map(carried?.kept)
-    this.#offered = offered
+    this.#earlier = new Map(
+      carried?.asked.map(([key, { digest, answer = answers.get(key) }]) => [key, { digest, answer }] as const) ??
+        [...answers].map(([key, answer]) => [key, { answer }] as const)
+    )
+  }
+
+  #carried(): Effect.Effect<Carried> {
+    return Effect.gen({ self: this }, function* () {
+      const asked = new Map<string, Carried["asked"][number][1]>()
+      // A question that this turn did not get to keeps its answer for the next.
+      for (const [key, { digest, answer }] of this.#earlier ?? [])
+        if (digest !== undefined) asked.set(key, { digest, answer })
+      for (const [key, { question, answer }] of this.#asked ?? [])
+        asked.set(key, { digest: yield* digest(question), answer })
+      return { round: this.#round + 1, asked: [...asked], kept: [...(this.#kept ?? [])] }
+    })
   }
 
   /** Ends the handler's turn, so that nothing more is sent for it. Returns its open questions, if it stopped for some. */
-  finish(): { readonly questions: JsonRpc.JsonObject; readonly carried: Carried } | undefined {
+  finish(): { readonly questions: JsonRpc.JsonObject; readonly carried: Effect.Effect<Carried> } | undefined {
     this.#send = undefined
-    if (this.#unanswered === undefined) return undefined
-    const carried = { round: this.#round + 1, answers: [...(this.#answers ?? [])], kept: [...(this.#kept ?? [])] }
-    return { questions: this.#unanswered, carried }
+    return this.#unanswered && { questions: this.#unanswered, carried: this.#carried() }
   }
 }

@@ -5,12 +5,13 @@ import * as Base64Url from "effect/encoding/Base64Url"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { RpcError } from "../../protocol/Errors.ts"
-import { Code, type JsonObject } from "../../protocol/JsonRpc.ts"
+import { Code } from "../../protocol/JsonRpc.ts"
 
 /** What a call carries from one round to the next. */
 export interface Carried {
   readonly round: number
-  readonly answers: ReadonlyArray<readonly [string, JsonObject]>
+  /** Each question so far: its key, its `digest`, and its answer once there is one. */
+  readonly asked: ReadonlyArray<readonly [string, { readonly digest: string; readonly answer?: unknown }]>
   /** The results of `once`. They are boxed because a result may be undefined. */
   readonly kept: ReadonlyArray<readonly [string, { readonly value?: unknown }]>
 }
@@ -31,6 +32,12 @@ const bytesOf = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().enc
 export const canonical = (value: unknown): string =>
   JSON.stringify(value, (_key, inner: unknown) =>
     Predicate.isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner
+  )
+
+/** Stands for a question in the state, which would otherwise grow by the whole of it. */
+export const digest = (value: unknown): Effect.Effect<string> =>
+  Effect.promise(async () =>
+    Base64Url.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytesOf(canonical(value)))))
   )
 
 const refusal = (why: string): RpcError =>
