@@ -39,11 +39,11 @@ export const make = (endpoint: HttpEndpoint): Effect.Effect<(request: Request) =
         resolve(response)
       }
       let open: ReadableStreamDefaultController<Uint8Array> | undefined
+      const room = Latch.makeUnsafe()
 
       const responder: Responder = {
         reply: (status, head, text) => respond(new Response(text === "" ? null : text, { status, headers: head })),
         stream: (status, head) => {
-          const room = Latch.makeUnsafe()
           const source: UnderlyingDefaultSource<Uint8Array> = {
             start: (controller) => void (open = controller),
             pull: () => void room.openUnsafe(),
@@ -73,6 +73,8 @@ export const make = (endpoint: HttpEndpoint): Effect.Effect<(request: Request) =
         request.signal.removeEventListener("abort", interrupt)
         open?.close()
         open = undefined
+        // A legacy call outlives its response, and may be waiting to write.
+        room.openUnsafe()
         if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Effect.logError("An HTTP request failed.", exit.cause))
         if (!responded) resolve(new Response(null, { status: 500 }))
       })
