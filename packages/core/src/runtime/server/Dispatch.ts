@@ -6,6 +6,7 @@ import { fieldsOf, Meta, metaOf, quote, withMeta } from "../../protocol/Envelope
 import { RpcError } from "../../protocol/Errors.ts"
 import type { Headers } from "../../protocol/Headers.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { overLimit } from "../../protocol/Limits.ts"
 import * as Revision from "../../protocol/Revision.ts"
 import * as Capabilities from "../../translate/Capabilities.ts"
 import * as ParamHeaders from "../../translate/ParamHeaders.ts"
@@ -61,7 +62,7 @@ const listen = Effect.fnUntraced(function* (core: Core, { request, terms, group,
   const tagged = (params: JsonRpc.JsonObject | undefined): JsonRpc.JsonObject =>
     withMeta(params, { [Meta.subscriptionId]: request.id })
   const acknowledged = JsonRpc.notification("notifications/subscriptions/acknowledged", tagged({ notifications }))
-  yield* core.audience.serve({
+  const end = yield* core.audience.serve({
     group,
     address,
     send,
@@ -73,6 +74,9 @@ const listen = Effect.fnUntraced(function* (core: Core, { request, terms, group,
           : undefined
       )
   })
+  // A result would tell the client that it has missed nothing.
+  if (end === "cut")
+    return yield* refuse(Code.InternalError, overLimit("What this subscriber left unread", "backlog", core.limits))
   return tagged(undefined)
 }, Effect.scoped)
 

@@ -52,7 +52,8 @@ export class HttpResponse {
 
   /** Ends with a reply. A cancelled request has none, and an empty event stream is the only way to say so. */
   end({ status, text }: Reply): Effect.Effect<void> {
-    if (this.#write !== undefined || (status === 200 && text === "")) return text === "" ? this.beat() : this.send(text)
+    if (this.#write !== undefined) return text === "" ? Effect.void : this.send(text)
+    if (status === 200 && text === "") return this.beat()
     if (status === 429 || status === 503) this.add({ "retry-after": "1" })
     this.#responder.reply(status, this.#with(text === "" ? none : json), text)
     return Effect.void
