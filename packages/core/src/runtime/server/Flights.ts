@@ -21,6 +21,8 @@ export interface Flights {
   /** Returns whether the request was here to cancel. */
   readonly cancel: (group: string, id: unknown) => boolean
   readonly cancelAll: (group: string) => void
+  /** Whether this is the fiber of a cancelled request, for which nothing more may be sent. */
+  readonly wasCancelled: (fiber: Fiber.Fiber<unknown, unknown> | undefined) => boolean
   /** Counts a fiber as in flight, so that draining waits for it. */
   readonly hold: (fiber: Fiber.Fiber<unknown>) => void
   /** Waits until nothing is in flight. */
@@ -30,7 +32,12 @@ export interface Flights {
 export const make = (fork: Fork): Flights => {
   const groups = new Map<string, Map<unknown, Fiber.Fiber<unknown>>>()
   const idle = Latch.makeUnsafe(true)
+  const cancelled = new WeakSet<Fiber.Fiber<unknown, unknown>>()
   let count = 0
+  const stop = (fiber: Fiber.Fiber<unknown>): void => {
+    cancelled.add(fiber)
+    fiber.interruptUnsafe()
+  }
   const valueOf = <A>(exit: Exit.Exit<A>): Effect.Effect<A | undefined> =>
     Exit.isSuccess(exit) ? exit : Effect.undefined
 
@@ -59,10 +66,11 @@ export const make = (fork: Fork): Flights => {
     of: (group) => groups.get(group),
     cancel: (group, id) => {
       const fiber = groups.get(group)?.get(id)
-      fiber?.interruptUnsafe()
+      if (fiber !== undefined) stop(fiber)
       return fiber !== undefined
     },
-    cancelAll: (group) => groups.get(group)?.forEach((fiber) => fiber.interruptUnsafe()),
+    cancelAll: (group) => groups.get(group)?.forEach(stop),
+    wasCancelled: (fiber) => fiber !== undefined && cancelled.has(fiber),
     hold: (fiber) => track(undefined, 0, fiber),
     landed: idle.await
   }

@@ -1,10 +1,11 @@
 /** A handler's `Context`. It is a class so that a request costs one small object. */
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import { type Implementation, type LogLevel, logLevels, metaOf, quote } from "../../protocol/Envelope.ts"
 import { RpcError } from "../../protocol/Errors.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
 import { exceeds, overLimit } from "../../protocol/Limits.ts"
-import type { Era, Revision } from "../../protocol/Revision.ts"
+import { allows, type Era, type Revision } from "../../protocol/Revision.ts"
 import * as Capabilities from "../../translate/Capabilities.ts"
 import * as Translate from "../../translate/Translate.ts"
 import type { Context, Peer, Question } from "./Api.ts"
@@ -48,6 +49,7 @@ export class RequestContext implements Context {
   readonly terms: Terms
 
   readonly #core: Core
+  readonly #fiber = Fiber.getCurrent()
   readonly #params: JsonRpc.JsonObject | undefined
   #send: Send | undefined
   #round = 0
@@ -87,7 +89,8 @@ export class RequestContext implements Context {
 
   notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
     return Effect.suspend(() => {
-      if (this.#send === undefined) return Effect.void
+      if (this.#send === undefined || this.#core.flights.wasCancelled(this.#fiber)) return Effect.void
+      if (!allows(this.terms.revision, method)) return Effect.void
       const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.terms.revision)))
       const { limits } = this.#core
       return exceeds(text, limits.messageBytes)

@@ -114,6 +114,7 @@ export const forSession = (
   const revision = revisionOf(core, record)
   if (record === undefined || revision === undefined) return undefined
   const { method, params } = change
+  if (!Revision.allows(revision, method)) return undefined
   if (method === Changes.resourceUpdated && !Changes.matches({ resourceSubscriptions: record.subscriptions }, change))
     return undefined
   if (method === "notifications/message") {
