@@ -29,6 +29,9 @@ const refused = (...why: Parameters<typeof refuse>): Effect.Effect<Router.Reply>
 const takesEvents = ({ accept }: Headers): boolean =>
   accept === undefined || accept.includes(Events.contentType) || accept.includes("/*")
 
+const endSession = (core: Core, session: string): Effect.Effect<void, StoreUnavailable> =>
+  Effect.andThen(core.store.remove(session), core.signal({ _tag: "End", session }))
+
 /** One HTTP request as a source of messages. Its session is in the store. */
 class HttpSource implements Router.Source {
   readonly sessions: Session.Config
@@ -63,11 +66,16 @@ class HttpSource implements Router.Source {
     if (this.sessions.stateless) return Effect.undefined
     const { store, limits } = this.#core
     const id = (this.id = crypto.randomUUID())
-    return Effect.map(store.create(id, record, limits), (created) => {
-      if (!created) return refuse(503, Code.InternalError, overLimit("One more session", "sessions", limits))
-      this.#response.add({ [Header.session]: id })
-      return undefined
-    })
+    return Effect.map(store.create(id, record, limits), (created) =>
+      created ? undefined : refuse(503, Code.InternalError, overLimit("One more session", "sessions", limits))
+    )
+  }
+
+  settle(succeeded: boolean): Effect.Effect<void, StoreUnavailable> {
+    if (this.id === undefined) return Effect.void
+    if (!succeeded) return endSession(this.#core, this.id)
+    this.#response.add({ [Header.session]: this.id })
+    return Effect.void
   }
 
   update(change: (record: SessionRecord) => SessionRecord): Effect.Effect<void, StoreUnavailable> {
@@ -162,7 +170,7 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
     const handled = Router.inSession(core, source, { kind: "other" }, null, (_revision, record) => {
       const session = source.id as string
       if (method === "GET") return standBy(core, source, session, record, response)
-      return Effect.as(Effect.andThen(core.store.remove(session), core.signal({ _tag: "End", session })), noContent)
+      return Effect.as(endSession(core, session), noContent)
     })
     return Effect.catch(handled, (error) => Router.unavailable(null, error))
   }

@@ -1,5 +1,6 @@
 /** Takes each message through the acceptance and session machines, and carries out what they decide. It holds no policy. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Acceptance from "../../machines/Acceptance.ts"
 import { type Refusal, refuse } from "../../machines/Refusal.ts"
 import * as Session from "../../machines/Session.ts"
@@ -37,6 +38,8 @@ export interface Source {
   readonly send: Send | undefined
   readonly load: () => Effect.Effect<Session.State, StoreUnavailable>
   readonly open: (record: SessionRecord) => Effect.Effect<Refusal | undefined, StoreUnavailable>
+  /** Follows `open` once `initialize` has its outcome. One that failed must leave no session. */
+  readonly settle: (succeeded: boolean) => Effect.Effect<void, StoreUnavailable>
   readonly update: (change: (record: SessionRecord) => SessionRecord) => Effect.Effect<void, StoreUnavailable>
 }
 
@@ -208,6 +211,9 @@ export const inSession = (
     return Effect.flatMap(warning === undefined ? stored : Effect.andThen(stored, Effect.logWarning(warning)), proceed)
   })
 
+/** Read from the text, because a result that cannot be sent becomes an error only there. */
+const isResult = ({ text }: Reply): boolean => text !== "" && "result" in JSON.parse(text)
+
 const initialize = (
   core: Core,
   request: JsonRpc.Request,
@@ -221,7 +227,9 @@ const initialize = (
   if (early !== undefined) return Effect.succeed(early)
   return Effect.flatMap(source.open(record), (refusal) =>
     refusal === undefined
-      ? serve(core, request, legacyTerms(core, revision, record, source), rule, source)
+      ? Effect.onExit(serve(core, request, legacyTerms(core, revision, record, source), rule, source), (exit) =>
+          Effect.ignore(source.settle(Exit.isSuccess(exit) && isResult(exit.value)))
+        )
       : Effect.succeed(refusalOf(request.id, refusal))
   )
 }

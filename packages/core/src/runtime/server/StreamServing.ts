@@ -28,6 +28,9 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
     const room = Latch.makeUnsafe(true)
     let unsent = 0
     let record: SessionRecord | undefined
+    /** The session that an `initialize` still in flight would replace. */
+    let replaced: SessionRecord | undefined
+    let listener: Fiber.Fiber<void> | undefined
 
     const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
 
@@ -61,10 +64,12 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
       load: () => Effect.succeed(record),
       open: (opened) =>
         Effect.sync(() => {
-          if (record === undefined) fork(listening)
+          listener ??= fork(listening)
+          replaced = record
           record = opened
           return undefined
         }),
+      settle: (succeeded) => Effect.sync(() => void (record = succeeded ? record : replaced)),
       update: (change) => Effect.sync(() => void (record &&= change(record)))
     }
 
