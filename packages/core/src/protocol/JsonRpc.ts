@@ -155,11 +155,15 @@ const nestsDeeperThan = (text: string, limit: number): boolean => {
 
 const leadingId = /^\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*,\s*)*"id"\s*:\s*(?:(-?\d{1,15})|"([^"\\]*)")\s*,/
 
+const leadingOutcome = /^\s*\{\s*(?:"(?:jsonrpc|id)"\s*:\s*(?:-?\d+|"[^"\\]*")\s*,\s*)*"(?:result|error)"/
+
 /** A refused message is never parsed, but most senders put the id first, and with it the right call can fail. */
 const refused = (head: string, limit: "messageBytes" | "nesting", limits: Pick<Limits, typeof limit>): Invalid => {
-  const [, number, string] = leadingId.exec(head.slice(0, 1024)) ?? []
+  const start = head.slice(0, 1024)
+  const [, number, string] = leadingId.exec(start) ?? []
   const id = number === undefined ? (string ?? null) : Number(number)
-  return { ...invalid(id, Code.InvalidRequest, overLimit("The message", limit, limits)), limit }
+  const broken = { ...invalid(id, Code.InvalidRequest, overLimit("The message", limit, limits)), limit }
+  return leadingOutcome.test(start) ? { ...broken, response: true } : broken
 }
 
 /** Reads one frame. Never throws. */

@@ -290,8 +290,11 @@ const single = (core: Core, parsed: JsonRpc.Single, source: Source, batched: boo
   if (parsed._tag === "Response") return answer(core, parsed.message, source)
   if (parsed._tag !== "Invalid") return call(core, parsed.message, source, batched)
   const refusal: Refusal = { _tag: "Refuse", status: parsed.limit === "messageBytes" ? 413 : 400, error: parsed.error }
-  // A broken response carries one of our ids, and an error with that id would answer one of the client's requests.
-  return Effect.succeed(refusalOf(parsed.response === true ? null : parsed.id, refusal))
+  if (parsed.response !== true) return Effect.succeed(refusalOf(parsed.id, refusal))
+  // A broken response carries one of our ids. Its question fails, and an error with that id would answer a request.
+  const message = `The client's answer could not be read. ${parsed.error.message}`
+  const failed = answer(core, JsonRpc.error(parsed.id, { code: Code.InternalError, message }), source)
+  return Effect.as(failed, refusalOf(null, refusal))
 }
 
 const batch = (core: Core, items: ReadonlyArray<JsonRpc.Single>, source: Source): Routed =>
