@@ -23,6 +23,7 @@ import * as Capabilities from "../../translate/Capabilities.ts"
 import * as Translate from "../../translate/Translate.ts"
 import * as Outcome from "../Outcome.ts"
 import type { StoreUnavailable } from "../SessionStore.ts"
+import * as Batches from "./Batches.ts"
 import type { Core } from "./Core.ts"
 import * as Dispatch from "./Dispatch.ts"
 import type { Send, Terms } from "./RequestContext.ts"
@@ -297,17 +298,26 @@ const single = (core: Core, parsed: JsonRpc.Single, source: Source, batched: boo
   return Effect.as(failed, refusalOf(null, refusal))
 }
 
-const batch = (core: Core, items: ReadonlyArray<JsonRpc.Single>, source: Source): Routed =>
-  legacyOnly(core, "batches", null) ??
-  inSession(core, source, { kind: "batch" }, null, () =>
-    Effect.map(
-      Effect.forEach(items, (item) => single(core, item, source, true), { concurrency: "unbounded" }),
-      (replies) => {
-        const texts = replies.filter(({ owed }) => owed).map(({ text }) => text)
-        return texts.length === 0 ? accepted : { status: 200, text: `[${texts.join(",")}]`, owed: true }
-      }
+const batch = (core: Core, items: ReadonlyArray<JsonRpc.Single>, source: Source): Routed => {
+  // An outage is reported item by item, because the others may have run.
+  const routeItem = (item: JsonRpc.Single): Effect.Effect<Reply & { readonly id: JsonRpc.Id | null }> => {
+    const id = item._tag === "Request" ? item.message.id : undefined
+    const routed = Effect.catch(single(core, item, source, true), (error) => unavailable(id, error))
+    return Effect.map(routed, (reply) => ({ ...reply, id: id ?? null }))
+  }
+  return (
+    legacyOnly(core, "batches", null) ??
+    inSession(core, source, { kind: "batch" }, null, () =>
+      Effect.map(Effect.forEach(items, routeItem, { concurrency: "unbounded" }), (replies) => {
+        const owed = replies.filter((reply) => reply.owed)
+        if (owed.length > 0) return { status: 200, text: Batches.encode(owed, core.limits), owed: true }
+        return replies.some(({ id }) => id !== null)
+          ? cancelled
+          : (replies.find(({ status }) => status === 503) ?? accepted)
+      })
     )
   )
+}
 
 /** The reply while the session store is down. It is never 404, which would make clients give up their sessions. */
 export const unavailable = (id: JsonRpc.Id | null | undefined, { message }: StoreUnavailable): Effect.Effect<Reply> =>
