@@ -11,7 +11,7 @@ import type { Connection } from "../Transport.ts"
 import type { Core } from "./Core.ts"
 import * as Router from "./Router.ts"
 
-/** How long requests in flight may go on after the client has stopped sending, as when requests are piped in. */
+/** How long to wait for one more reply after the client has stopped sending, as when requests are piped in. */
 const graceMs = 5000
 
 /** What a waiting message is taken to cost beyond its text. */
@@ -90,10 +90,20 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
       }
     })
 
+    const lingering: Effect.Effect<void> = Effect.suspend(() => {
+      const before = working.size
+      return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs), () => {
+        if (working.size === 0) return Effect.void
+        if (working.size < before) return lingering
+        const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
+        return Fiber.join(core.fork(Effect.logWarning(warning)))
+      })
+    })
+
     const finish = Effect.suspend(() => {
       core.questions.abandon(id)
       core.audience.dismiss(({ group }) => group === id)
-      return Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs)
+      return lingering
     })
 
     const reading = Effect.andThen(Stream.runForEachArray(connection.incoming, onFrames), finish)
