@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { type Refusal, refuse } from "../../machines/Refusal.ts"
 import type * as Session from "../../machines/Session.ts"
 import { quote } from "../../protocol/Envelope.ts"
-import { Header, type Headers } from "../../protocol/Headers.ts"
+import { Header, type Headers, versionOf } from "../../protocol/Headers.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
 import { overLimit } from "../../protocol/Limits.ts"
 import * as Revision from "../../protocol/Revision.ts"
@@ -162,8 +162,10 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
     ) {
       return sse.open(source.caller, response)
     }
-    if (!hasSessions || (method !== "GET" && method !== "DELETE")) {
-      response.add({ allow: hasSessions ? "POST, GET, DELETE" : "POST" })
+    const isLegacy =
+      hasSessions && (source.id !== undefined || !config.modern.some(({ version }) => version === versionOf(headers)))
+    if (!isLegacy || (method !== "GET" && method !== "DELETE")) {
+      response.add({ allow: isLegacy ? "POST, GET, DELETE" : "POST" })
       const versions = Revision.versions([...config.modern, ...config.legacy]).join(", ")
       return refused(405, Code.InvalidRequest, `Send MCP messages with POST. This server speaks ${versions}.`)
     }
