@@ -14,9 +14,13 @@ export const resourceUpdated = "notifications/resources/updated"
 
 const lists = ["tools", "prompts", "resources"] as const
 
-export const matches = (filter: Filter, { method, params }: Notification): boolean =>
+const isPartOf = (whole: string, uri: unknown): boolean =>
+  typeof uri === "string" && uri.startsWith(whole) && (whole.endsWith("/") || /^[/?#]/.test(uri.slice(whole.length)))
+
+/** A server may choose to tell of a part of a watched resource. `parts` is for those who pass on what it has chosen. */
+export const matches = (filter: Filter, { method, params }: Notification, parts = false): boolean =>
   method === resourceUpdated
-    ? filter.resourceSubscriptions?.some((uri) => uri === params?.uri) === true
+    ? filter.resourceSubscriptions?.some((uri) => uri === params?.uri || (parts && isPartOf(uri, params?.uri))) === true
     : lists.some((list) => method === `notifications/${list}/list_changed` && filter[`${list}ListChanged`] === true)
 
 /** The part of a requested filter that a server with these capabilities honours. */

@@ -16,7 +16,7 @@ import type { Transport } from "./Transport.ts"
 
 /** How a bridge reaches its server, and how much it holds for its clients. */
 export interface Options {
-  /** How to negotiate with the server. */
+  /** How to negotiate with the server. By default a call has no `timeout` but its client's own. */
   readonly upstream?: Pick<Client.Options, "mode" | "revisions" | "probeTimeout" | "deadline" | "timeout"> | undefined
   /** The connections to a legacy server in which modern HTTP clients with equal capabilities take turns. Default 4. */
   readonly pool?: number | undefined
@@ -44,20 +44,15 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
     const services = yield* Effect.context<Transport>()
 
     const hooks: Hooks = {
-      describe: Effect.fnUntraced(function* (terms) {
-        const { session } = terms.peer
-        // On a stream a client may initialize again, with other capabilities.
-        if (session !== undefined) yield* routes.reset(session)
-        const {
-          serverInfo = info,
-          capabilities = {},
+      describe: (terms) =>
+        Effect.map(routes.describe(terms), ({ serverInfo = info, capabilities = {}, instructions }) => ({
+          info: serverInfo,
+          // A legacy server's tasks belong to its connection, which only a session has to itself.
+          capabilities: omit(capabilities, terms.peer.session ? [] : ["tasks"]),
           instructions
-        } = yield* routes.use(terms, ({ verdict }) => verdict)
-        // A legacy server's tasks belong to its connection, which only a session has to itself.
-        return { info: serverInfo, capabilities: omit(capabilities, session ? [] : ["tasks"]), instructions }
-      }),
+        })),
       handle: (params, context) => routes.use(context.terms, (route) => route.call(params, context)),
-      heard: (notification, terms) => routes.use(terms, (route) => route.notify(notification)),
+      heard: (notification, terms) => routes.notify(terms, notification),
       watch: (terms, filter, session) =>
         routes.use(terms, (route) =>
           route.watch(filter, (notification) => Effect.ignore(core.signal({ _tag: "Publish", notification, session })))
@@ -70,6 +65,8 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
       pool: count("pool", pool),
       connections: count("connections", connections),
       inputTimeout,
+      // How long a call may take is for its client to say, by cancelling it.
+      timeout: upstream?.timeout ?? Infinity,
       client: Effect.fnUntraced(function* (offer) {
         // A task in place of an answer cannot be carried to a modern server, or from a modern client.
         const capabilities = omit(offer.capabilities ?? {}, ["tasks"])

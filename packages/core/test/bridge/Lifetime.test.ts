@@ -1,10 +1,12 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Queue from "effect/Queue"
+import * as Stream from "effect/Stream"
 import * as TestClock from "effect/testing/TestClock"
-import { Mcp, Sdk, Server } from "mcp-negotiate"
+import { type JsonObject, Mcp, Sdk, Server } from "mcp-negotiate"
 import { Link } from "mcp-negotiate/testkit"
 import { describe, expect, onTestFinished, test, vi } from "vitest"
-import { bridgeTo, clientOf, puppet, run } from "./Rig.ts"
+import { bridgeTo, clientOf, type Message, puppet, run } from "./Rig.ts"
 
 const tool = { name: "tool" }
 const roots = { roots: [{ uri: "file:///a" }] }
@@ -30,6 +32,19 @@ describe.each(["stream", "http"] as const)("on %s", (kind) => {
         expect(process.heard[1]?.params).toMatchObject({ clientInfo: { name }, capabilities: { roots: {} } })
       }
     }))
+
+  test.each(["legacy", "modern"])("a %s client hears of a change to a part of the resource that it watches", (mode) =>
+    run(function* () {
+      const { host, started } = yield* puppet
+      const client = yield* clientOf(yield* bridgeTo(host, "stream"), kind, { mode })
+      const changes = yield* client.listen({ resourceSubscriptions: ["file:///a"] })
+      const process = yield* started
+      for (const uri of ["file:///ab", "file:///a/b", "file:///a"]) {
+        yield* process.send({ method: "notifications/resources/updated", params: { uri } })
+      }
+      expect(yield* Stream.runCollect(Stream.take(changes, 1))).toMatchObject([{ params: { uri: "file:///a/b" } }])
+    })
+  )
 
   test("a session's process ends with it", () =>
     run(function* () {
@@ -78,6 +93,50 @@ test("at the limit an idle session makes room and can come back, and a busy one 
     expect(all.map(({ running }) => running)).toEqual([false, false, true])
     expect((yield* Effect.flip(second.request("tools/list"))).message).toContain("connections limit of 1")
   }))
+
+describe("a host on a stream has one copy of its server", () => {
+  const envelope = (capabilities: JsonObject) => ({
+    _meta: {
+      "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+      "io.modelcontextprotocol/clientCapabilities": capabilities
+    }
+  })
+  const handshake = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "host", version: "1" } }
+
+  test.each([
+    ["initializes after its probe", true, "initialize", handshake],
+    ["gives up on its probe", false, "initialize", handshake],
+    ["declares more than in its probe", true, "tools/list", envelope({ elicitation: {} })]
+  ])("when it %s", (_, patient, method, params) =>
+    run(function* () {
+      const { host, all } = yield* puppet
+      const copies: Array<number> = []
+      const accept: typeof host.accept = (connection) =>
+        Effect.suspend(() => {
+          copies.push(all.filter(({ running }) => running).length + 1)
+          return host.accept(connection)
+        })
+      const bridge = yield* bridgeTo({ ...host, accept }, "stream")
+      const { send, incoming } = yield* Link.stream(bridge).open(bridge.limits)
+      const replies = yield* Stream.toQueue(incoming, { capacity: 4 })
+      const reply = Effect.map(Queue.take(replies), (text): Message => JSON.parse(text as string))
+      yield* send(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "server/discover", params: envelope({}) }))
+      if (patient) yield* reply
+      yield* send(JSON.stringify({ jsonrpc: "2.0", id: 2, method, params }))
+      expect(yield* Effect.repeat(reply, { until: ({ id }) => id === 2 })).toHaveProperty("result")
+      expect(Math.max(...copies)).toBe(1)
+    })
+  )
+
+  test("when it sends a notification, which declares no capabilities", () =>
+    run(function* () {
+      const { host, started, all } = yield* puppet
+      const client = yield* clientOf(yield* bridgeTo(host, "stream"), "stream", { capabilities: { roots: {} } })
+      yield* Effect.andThen(client.request("tools/list"), client.notify("a/note"))
+      yield* (yield* started).next("a/note")
+      expect(all).toHaveLength(1)
+    }))
+})
 
 test("a session is offered a legacy server's tasks only if it has its connection to itself", () =>
   run(function* () {

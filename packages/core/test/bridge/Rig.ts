@@ -49,10 +49,11 @@ export const puppet = Effect.gen(function* () {
     initialize: {
       protocolVersion: "2025-11-25",
       serverInfo: { name: "puppet", version: "1" },
-      capabilities: { tools: {}, logging: {}, tasks: { list: {} } }
+      capabilities: { tools: {}, resources: { subscribe: true }, logging: {}, tasks: { list: {} } }
     },
     "tools/list": { tools: [] },
     "logging/setLevel": {},
+    "resources/subscribe": {},
     ping: {}
   }
   const accept = Effect.fnUntraced(function* (connection: Connection) {

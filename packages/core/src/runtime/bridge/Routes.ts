@@ -6,8 +6,9 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { RpcError } from "../../protocol/Errors.ts"
+import type { Notification } from "../../protocol/JsonRpc.ts"
 import * as Background from "../Background.ts"
-import type { Client, Options as ClientOptions } from "../client/Api.ts"
+import type { Client, Options as ClientOptions, Verdict } from "../client/Api.ts"
 import type { Core } from "../server/Core.ts"
 import type { Terms } from "../server/RequestContext.ts"
 import { canonical } from "../server/Seal.ts"
@@ -22,8 +23,9 @@ export interface Routes {
     terms: Terms,
     use: (route: Route) => Effect.Effect<A, RpcError, R>
   ) => Effect.Effect<A, RpcError, R>
-  /** Closes the route of a session, if it has one. */
-  readonly reset: (session: string) => Effect.Effect<void>
+  /** The server's description of itself, for a probe or for the handshake that starts a session. */
+  readonly describe: (terms: Terms) => Effect.Effect<Verdict, RpcError>
+  readonly notify: (terms: Terms, notification: Notification) => Effect.Effect<void, RpcError>
   /** Closes the routes of a session or a stream. */
   readonly end: (owner: string) => Effect.Effect<void>
 }
@@ -33,6 +35,8 @@ export interface Options {
   readonly connections: number
   readonly pool: number
   readonly inputTimeout: Duration.Input
+  /** The bound on one call. */
+  readonly timeout: Duration.Input
 }
 
 interface Entry {
@@ -41,6 +45,8 @@ interface Entry {
   readonly scope: Scope.Closeable
   readonly upstreams: Set<Upstream.Upstream>
   route?: Route
+  /** Whether it has done more than answer probes. */
+  worked: boolean
   users: number
   usedAt: number
 }
@@ -81,15 +87,15 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
   }
 
   const connectIn =
-    (entry: Entry, scope: Scope.Scope, own: Background.Fork): Ground["connect"] =>
+    (entry: Entry, scope: Scope.Scope, own: Background.Fork, cleared: Effect.Effect<void>): Ground["connect"] =>
     (offer, replaced) => {
       if (replaced !== undefined) open.delete(replaced)
       const before = replaced?.close ?? (open.size < options.connections ? Effect.void : evict(idlest(entry)))
-      const place = { scope: Scope.forkUnsafe(scope), fork: own, clock }
+      const place = { scope: Scope.forkUnsafe(scope), fork: own, clock, timeout: options.timeout, terms: entry.terms }
       const forget = Effect.sync(() => [open, entry.upstreams].forEach((set) => set.delete(upstream)))
       const connect = Effect.andThen(
         Effect.addFinalizer(() => forget),
-        Effect.andThen(before, options.client(offer))
+        Effect.andThen(Effect.andThen(cleared, before), options.client(offer))
       )
       const upstream = Upstream.make(connect, place)
       open.add(upstream)
@@ -107,12 +113,23 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
     fork(close(entry))
   })
 
-  const add = (key: string, terms: Terms): Entry => {
+  const onStreamOf = ({ connection }: Terms): ReadonlyArray<Entry> =>
+    connection === undefined ? [] : [...entries.values()].filter(({ terms }) => terms.connection === connection)
+
+  /** A host may probe and then go on in another way. Its server may hold a lock or a port, so one copy makes way. */
+  const clearProbes = (terms: Terms): Effect.Effect<void> => {
+    const isLeft = ({ worked, users }: Entry): boolean => !worked && (users === 0 || terms.peer.session !== undefined)
+    return Effect.all(onStreamOf(terms).filter(isLeft).map(evict), { discard: true })
+  }
+
+  const add = (key: string, terms: Terms): Entry | undefined => {
+    const cleared = clearProbes(terms)
+    if (!hasRoom()) return undefined
     const scope = Scope.forkUnsafe(all)
-    const entry: Entry = { key, terms, scope, upstreams: new Set(), users: 0, usedAt: 0 }
+    const entry: Entry = { key, terms, scope, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
     const connections = Scope.forkUnsafe(scope, "parallel")
     const own: Background.Fork = (effect) => Fiber.runIn(fork(effect), scope)
-    const connect = connectIn(entry, connections, own)
+    const connect = connectIn(entry, connections, own, cleared)
     const ground = { core, terms, scope, fork: own, hasRoom: () => hasRoom(entry), connect }
     const { session } = terms.peer
     entries.set(key, entry)
@@ -124,21 +141,45 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
     return entry
   }
 
-  const routes: Routes = {
-    use: (terms, use) =>
-      Effect.uninterruptibleMask((restore) => {
-        const key = keyOf(terms)
-        const entry = entries.get(key) ?? (hasRoom() ? add(key, terms) : undefined)
-        if (entry?.route === undefined) return Effect.fail(full)
-        entry.users++
-        return Effect.onExit(restore(use(entry.route)), () => {
-          entry.users--
-          entry.usedAt = clock.currentTimeMillisUnsafe()
-          return Effect.void
-        })
-      }),
+  const enter = <A, R>(
+    terms: Terms,
+    use: (route: Route) => Effect.Effect<A, RpcError, R>,
+    works = true
+  ): Effect.Effect<A, RpcError, R> =>
+    Effect.uninterruptibleMask((restore) => {
+      const key = keyOf(terms)
+      const entry = entries.get(key) ?? add(key, terms)
+      if (entry?.route === undefined) return Effect.fail(full)
+      entry.worked ||= works
+      entry.users++
+      return Effect.onExit(restore(use(entry.route)), () => {
+        entry.users--
+        entry.usedAt = clock.currentTimeMillisUnsafe()
+        return Effect.void
+      })
+    })
 
-    reset: (session) => Effect.suspend(() => close(entries.get(session))),
+  const routes: Routes = {
+    use: enter,
+
+    describe: (terms) => {
+      const { session } = terms.peer
+      const described = enter(terms, ({ verdict }) => verdict, session !== undefined)
+      if (session === undefined) return described
+      // On a stream a client may initialize again, with other capabilities.
+      return Effect.andThen(
+        Effect.suspend(() => close(entries.get(session))),
+        described
+      )
+    },
+
+    notify: (terms, notification) =>
+      Effect.suspend(() => {
+        // A modern notification declares no capabilities, which on a stream is no reason to connect again.
+        const isNew = terms.peer.session === undefined && !entries.has(keyOf(terms))
+        const known = isNew ? onStreamOf(terms).at(-1) : undefined
+        return enter(known?.terms ?? terms, (route) => route.notify(notification))
+      }),
 
     end: (owner) =>
       Effect.suspend(() => {

@@ -1,6 +1,7 @@
 /** One connection from the bridge to its server. It takes off what belongs to one hop, and passes on the rest. */
 import * as Cause from "effect/Cause"
 import type * as Clock from "effect/Clock"
+import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -14,7 +15,7 @@ import * as Revision from "../../protocol/Revision.ts"
 import { omit } from "../../translate/Edit.ts"
 import type * as Background from "../Background.ts"
 import type { Answers, Client, Verdict } from "../client/Api.ts"
-import type { RequestContext } from "../server/RequestContext.ts"
+import type { RequestContext, Terms } from "../server/RequestContext.ts"
 
 /** A client's request on its way through. */
 export interface Call {
@@ -44,12 +45,7 @@ export type Tell = (notification: Notification) => Effect.Effect<void>
 
 export const failure = (message: string): RpcError => new RpcError({ code: Code.InternalError, message })
 
-const passedOn = <A, R>(effect: Effect.Effect<A, ClientError, R>): Effect.Effect<A, RpcError, R> =>
-  Effect.catch(effect, (error) =>
-    error._tag === "RpcError"
-      ? Effect.fail(error)
-      : Effect.andThen(Effect.logWarning(error.message), Effect.fail(failure(`Behind the bridge: ${error.message}`)))
-  )
+const closed = failure("The bridge closed its connection to the server. A call that was in flight may have run.")
 
 const hopKeys = [...Object.values(Meta), "progressToken"]
 
@@ -80,19 +76,37 @@ export const relay = (call: Call, { method, params = {} }: Notification): Effect
 const covers = (wanted: LogLevel | undefined, level: LogLevel): boolean =>
   wanted !== undefined && logLevels.indexOf(wanted) <= logLevels.indexOf(level)
 
-/** Returns at once. `connect` runs in the background, in `scope`, which the connection takes as its own. */
+/** Where a connection lives. */
+export interface Place {
+  /** The connection takes it as its own. */
+  readonly scope: Scope.Closeable
+  readonly fork: Background.Fork
+  readonly clock: Clock.Clock
+  /** The bound on one call. */
+  readonly timeout: Duration.Input
+  /** Those of the clients that it is for. */
+  readonly terms: Terms
+}
+
+/** Returns at once. `connect` runs in the background. */
 export const make = (
   connect: Effect.Effect<Client, never, Scope.Scope>,
-  {
-    scope,
-    fork,
-    clock
-  }: { readonly scope: Scope.Closeable; readonly fork: Background.Fork; readonly clock: Clock.Clock }
+  { scope, fork, clock, timeout, terms }: Place
 ): Upstream => {
   const client = Fiber.join(fork(Scope.provide(connect, scope)))
   const calls = new Set<Call>()
   let abandonedAt: number | undefined
   let level: LogLevel | undefined
+
+  const passedOn = <A, R>(effect: Effect.Effect<A, ClientError, R>): Effect.Effect<A, RpcError, R> =>
+    Effect.catch(effect, (error) => {
+      if (error._tag === "RpcError") return Effect.fail(error)
+      if (scope.state._tag === "Closed") return Effect.fail(closed)
+      // The lines after the first are the server's stderr, which may tell of its secrets or of other clients.
+      const told = terms.connection === undefined ? error.message.replace(/\n.*/s, "") : error.message
+      const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
+      return Effect.andThen(logged, Effect.fail(failure(`Behind the bridge: ${told}`)))
+    })
 
   const request = Effect.fnUntraced(function* (call: Call, params: JsonObject) {
     const { method, logLevel, era } = call.context
@@ -109,6 +123,7 @@ export const make = (
       method,
       logged ? withMeta(bare(params), { [Meta.logLevel]: logLevel }) : bare(params),
       {
+        timeout,
         answers: call.answers,
         onNotification: (notification) => relay(call, notification),
         onProgress:

@@ -68,7 +68,7 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
 
   const legacy = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed }: Subscriber) {
     const take = (notification: Notification): Effect.Effect<void> | undefined =>
-      Changes.matches(filter, notification) ? deliver(notification) : undefined
+      Changes.matches(filter, notification, true) ? deliver(notification) : undefined
     const tell = (method: string, uri: string): Effect.Effect<unknown, ClientError> =>
       send(lease, { under: (under) => (under === lease ? { method, params: { uri } } : undefined) })
     const uris = Changes.honoured(filter, lease.verdict.capabilities ?? {}).resourceSubscriptions ?? []

@@ -69,7 +69,7 @@ const listen = Effect.fnUntraced(function* (core: Core, { request, terms, group,
     greet: Effect.suspend(() => send(JSON.stringify(acknowledged))),
     select: (change) =>
       Effect.succeed(
-        Changes.matches(notifications, change)
+        Changes.matches(notifications, change, core.hooks !== undefined)
           ? JsonRpc.notification(change.method, tagged(Translate.params(change.method, change.params, terms.revision)))
           : undefined
       )
@@ -95,7 +95,9 @@ const checkParamHeaders = (
   if (known !== undefined || list === undefined) return Effect.succeed(check(known))
   const page = (params: JsonRpc.JsonObject): Result =>
     list(params, new RequestContext(core, terms, { method: "tools/list", params }, undefined))
-  return Effect.map(core.bindings.load(terms.peer.caller, page), check)
+  const fault = Effect.map(core.bindings.load(terms.peer.caller, page), check)
+  // The listing is the bridge's own idea, and must not fail a call that its server would serve.
+  return core.hooks === undefined ? fault : Effect.orElseSucceed(fault, () => undefined)
 }
 
 const checked = (result: JsonRpc.JsonObject): Result =>

@@ -119,8 +119,8 @@ export const forSession = (
   if (record === undefined || revision === undefined) return undefined
   const { method, params } = change
   if (!Revision.allows(revision, method)) return undefined
-  if (method === Changes.resourceUpdated && !Changes.matches({ resourceSubscriptions: record.subscriptions }, change))
-    return undefined
+  const filter = { resourceSubscriptions: record.subscriptions }
+  if (method === Changes.resourceUpdated && !Changes.matches(filter, change, core.hooks !== undefined)) return undefined
   if (method === "notifications/message") {
     const wanted = logLevelOf(core, record)
     if (wanted === undefined || logLevels.findIndex((level) => level === params?.level) < logLevels.indexOf(wanted))
