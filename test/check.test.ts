@@ -29,7 +29,7 @@ describe.each(links)("a faultless server over %s", (via) => {
   ])("that speaks $versions has those listed, and no finding", async (peer) => {
     const report = await check(peer, via)
     expect(report).toMatchObject({ findings: [], untested: [], transport: via })
-    expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
+    expect(report.revisions).toEqual(peer.versions.toSorted().reverse())
   })
 
   test.each([undefined, "modern", "legacy"] as const)("of ours, in era %s, has no finding", async (era) => {
@@ -60,7 +60,7 @@ const planted: Array<[ServerPeer.ServerPeer, ReadonlyArray<Via>, Array<string>]>
   [modern({ _tag: "Omits", field: "capabilities" }), links, ["discover.incomplete"]],
   [modern({ _tag: "Lists", versions: ["2026-07-28", "2025-11-25"] }), links, ["discover.lists-unspoken"]],
   [modern({ _tag: "Omits", field: "_meta" }), links, ["discover.anonymous"]],
-  [dual({ _tag: "OmitsResultType" }), links, ["result.untyped"]],
+  [dual({ _tag: "Omits", field: "resultType" }), links, ["result.untyped"]],
   [modern({ _tag: "Result", on: "call", times: 1, result: { tools: [] } }), links, ["result.untyped"]],
   [dual({ _tag: "Omits", field: "ttlMs" }), links, ["result.no-cache-hints"]],
   [dual({ _tag: "Omits", field: "cacheScope" }), links, ["result.no-cache-hints"]],
@@ -103,7 +103,7 @@ describe("a planted fault", () => {
       async (via) => {
         const report = await check(peer, via)
         expect(broken(report).sort()).toEqual([...rules].sort())
-        expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
+        expect(report.revisions).toEqual(peer.versions.toSorted().reverse())
       }
     )
   }
@@ -133,7 +133,11 @@ describe("a planted fault", () => {
   })
 
   test("counts only in the era or revision that mode names", async () => {
-    const peer = dual({ _tag: "OmitsResultType" }, { _tag: "ServesAnySession" }, { _tag: "IgnoresVersionHeader" })
+    const peer = dual(
+      { _tag: "Omits", field: "resultType" },
+      { _tag: "ServesAnySession" },
+      { _tag: "IgnoresVersionHeader" }
+    )
     expect(broken(await check(peer, "http", { mode: "modern" }))).toEqual(["result.untyped"])
     expect(broken(await check(peer, "http", { mode: "2025-03-26" }))).toEqual(["session.ended"])
   })
@@ -159,7 +163,7 @@ describe.each(links)("a released server over %s", (via) => {
 
   test.each(Object.entries(presets))("%s gets its revisions and its own findings only", async (name, peer) => {
     const report = await check(peer, via)
-    expect(report.revisions).toEqual(Revision.versions(Revision.select(peer.versions)))
+    expect(report.revisions).toEqual(peer.versions.toSorted().reverse())
     expect([broken(report), report.untested]).toEqual([findings[via][name] ?? [], []])
   })
 
@@ -255,7 +259,7 @@ describe("what proves nothing", () => {
   })
 
   test("a server of a later revision is listed, and not judged by ours", async () => {
-    const report = await check({ versions: ["2027-03-01"], quirks: [{ _tag: "OmitsResultType" }] }, "http")
+    const report = await check({ versions: ["2027-03-01"], quirks: [{ _tag: "Omits", field: "resultType" }] }, "http")
     expect([report.revisions, report.findings]).toEqual([["2027-03-01"], []])
   })
 })

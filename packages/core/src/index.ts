@@ -3,28 +3,44 @@ export type { Implementation, LogLevel } from "./protocol/Envelope.ts"
 export * from "./protocol/Errors.ts"
 export type { Headers } from "./protocol/Headers.ts"
 export type { JsonObject } from "./protocol/JsonRpc.ts"
-export * as JsonRpc from "./protocol/JsonRpc.ts"
+/** The shapes of JSON-RPC messages, and the error codes. */
+export * as JsonRpc from "./public/JsonRpc.ts"
 export { defaultLimits, type Limits } from "./protocol/Limits.ts"
-export * as Revision from "./protocol/Revision.ts"
+/** The table of protocol revisions. */
+export * as Revision from "./public/Revision.ts"
 export type { SessionRecord } from "./protocol/SessionRecord.ts"
 
+/** A server that speaks every revision on behalf of another. */
 export * as Bridge from "./runtime/Bridge.ts"
+/** Finds the revisions that a server speaks, and the versioning rules that it breaks. */
 export * as Check from "./runtime/Check.ts"
+/** A client for servers of either era. */
 export * as Client from "./runtime/Client.ts"
 export type * from "./runtime/HttpEndpoint.ts"
+/** A server for clients of either era. */
 export * as Server from "./runtime/Server.ts"
+/** Where a server keeps its legacy sessions. */
 export * as SessionStore from "./runtime/SessionStore.ts"
 export * from "./runtime/Transport.ts"
+/** Where clients remember which revision a server speaks. */
 export * as VerdictStore from "./runtime/VerdictStore.ts"
 
+/** A server as a Web `fetch` handler. */
 export * as FetchHandler from "./transports/FetchHandler.ts"
+/** A client's Streamable HTTP, which falls back to HTTP+SSE. */
 export * as HttpTransport from "./transports/HttpTransport.ts"
+/** A connection over any stream of bytes, with one message on each line. */
 export * as Lines from "./transports/Lines.ts"
+/** Either end of a `MessagePort`. */
 export * as MessagePortTransport from "./transports/MessagePortTransport.ts"
+/** Either end of a WebSocket. */
 export * as WebSocketTransport from "./transports/WebSocketTransport.ts"
+/** Wrappers that add headers to a transport, or observe it. */
 export * as Wrap from "./transports/Wrap.ts"
 
+/** The client and the server, with promises in place of effects. */
 export * as Mcp from "./promises/Mcp.ts"
+/** Both eras for a client or a server of the official TypeScript SDK. */
 export * as Sdk from "./promises/Sdk.ts"
 // esbuild keeps the whole of a re-exported namespace, so `Mcp.connect` would bring the server into its bundles.
 export { connect } from "./promises/PromiseClient.ts"

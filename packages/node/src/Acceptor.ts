@@ -8,8 +8,11 @@ import type { Server } from "node:net"
 import * as Binding from "./Binding.ts"
 
 export interface Served {
+  /** The server's limits. */
   readonly limits: Limits
+  /** Serves one connection until the client is gone. */
   readonly accept: (connection: Connection) => Effect.Effect<void>
+  /** Returns when the requests in flight have been answered. */
   readonly drain: Effect.Effect<void>
 }
 

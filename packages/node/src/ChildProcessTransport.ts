@@ -14,6 +14,7 @@ import * as ProcessTree from "./ProcessTree.ts"
 export interface Options {
   /** Added to this process's environment. `undefined` removes a variable. */
   readonly env?: Readonly<Record<string, string | undefined>> | undefined
+  /** The server's working directory. Default: this process's. */
   readonly cwd?: string | undefined
   /** Gets what the server writes to stderr, in any pieces. Its end is also kept for the error when it exits. */
   readonly stderr?: ((text: string) => void) | undefined

@@ -15,6 +15,7 @@ export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown 
 export interface Listening {
   /** The endpoint's URL, with its path. */
   readonly url: string
+  /** The port that was bound. */
   readonly port: number
 }
 
@@ -25,8 +26,9 @@ export const handler = (endpoint: HttpEndpoint): Effect.Effect<Http.RequestListe
 /** Listens until the scope closes. Then it stops accepting, drains the server, and closes every connection. */
 export const listen = Effect.fnUntraced(function* (
   server: { readonly http: (options?: HttpOptions) => HttpEndpoint; readonly drain: Effect.Effect<void> },
-  { host, port, grace, ...http }: Options = {}
+  options: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
+  const { host, port, grace, ...http } = options
   // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
   const listener = Http.createServer({ joinDuplicateHeaders: true, keepAliveTimeout: 75_000 })
 

@@ -1,7 +1,7 @@
 /** `WebSocketTransport` on Node: it can send headers, slows a fast peer, and bounds a message while reading it. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { type Headers, Transport, TransportError, WebSocketTransport, Wrap } from "mcp-negotiate"
+import { type Headers, type StreamTransport, Transport, TransportError, WebSocketTransport, Wrap } from "mcp-negotiate"
 import * as Ws from "./Ws.ts"
 
 /** What the transport sends. */
@@ -23,7 +23,7 @@ const create: WebSocketTransport.Options["create"] = Effect.fnUntraced(function*
 })
 
 /** The transport to a `ws://` or `wss://` URL. */
-export const make = (url: string | URL, options: Options = {}): Transport =>
+export const make = (url: string | URL, options: Options = {}): StreamTransport =>
   Wrap.headers(WebSocketTransport.make(url, { create }), options.headers ?? {})
 
 /** Provides `make` as the `Transport`. */

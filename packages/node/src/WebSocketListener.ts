@@ -19,8 +19,9 @@ export interface Options extends Binding.Address, Binding.Shutdown {
 /** Listens until the scope closes, then drains the server. */
 export const listen = Effect.fnUntraced(function* (
   server: Acceptor.Served,
-  { path = "/mcp", origins = [], ...options }: Options = {}
+  options: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
+  const { path = "/mcp", origins = [], ...binding } = options
   const { WebSocketServer } = yield* Ws.load
   const allowed = (origin: string | undefined): boolean =>
     origin === undefined ||
@@ -37,7 +38,7 @@ export const listen = Effect.fnUntraced(function* (
     response.writeHead(426, { upgrade: "websocket", connection: "close" }).end("This endpoint takes only WebSockets.")
   })
   yield* Effect.addFinalizer(() => Effect.sync(() => listener.closeAllConnections()))
-  const serve = yield* Acceptor.make(server, listener, options)
+  const serve = yield* Acceptor.make(server, listener, binding)
   listener.on("upgrade", (request, socket, head) =>
     upgrades.handleUpgrade(request, socket, head, (accepted) =>
       serve(Effect.flatMap(Ws.own(accepted), (it) => WebSocketTransport.connection(it, server.limits)))

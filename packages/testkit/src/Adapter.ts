@@ -18,17 +18,22 @@ import type { ClientSettings, ClientSubject, ServerSubject } from "./Subject.ts"
 import * as Wire from "./Wire.ts"
 
 /** A stream of parsed messages, in the shape that the official TypeScript SDKs call a transport. */
-export interface Port {
+export interface Channel {
+  /** Starts to deliver messages to `onmessage`. */
   start(): Promise<void>
+  /** Sends one parsed message. */
   send(message: unknown): Promise<void>
+  /** Disconnects. */
   close(): Promise<void>
+  /** Set by the subject, and called with each parsed message. */
   onmessage?(message: never): void
+  /** Set by the subject, and called when the channel closes. */
   onclose?(): void
 }
 
 /** How a client reaches the scenario's server. Each `open` starts the server afresh. */
 export type Access =
-  | { readonly link: "stream"; readonly open: () => Port }
+  | { readonly link: "stream"; readonly open: () => Channel }
   | {
       readonly link: "http"
       readonly url: URL
@@ -40,17 +45,17 @@ type RunPromise = <A, E>(effect: Effect.Effect<A, E>, options?: Effect.RunOption
 const attempt = <A>(promise: () => Promise<A>): Effect.Effect<A, unknown> =>
   Effect.tryPromise({ try: promise, catch: (error) => error })
 
-/** A port, and the work that feeds it from `start` until either end hangs up. */
-const portOf = (
+/** A channel, and the work that feeds it from `start` until either end hangs up. */
+const channelOf = (
   open: Effect.Effect<Connection, unknown, Scope.Scope>,
   run: RunPromise
-): [Port, Effect.Effect<void>] => {
+): [Channel, Effect.Effect<void>] => {
   const [started, opened, closed] = [
     Deferred.makeUnsafe<void>(),
     Deferred.makeUnsafe<Connection, unknown>(),
     Deferred.makeUnsafe<void>()
   ]
-  const port: Port = {
+  const channel: Channel = {
     start: () => run(Effect.asVoid(Effect.andThen(Deferred.succeed(started, undefined), Deferred.await(opened)))),
     send: (message) => run(Effect.flatMap(Deferred.await(opened), ({ send }) => send(JSON.stringify(message)))),
     close: async () => void Deferred.doneUnsafe(closed, Exit.void)
@@ -62,11 +67,11 @@ const portOf = (
       Stream.map((yield* Deferred.await(opened)).incoming, Wire.read),
       (it) => it !== undefined
     )
-    yield* Stream.runForEach(messages, (message) => Effect.sync(() => port.onmessage?.(message as never)))
+    yield* Stream.runForEach(messages, (message) => Effect.sync(() => channel.onmessage?.(message as never)))
   })
-  const ended = Effect.sync(() => port.onclose?.())
+  const ended = Effect.sync(() => channel.onclose?.())
   return [
-    port,
+    channel,
     feed.pipe(Effect.raceFirst(Deferred.await(closed)), Effect.scoped, Effect.ignore, Effect.ensuring(ended))
   ]
 }
@@ -101,9 +106,9 @@ export const client = (
     const transport = yield* Transport
     const run = yield* FiberSet.makeRuntimePromise()
     const open = (stream: Extract<Transport, { kind: "stream" }>) => () => {
-      const [port, feed] = portOf(stream.open(defaultLimits), run)
+      const [channel, feed] = channelOf(stream.open(defaultLimits), run)
       run(feed).catch(() => {})
-      return port
+      return channel
     }
     const access: Access =
       transport.kind === "stream"
@@ -129,8 +134,9 @@ export const client = (
 
 /** What a server is reached by. Give the ones that it has, and the same `links` to the laws. */
 export interface Entrances {
-  /** Connects a fresh server to the port. */
-  readonly connect?: ((port: Port) => unknown) | undefined
+  /** Connects a fresh server to the channel. */
+  readonly connect?: ((channel: Channel) => unknown) | undefined
+  /** Answers an HTTP request. */
   readonly fetch?: ((request: Request) => Promise<Response>) | undefined
 }
 
@@ -145,9 +151,9 @@ export const server = (
     const missing = (name: string) =>
       Effect.die(new Error(`This server has no \`${name}\`, so leave that link out of \`links\`.`))
     const accept = (connection: Connection) => {
-      const [port, feed] = portOf(Effect.succeed(connection), run)
+      const [channel, feed] = channelOf(Effect.succeed(connection), run)
       return connect
-        ? Effect.asVoid(Effect.all([feed, Effect.promise(async () => connect(port))], { concurrency: 2 }))
+        ? Effect.asVoid(Effect.all([feed, Effect.promise(async () => connect(channel))], { concurrency: 2 }))
         : missing("connect")
     }
     const handle: HttpEndpoint["handle"] = Effect.fnUntraced(function* ({ method, url, headers, body }, responder) {

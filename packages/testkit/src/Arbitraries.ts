@@ -112,7 +112,7 @@ export const serverQuirk: Of<Quirk> = oneOf(
     { _tag: "Wedges" },
     { _tag: "Sticks", strict: true },
     { _tag: "SseOnly" },
-    { _tag: "OmitsResultType" }
+    { _tag: "Omits", field: "resultType" }
   ),
   pick<Quirk>(
     { _tag: "RefusesSession", status: 400 },
@@ -174,7 +174,9 @@ export const faults: Of<ReadonlyArray<Fault>> = oneOf(pick([]), upTo(2, fault))
 
 /** What is fixed about the subject. Whatever is left out is generated, and the subject is told. */
 export interface Options {
+  /** The versions that it speaks. */
   readonly versions?: ReadonlyArray<string> | undefined
+  /** The kinds of link that it works on. */
   readonly links?: ReadonlyArray<Scenario["link"]> | undefined
   /** For a client: how it opens. */
   readonly opening?: ClientPeer.ClientPeer["opening"] | undefined

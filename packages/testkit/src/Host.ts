@@ -5,5 +5,6 @@ import type { Connection, HttpEndpoint, TransportError } from "mcp-negotiate"
 export interface Host {
   /** Serves one connection. Returning hangs up; failing says how the process died. */
   readonly accept: (connection: Connection) => Effect.Effect<void, TransportError>
+  /** The same server as an HTTP endpoint. */
   readonly http: () => HttpEndpoint
 }

@@ -37,6 +37,7 @@ export type Fault = { readonly to: Side; readonly nth: number } & (
 
 /** How a link behaves. */
 export interface Options {
+  /** What befalls which message. Default: nothing. */
   readonly faults?: ReadonlyArray<Fault> | undefined
   /** Told of each fault as it strikes, with the text of its message. */
   readonly onFault?: ((fault: Fault, text: string) => void) | undefined

@@ -30,25 +30,33 @@ export interface Call {
   readonly text: string
   /** `crashed` is a defect, where `failed` is an error. `hung` never ended. */
   readonly outcome: "answered" | "failed" | "crashed" | "hung"
+  /** Why it failed or crashed. */
   readonly error?: { readonly tag: string; readonly message: string } | undefined
   /** The version at which it was last sent, as the wire shows. */
   readonly version?: string | undefined
   /** How often the server executed it. */
   readonly runs: number
+  /** When it was made, in milliseconds. */
   readonly startedAt: number
+  /** When it ended, in milliseconds. */
   readonly endedAt: number
 }
 
 /** Everything that happened. Times are milliseconds on the simulation's clock. */
 export interface Run {
+  /** What was played. */
   readonly scenario: Scenario
+  /** What the client was asked to do. */
   readonly settings: Subject.ClientSettings
+  /** What became of each call. */
   readonly calls: ReadonlyArray<Call>
+  /** How long the run took. */
   readonly elapsedMs: number
   /** Set if the run could never have ended. */
   readonly deadlock?: string | undefined
   /** The client's decisions behind the last call's verdict or error. */
   readonly trace: Trace
+  /** All that the client sent and received. */
   readonly transcript: Transcript
   /** The faults that met a message. */
   readonly struck: ReadonlyArray<{ readonly fault: Link.Fault; readonly text: string }>

@@ -27,6 +27,7 @@ export interface Caller {
 
 /** A client to test. */
 export interface ClientSubject {
+  /** Starts a client on the transport in context, until the scope closes. */
   readonly start: (settings: ClientSettings) => Effect.Effect<Caller, unknown, Transport | Scope.Scope>
   /** Set if it has timers that Effect's clock does not drive. */
   readonly realTime?: boolean | undefined
@@ -34,6 +35,7 @@ export interface ClientSubject {
 
 /** A server to test. It has a tool `echo({ text })`, which calls `onRun` each time that it executes. */
 export interface ServerSubject {
+  /** Starts a server that speaks the peer's versions, until the scope closes. */
   readonly start: (
     peer: ServerPeer.ServerPeer,
     onRun: (text: string) => void

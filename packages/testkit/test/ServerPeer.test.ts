@@ -19,7 +19,7 @@ describe("a simulated server", () => {
   })
 
   it("omits resultType only when told to, and only on the link that it is told", async () => {
-    const server = ServerPeer.modern({ _tag: "OmitsResultType", only: "http" })
+    const server = ServerPeer.modern({ _tag: "Omits", field: "resultType", only: "http" })
     const text = async (link: Scenario["link"]) =>
       Transcript.stringify((await play(link, ClientPeer.modern(), server)).transcript)
     expect(await text("stream")).toContain("resultType")

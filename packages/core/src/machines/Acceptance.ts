@@ -16,13 +16,17 @@ import { decisionOf, firstMatch, otherwise, type Rule, type RuleInfo, Spec } fro
 
 /** The revisions that a server speaks, newest first. */
 export interface Config {
+  /** Those that it serves per request. */
   readonly modern: ReadonlyArray<Revision.Revision>
+  /** Those that it serves after `initialize`. */
   readonly legacy: ReadonlyArray<Revision.Revision>
 }
 
 /** Settings as a user gives them. */
 export interface Settings {
+  /** Default `dual`. */
   readonly era?: "dual" | Revision.Era | undefined
+  /** The revisions to speak. Default: all known ones. */
   readonly revisions?: ReadonlyArray<Revision.Revision | string> | undefined
 }
 
@@ -44,7 +48,9 @@ export type Command =
 
 /** What to do, and why. */
 export interface Step {
+  /** Where the message goes. */
   readonly command: Command
+  /** The rule that sent it there. */
   readonly decision: Decision
 }
 

@@ -7,9 +7,11 @@ import { isVersion } from "../protocol/Revision.ts"
 
 /** The head of an HTTP reply. */
 export interface HttpEvidence {
+  /** The status code. */
   readonly status: number
   /** The type of a body that held no JSON-RPC response. Absent when there was one, or no body. */
   readonly foreignContent?: string | undefined
+  /** The wait that `Retry-After` asks for. */
   readonly retryAfterMs?: number | undefined
   /** The `WWW-Authenticate` header. */
   readonly challenge?: string | undefined
@@ -17,9 +19,13 @@ export interface HttpEvidence {
 
 /** What came back. On HTTP, `http` comes with the result or error, if there was one. */
 export interface Answer {
+  /** The result, if the request succeeded. */
   readonly result?: JsonObject | undefined
+  /** The JSON-RPC error, if there was one. */
   readonly error?: ErrorObject | undefined
+  /** The head of the reply, on HTTP. */
   readonly http?: HttpEvidence | undefined
+  /** Why the transport could not carry the request or its reply. */
   readonly fault?: Fault | undefined
   /** For a call on a stream under an assumed version: nothing has come for the probe timeout. */
   readonly silence?: boolean | undefined

@@ -16,10 +16,13 @@ import { decisionOf, firstMatch, otherwise, type Rule, type RuleInfo, Spec } fro
 
 /** What one call has been through. */
 export interface State {
+  /** Whether it has had its one new negotiation. */
   readonly renegotiated: boolean
   /** The modern versions that it was retried at after -32022. */
   readonly tried: ReadonlyArray<string>
+  /** How often it was sent again after a wait. */
   readonly retries: number
+  /** Whether the tools have been listed again for it. */
   readonly relisted: boolean
 }
 
@@ -28,13 +31,17 @@ export const initial: State = { renegotiated: false, tried: [], retries: 0, reli
 
 /** An answer to a call, and the terms on which the call was sent. */
 export interface Event {
+  /** The call's method. */
   readonly method: string
+  /** The era of `version`. */
   readonly era: Era
+  /** The revision that the call was sent in. */
   readonly version: string
   /** Whether the version was a guess that no answer had borne out. */
   readonly assumed: boolean
   /** Whether the call carried a session id. */
   readonly inSession: boolean
+  /** What came back. */
   readonly answer: Answer
 }
 
@@ -53,8 +60,11 @@ export type Command =
 
 /** The next state, what to do, and why. */
 export interface Step {
+  /** Pass it with the call's next answer. */
   readonly state: State
+  /** What to do with the call. */
   readonly command: Command
+  /** The rule that fired. */
   readonly decision: Decision
 }
 

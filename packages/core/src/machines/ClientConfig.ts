@@ -5,7 +5,9 @@ import * as Revision from "../protocol/Revision.ts"
 export interface Traits {
   /** One shared stream, or one exchange with its own status and headers for each request. */
   readonly kind: "stream" | "exchange"
+  /** Whether opening it again reaches a fresh server process or connection. */
   readonly restartable: boolean
+  /** Whether requests carry credentials. */
   readonly credentials: boolean
   /** Whether there is an HTTP+SSE transport to try. */
   readonly fallback: boolean
@@ -13,12 +15,19 @@ export interface Traits {
 
 /** A client's settings, as plain JSON. Both lists are in order of preference. */
 export interface Config {
+  /** `pinned` speaks one version, with no probe. */
   readonly mode: "auto" | "modern" | "legacy" | "pinned"
+  /** Whether a probe or the first real request goes first. */
   readonly opening: "discover" | "lazy"
+  /** The modern versions that it speaks. */
   readonly modern: ReadonlyArray<string>
+  /** The legacy versions that it speaks. */
   readonly legacy: ReadonlyArray<string>
+  /** What its transport can do. */
   readonly traits: Traits
+  /** How long an unanswered probe waits before the next step. */
   readonly probeTimeoutMs: number
+  /** The bound on one whole negotiation. */
   readonly deadlineMs: number
   /** How often an answer that says nothing about the era is asked for again. */
   readonly retries: number
@@ -26,12 +35,17 @@ export interface Config {
 
 /** Settings as a user gives them. `mode` is `auto`, `modern`, `legacy`, or a version to pin. */
 export interface Settings {
+  /** Default `auto`. */
   readonly mode?: string | undefined
+  /** Default `discover`. */
   readonly opening?: "discover" | "lazy" | undefined
+  /** The revisions to speak. Default: all known ones. */
   readonly revisions?: ReadonlyArray<Revision.Revision | string> | undefined
   /** Default: a stream that cannot restart. */
   readonly traits?: Partial<Traits> | undefined
+  /** Default 3,000. */
   readonly probeTimeoutMs?: number | undefined
+  /** Default 120,000. */
   readonly deadlineMs?: number | undefined
 }
 

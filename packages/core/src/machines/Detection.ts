@@ -26,8 +26,11 @@ export type { Command, Event, Phase, Prior, Sent, State, Timer, Verdict } from "
 
 /** The next state, what to do, and why. There is no decision when the event changed nothing of note. */
 export interface Step {
+  /** Pass it with the next event. */
   readonly state: State
+  /** What to do, in order. */
   readonly commands: ReadonlyArray<Command>
+  /** The rule that fired. */
   readonly decision?: Decision
 }
 

@@ -3,7 +3,9 @@ import type { ErrorObject } from "../protocol/JsonRpc.ts"
 /** A server's refusal of a message, before any handler runs. On a stream the status goes unused. */
 export interface Refusal {
   readonly _tag: "Refuse"
+  /** The HTTP status to answer with. */
   readonly status: number
+  /** The JSON-RPC error to answer with. */
   readonly error: ErrorObject
 }
 

@@ -3,9 +3,11 @@ import type { Decision } from "../protocol/Decision.ts"
 
 /** A rule as the manual shows it. */
 export interface RuleInfo {
+  /** The name that decisions give it. */
   readonly id: string
   /** When it applies, given that no rule above it does. */
   readonly given: string
+  /** What it decides. */
   readonly outcome: string
   /** The section of the specification, as `revision/page#anchor`. */
   readonly spec: string

@@ -21,6 +21,7 @@ export interface Config {
   readonly legacy: ReadonlyArray<Revision.Revision>
   /** Whether it serves HTTP without sessions. */
   readonly stateless: boolean
+  /** The bound on what one session holds. */
   readonly limits: Pick<Limits, "sessionBytes">
 }
 
@@ -31,10 +32,13 @@ export type State = SessionRecord | undefined
 export interface Event {
   /** `other` is a notification, a response, or an HTTP GET or DELETE. A batch is judged whole, then item by item. */
   readonly kind: "request" | "batch" | "other"
+  /** The method of a request or a notification. */
   readonly method?: string | undefined
+  /** Its params. */
   readonly params?: JsonObject | undefined
   /** Given on HTTP only. */
   readonly headers?: Headers | undefined
+  /** The name that `authenticate` gave the caller. */
   readonly caller?: string | undefined
 }
 
@@ -47,10 +51,13 @@ export type Command =
 
 /** The next state (the same object if nothing changed), what to do, and why. */
 export interface Step {
+  /** The record to store. */
   readonly state: State
+  /** What to do with the message. */
   readonly command: Command
   /** The decision on the session and its version header, then the one on the message if it got that far. */
   readonly decisions: ReadonlyArray<Decision>
+  /** Something to log, once in a session. */
   readonly warning?: string | undefined
 }
 

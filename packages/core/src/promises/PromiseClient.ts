@@ -28,6 +28,7 @@ export type Answers = Readonly<
 
 /** How a client negotiates and what it offers. `signal` bounds only the connecting. */
 export interface ClientOptions extends Omit<EffectClient.Options, "answers">, Abortable {
+  /** Answers to the server's questions, by method. */
   readonly answers?: Answers | undefined
   /** Sent with every request to a URL. */
   readonly headers?: Headers | undefined
@@ -37,6 +38,7 @@ export interface ClientOptions extends Omit<EffectClient.Options, "answers">, Ab
 
 /** Settings for one request. Its callbacks hold up the connection, so they must not wait for another request. */
 export interface RequestOptions extends Abortable {
+  /** Replaces the client's `timeout`. */
   readonly timeout?: Duration.Input | undefined
   /** Asks for progress, and gets the params of each progress notification. */
   readonly onProgress?: ((progress: JsonObject) => unknown) | undefined
@@ -57,6 +59,7 @@ export interface Client extends AsyncDisposable {
   readonly discover: () => Promise<EffectClient.Verdict>
   /** Sends a request, at most once, and returns its result. Aborting it cancels the request. */
   readonly request: (method: string, params?: JsonObject, options?: RequestOptions) => Promise<JsonObject>
+  /** Sends a notification, unless the agreed revision does not have it. */
   readonly notify: (method: string, params?: JsonObject) => Promise<void>
   /** Every notification from now on, except progress and the changes that `listen` delivers. */
   readonly notifications: (options?: Abortable) => Promise<Notifications>

@@ -40,6 +40,7 @@ export interface ServerOptions extends Omit<EffectServer.Options, "handlers" | "
 
 /** The shape of `HttpListener` in "mcp-negotiate/node". */
 interface Listener<Listening> {
+  /** Listens until the scope closes. */
   readonly listen: (
     server: Pick<EffectServer.Server, "http" | "drain">,
     options: HttpEndpoint.HttpOptions & Address & Pick<ServerOptions, "grace">
@@ -47,7 +48,9 @@ interface Listener<Listening> {
 }
 
 interface Address {
+  /** Default "127.0.0.1", which only this machine can reach. */
   readonly host?: string | undefined
+  /** Default: any free port. */
   readonly port?: number | undefined
 }
 

@@ -15,6 +15,7 @@ export type { Channel } from "./SdkChannel.ts"
 
 /** A `Server` or an `McpServer` of the official SDK. */
 export interface Connectable {
+  /** Serves one client on the channel. */
   connect(transport: SdkChannel.Channel): Promise<void>
 }
 

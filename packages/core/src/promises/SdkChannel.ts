@@ -6,11 +6,17 @@ import * as Inbox from "../transports/Inbox.ts"
 
 /** What `connect` takes in the official TypeScript SDK, 1.x or 2.x. */
 export interface Channel {
+  /** Starts to deliver messages to `onmessage`. */
   start(): Promise<void>
+  /** Sends one parsed message. */
   send(message: unknown): Promise<void>
+  /** Disconnects. */
   close(): Promise<void>
+  /** Set by the SDK, and called when the channel closes. */
   onclose?: () => void
+  /** Set by the SDK, to hear of errors. */
   onerror?: (error: Error) => void
+  /** Set by the SDK, and called with each parsed message. */
   onmessage?: (message: unknown) => void
 }
 

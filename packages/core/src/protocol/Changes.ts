@@ -4,9 +4,13 @@ import type { JsonObject, Notification } from "./JsonRpc.ts"
 
 /** The changes to listen for. */
 export interface Filter {
+  /** Whether to hear that the list of tools has changed. */
   readonly toolsListChanged?: boolean | undefined
+  /** Whether to hear that the list of prompts has changed. */
   readonly promptsListChanged?: boolean | undefined
+  /** Whether to hear that the list of resources has changed. */
   readonly resourcesListChanged?: boolean | undefined
+  /** The URIs of the resources whose updates to hear. */
   readonly resourceSubscriptions?: ReadonlyArray<string> | undefined
 }
 

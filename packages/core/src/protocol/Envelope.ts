@@ -14,7 +14,9 @@ export const Meta = {
 
 /** A client's or server's name and version, and any further fields such as `title`. */
 export interface Implementation extends JsonObject {
+  /** The program's name. */
   readonly name: string
+  /** The program's own version, not the protocol's. */
   readonly version: string
 }
 

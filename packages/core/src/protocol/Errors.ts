@@ -4,7 +4,9 @@ import type { Trace } from "./Decision.ts"
 import type { Limits } from "./Limits.ts"
 
 interface Explained {
+  /** What happened, and what to do about it. */
   readonly message: string
+  /** The decisions that led to it. */
   readonly trace: Trace
 }
 

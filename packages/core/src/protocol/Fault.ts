@@ -10,6 +10,7 @@ export type FaultKind = "unreachable" | "closed" | "network" | "opaque"
 
 /** A transport's raw report of a failure. */
 export interface Fault {
+  /** What sort of failure it was, which tells whether a request may have run. */
   readonly kind: FaultKind
   /** A clause that stands alone and holds no credential, such as "the process exited with code 3". */
   readonly message: string

@@ -11,23 +11,33 @@ export type Id = string | number
 
 /** A message that expects a response. */
 export interface Request {
+  /** The version of JSON-RPC. */
   readonly jsonrpc: "2.0"
+  /** Comes back in the response. */
   readonly id: Id
+  /** What it asks for, such as `tools/call`. */
   readonly method: string
+  /** Its payload, unchecked. */
   readonly params?: JsonObject | undefined
 }
 
 /** A message that expects nothing. */
 export interface Notification {
+  /** The version of JSON-RPC. */
   readonly jsonrpc: "2.0"
+  /** What it tells, such as `notifications/progress`. */
   readonly method: string
+  /** Its payload, unchecked. */
   readonly params?: JsonObject | undefined
 }
 
 /** The `error` member of a response. */
 export interface ErrorObject {
+  /** One of `Code`, or the application's own. */
   readonly code: number
+  /** What went wrong, for a person. */
   readonly message: string
+  /** Details, for a program. */
   readonly data?: unknown
 }
 
@@ -52,9 +62,10 @@ export const Code = {
   UnsupportedVersion: -32022
 } as const
 
-/** A message that was dropped while being read because it passed `messageBytes`. `head` is its first characters. */
+/** A message that was dropped while being read because it passed `messageBytes`. */
 export interface Oversized {
   readonly _tag: "Oversized"
+  /** Its first characters, which often hold its id. */
   readonly head: string
 }
 

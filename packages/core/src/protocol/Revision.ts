@@ -32,15 +32,21 @@ export type Feature =
 
 /** One row of the table, with everything that it inherits. */
 export interface Revision {
+  /** Its date, as YYYY-MM-DD. */
   readonly version: string
+  /** Legacy if it has the handshake. */
   readonly era: Era
+  /** All that it has. Ask for one of these rather than compare versions. */
   readonly features: Readonly<Partial<Record<Feature, true>>>
 }
 
 /** What a revision changed against the one before it. */
 export interface Change {
+  /** The revision's date, as YYYY-MM-DD. */
   readonly version: string
+  /** The features that it is the first to have. */
   readonly adds?: ReadonlyArray<Feature>
+  /** The features that it no longer has. */
   readonly removes?: ReadonlyArray<Feature>
 }
 

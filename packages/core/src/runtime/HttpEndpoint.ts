@@ -25,9 +25,11 @@ export interface HttpOptions {
 
 /** An HTTP request with its body read. `headers` includes `host`. */
 export interface IncomingRequest {
+  /** The HTTP method, in upper case. */
   readonly method: string
   /** The path and the query. */
   readonly url: string
+  /** The request's headers. */
   readonly headers: Headers
   /** Empty when there is none. Reading stops with `Oversized` at the endpoint's `messageBytes`. */
   readonly body: Frame
@@ -43,6 +45,7 @@ export interface Responder {
 
 /** A server, ready to be put behind an HTTP listener. */
 export interface HttpEndpoint {
+  /** The server's limits. The listener applies `messageBytes` while it reads. */
   readonly limits: Limits
   /** Answers one request. The response ends when the effect does. Interrupt it when the client disconnects. */
   readonly handle: (request: IncomingRequest, responder: Responder) => Effect.Effect<void>

@@ -20,6 +20,7 @@ export interface SessionStore {
     id: string,
     change: (record: SessionRecord) => SessionRecord
   ) => Effect.Effect<void, StoreUnavailable>
+  /** Ends a session, if it exists. */
   readonly remove: (id: string) => Effect.Effect<void, StoreUnavailable>
   /** Present when several servers share the store. */
   readonly replicas?: Replicas | undefined

@@ -29,6 +29,7 @@ interface Named {
 
 /** A transport on which all messages share one stream, as on stdio. */
 export interface StreamTransport extends Named {
+  /** Tells it from an `ExchangeTransport`. */
   readonly kind: "stream"
   /** Whether opening it again reaches a fresh server process or connection. */
   readonly restartable: boolean
@@ -38,20 +39,27 @@ export interface StreamTransport extends Named {
 
 /** One HTTP request from a client. */
 export interface HttpRequest {
+  /** POST carries a message, GET opens a stream, and DELETE ends a session. */
   readonly method: "POST" | "GET" | "DELETE"
+  /** The protocol's headers, to which the transport may add its own. */
   readonly headers: Headers
+  /** The message, on a POST. */
   readonly body?: string | undefined
 }
 
 /** The head of an HTTP response, and its body: whole if it has already arrived, else as text in any pieces. */
 export interface HttpReply {
+  /** The status code, whatever it is: a transport judges none. */
   readonly status: number
+  /** The response's headers. */
   readonly headers: Headers
+  /** The text of the body. */
   readonly body: string | Stream.Stream<string, TransportError>
 }
 
 /** A transport with one exchange, and its own headers, for each request, as on Streamable HTTP. */
 export interface ExchangeTransport extends Named {
+  /** Tells it from a `StreamTransport`. */
   readonly kind: "exchange"
   /** Whether requests carry credentials, which changes what a 401 says about the server. */
   readonly credentials: boolean

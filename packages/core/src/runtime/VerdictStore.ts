@@ -8,7 +8,9 @@ import * as Layer from "effect/Layer"
 export interface VerdictStore {
   /** The version stored for a server, unless it has expired. */
   readonly get: (key: string) => Effect.Effect<string | undefined>
+  /** Stores a server's version, to expire after `ttlMs`. */
   readonly set: (key: string, version: string, ttlMs: number) => Effect.Effect<void>
+  /** Forgets a server. */
   readonly remove: (key: string) => Effect.Effect<void>
 }
 

@@ -12,9 +12,13 @@ import * as Inbox from "./Inbox.ts"
 
 /** What is needed of a `MessagePort`, whether it is the Web's or Node's. */
 export interface Port {
+  /** Sends a value to the other end. */
   postMessage(message: unknown): void
+  /** Listens for messages, and for the port's end. */
   addEventListener(type: string, listener: (event: object) => void): void
+  /** Starts to deliver messages. */
   start(): void
+  /** Disconnects both ends. */
   close(): void
 }
 

@@ -14,13 +14,21 @@ import * as Inbox from "./Inbox.ts"
 
 /** What is needed of a WebSocket. One that can `pause`, as the `ws` package's can, slows a peer that sends too fast. */
 export interface Socket {
+  /** 0 while connecting, 1 while open, and more once closing. */
   readonly readyState: number
+  /** The bytes that were sent and have not yet left. */
   readonly bufferedAmount?: number
+  /** The transport sets it to "arraybuffer". */
   binaryType: string
+  /** Sends one text frame. */
   send(text: string): void
+  /** Starts the closing handshake. */
   close(code?: number): void
+  /** Listens for the socket's events. */
   addEventListener(type: "open" | "message" | "error" | "close", listener: (event: object) => void): void
+  /** Stops reading from the peer. */
   pause?(): void
+  /** Reads again after `pause`. */
   resume?(): void
 }
 

@@ -21,14 +21,17 @@ export type Observation = { readonly channel: number } & (
   | { readonly _tag: "Failed"; readonly error: TransportError }
 )
 
-const wrap = (
-  transport: Transport,
+/** A wrapper keeps a transport's kind, so that a wrapped stream can still be served. */
+type SameKind<T extends Transport> = Extract<Transport, { readonly kind: T["kind"] }>
+
+const wrap = <T extends Transport>(
+  transport: T,
   stream: (inner: StreamTransport) => StreamTransport,
   exchange: (inner: ExchangeTransport) => ExchangeTransport
-): Transport =>
-  transport.kind === "stream"
+): SameKind<T> =>
+  (transport.kind === "stream"
     ? stream(transport)
-    : { ...exchange(transport), fallback: transport.fallback && stream(transport.fallback) }
+    : { ...exchange(transport), fallback: transport.fallback && stream(transport.fallback) }) as SameKind<T>
 
 const harmless: ReadonlySet<string> = new Set([
   "content-type",
@@ -40,7 +43,10 @@ const harmless: ReadonlySet<string> = new Set([
 const shown = (all: Headers): Headers => Object.fromEntries(Object.entries(all).filter(([name]) => harmless.has(name)))
 
 /** Shows the observer all that crosses. The transport waits for it, so it should be quick. */
-export const observe = (transport: Transport, observer: (seen: Observation) => Effect.Effect<void>): Transport => {
+export const observe = <T extends Transport>(
+  transport: T,
+  observer: (seen: Observation) => Effect.Effect<void>
+): SameKind<T> => {
   let channels = 0
   const nextChannel = Effect.sync(() => ++channels)
   const failed = (channel: number) => (error: TransportError) => observer({ _tag: "Failed", channel, error })
@@ -87,7 +93,10 @@ export const observe = (transport: Transport, observer: (seen: Observation) => E
  * Adds headers to every HTTP request, those of HTTP+SSE and of a WebSocket's opening included. An effect runs afresh
  * for each, so it can renew a token. Other transports have nowhere to put headers, and are left as they are.
  */
-export const headers = (transport: Transport, added: Headers | Effect.Effect<Headers, TransportError>): Transport => {
+export const headers = <T extends Transport>(
+  transport: T,
+  added: Headers | Effect.Effect<Headers, TransportError>
+): SameKind<T> => {
   const own = Effect.flatMap(Effect.isEffect(added) ? added : Effect.succeed(added), (given) =>
     Effect.fromResult(normalise(given))
   )

@@ -2,21 +2,29 @@
 
 /** A law that does not hold, and the shortest run of events that shows it. */
 export interface Violation {
+  /** The law, in words. */
   readonly law: string
+  /** The events, from the initial state. */
   readonly events: ReadonlyArray<unknown>
 }
 
 /** A kind of transition that was seen, between states as the manual names them. */
 export interface Edge {
+  /** The state before. */
   readonly from: string
+  /** The state after. */
   readonly to: string
+  /** The id of the rule that fired. */
   readonly rule: string
 }
 
 /** What a walk of one machine found. */
 export interface Report {
+  /** How many states were reached. */
   readonly states: number
+  /** How many steps were taken from them. */
   readonly transitions: number
+  /** Each kind of step, once. */
   readonly edges: ReadonlyArray<Edge>
   /** One for each law that is broken. */
   readonly violations: ReadonlyArray<Violation>

@@ -7,6 +7,7 @@ import { isReachable, versionsOf } from "./Reach.ts"
 
 /** Something that must hold in every run. */
 export interface Law {
+  /** What a failure calls it. */
   readonly name: string
   /** What went wrong, or undefined if the law held. */
   readonly violation: (run: Run) => string | undefined

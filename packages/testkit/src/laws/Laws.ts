@@ -30,6 +30,7 @@ export interface Options extends Arbitraries.Options {
   readonly runs?: number | undefined
   /** Default: a random one. */
   readonly seed?: string | number | undefined
+  /** The token from a `LawBroken`, to go straight to that failure. */
   readonly replay?: string | undefined
 }
 

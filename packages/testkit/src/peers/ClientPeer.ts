@@ -34,9 +34,11 @@ export type Quirk =
 
 /** A client to simulate, or the settings for a real one. Its versions give its era. */
 export interface ClientPeer {
+  /** The versions that it speaks. */
   readonly versions: ReadonlyArray<string>
   /** `discover` (default) probes, `lazy` opens with the call, and `pinned` sends its newest version and nothing else. */
   readonly opening?: "discover" | "lazy" | "pinned" | undefined
+  /** How it departs from a faultless client. */
   readonly quirks?: ReadonlyArray<Quirk> | undefined
 }
 

@@ -34,8 +34,11 @@ export type Reaction = { readonly on: Moment; readonly times?: number | undefine
 
 /** The error in a refusal. A null `code` is no message at all. `id` is null unless given, or "own" for the request's. */
 export interface Wording {
+  /** The error's code. */
   readonly code?: number | null | undefined
+  /** The response's id. */
   readonly id?: string | undefined
+  /** The error's data. */
   readonly data?: JsonObject | undefined
 }
 
@@ -105,7 +108,6 @@ export type Breach =
   | { readonly _tag: "CounterOffers"; readonly version: string }
   /** Leaves a field out of every result. */
   | { readonly _tag: "Omits"; readonly field: string }
-  | { readonly _tag: "OmitsResultType" }
   /** Sends every refusal with this HTTP status. */
   | { readonly _tag: "WrongStatus"; readonly status: number }
   | { readonly _tag: "RunsTwice" }
@@ -115,7 +117,9 @@ export type Quirk = (Reaction | Habit | Breach) & { readonly only?: "stream" | "
 
 /** A server to simulate. Its versions give its era. */
 export interface ServerPeer {
+  /** The versions that it speaks. */
   readonly versions: ReadonlyArray<string>
+  /** How it departs from a faultless server. */
   readonly quirks: ReadonlyArray<Quirk>
 }
 

@@ -38,7 +38,7 @@ export const make = (
   onRun: (text: string) => void
 ): Script => {
   const has = <Tag extends Quirk["_tag"]>(tag: Tag) => find(quirks, tag)
-  const omitted = has("Omits")?.field
+  const omitted = new Set(quirks.flatMap((quirk) => (quirk._tag === "Omits" ? quirk.field : [])))
   const used = new Map<Reaction, number>()
   const sessions = new Map<string, unknown>()
   let [modern, legacy] = [Wire.ofEra(initial, "modern"), Wire.ofEra(initial, "legacy")]
@@ -47,7 +47,11 @@ export const make = (
 
   const result = ({ id }: Wire.Message, body: JsonObject): Reply => ({
     status: 200,
-    message: { jsonrpc: "2.0", id, result: Object.fromEntries(Object.entries(body).filter(([key]) => key !== omitted)) }
+    message: {
+      jsonrpc: "2.0",
+      id,
+      result: Object.fromEntries(Object.entries(body).filter(([key]) => !omitted.has(key)))
+    }
   })
   const error = (
     { id = null }: Wire.Message,
@@ -110,7 +114,7 @@ export const make = (
     const body = method === "server/discover" ? { supportedVersions: listed(), capabilities } : work(request, process)
     if (body === undefined) return error(request, 404, -32601, `No such method in ${modern.join(", ")}`)
     return result(request, {
-      ...(has("OmitsResultType") ? {} : { resultType: "complete" }),
+      resultType: "complete",
       ...body,
       ...(method === "tools/call" ? {} : { ttlMs: 0, cacheScope: "private" }),
       _meta: { "io.modelcontextprotocol/serverInfo": info }

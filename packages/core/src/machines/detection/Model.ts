@@ -32,8 +32,11 @@ export type Method = "server/discover" | "initialize" | "notifications/initializ
 
 /** A message that was sent. Its answer comes back under the same `ref`. */
 export interface Sent {
+  /** Numbers the messages of one negotiation. */
   readonly ref: number
+  /** Which message it is. */
   readonly method: Method
+  /** The version that it names or offers. */
   readonly version: string
   /** Send it without `MCP-Protocol-Version`. */
   readonly headerless?: true
@@ -44,7 +47,9 @@ export type Timer = "deadline" | "silence" | "linger" | "backoff"
 
 /** The outcome of a negotiation that succeeded. */
 export interface Verdict {
+  /** The era of `version`. */
   readonly era: Era
+  /** The revision to speak. */
   readonly version: string
   /** The discover or initialize result. Null when the version is only assumed. */
   readonly description: JsonObject | null
@@ -92,11 +97,15 @@ export type Command =
 
 /** A negotiation in progress. */
 export interface State {
+  /** The client's settings. */
   readonly config: Config
+  /** Where it stands. */
   readonly phase: Phase
   /** The unanswered messages, oldest first. While pausing, the one to send again. */
   readonly open: ReadonlyArray<Sent>
+  /** The `ref` of the next message. */
   readonly nextRef: number
+  /** The timer that runs beside the deadline. */
   readonly timer: Timer | null
   /** The answer that came first while the other half of a race, or the handshake's last step, is outstanding. */
   readonly held: { readonly to: Sent; readonly answer: Answer } | null
@@ -106,8 +115,11 @@ export interface State {
   readonly modern: boolean
   /** Modern versions that were tried again after -32022, and legacy versions that were offered. */
   readonly tried: ReadonlyArray<string>
+  /** How often a message was sent again after a wait. */
   readonly retries: number
+  /** Whether the one restart after an exit is spent. */
   readonly restartedAfterExit: boolean
+  /** Whether the one restart after both openings succeeded is spent. */
   readonly restartedAfterRace: boolean
   /** Whether a refusal of `initialize` has already led back to the probe. */
   readonly probedAgain: boolean

@@ -6,6 +6,7 @@ import type { Era } from "../../protocol/Revision.ts"
 
 /** How a check runs. */
 export interface Options {
+  /** The name and version that the check gives as a client. */
   readonly info?: Implementation | undefined
   /** Whose rules to judge by: `auto` (default) for both eras, `modern`, `legacy`, or one version. */
   readonly mode?: "auto" | "modern" | "legacy" | (string & {}) | undefined
@@ -13,17 +14,21 @@ export interface Options {
   readonly probeTimeout?: Duration.Input | undefined
   /** The bound on the first negotiation, which may include installing the server. Default 120 seconds. */
   readonly deadline?: Duration.Input | undefined
+  /** Replaces some of the default limits. */
   readonly limits?: Partial<Limits> | undefined
 }
 
 /** A rule as the manual shows it. */
 export interface RuleInfo {
+  /** The name that findings give it. */
   readonly id: string
+  /** How strongly the specification asks for it. */
   readonly severity: "MUST" | "SHOULD"
   /** What is sent to test it, and to which servers. */
   readonly exchange: string
   /** What is wrong with a server that breaks it. */
   readonly message: string
+  /** What the server's author should change. */
   readonly fix: string
   /** The section of the first revision that states it, as `revision/page#anchor`. Later ones of its era keep it. */
   readonly spec: string
@@ -33,18 +38,23 @@ export interface RuleInfo {
 
 /** A rule that the server breaks. */
 export interface Finding {
+  /** The rule's id. */
   readonly rule: string
+  /** How strongly the specification asks for it. */
   readonly severity: RuleInfo["severity"]
+  /** What is wrong. */
   readonly message: string
   /** What was sent and what came back. */
   readonly evidence: string
   /** The section, in a revision that the server speaks. */
   readonly spec: string
+  /** What the server's author should change. */
   readonly fix: string
 }
 
 /** How one kind of host fares with the server. */
 export interface Reach {
+  /** The eras that such a host speaks. */
   readonly host: Era | "dual-era"
   /** The best version that it can agree on, or null if it cannot connect. */
   readonly version: string | null
@@ -60,7 +70,10 @@ export interface Report {
   readonly findings: ReadonlyArray<Finding>
   /** The rules that apply, but whose exchange proved nothing: it got no answer, say, or a rate limit. */
   readonly untested: ReadonlyArray<Pick<Finding, "rule" | "evidence">>
+  /** How each kind of host fares. */
   readonly hosts: ReadonlyArray<Reach>
+  /** The name of the transport that reached the server. */
   readonly transport: string
+  /** The server's name and version, or null if it gave none. */
   readonly serverInfo: Implementation | null
 }

@@ -22,6 +22,7 @@ export type Answers = Readonly<
 
 /** How a client negotiates and what it offers. */
 export interface Options {
+  /** The client's name and version. Default: this library's. */
   readonly info?: Implementation | undefined
   /** `auto` (default), `modern` (never falls back), `legacy` (never probes), or one version to pin. */
   readonly mode?: "auto" | "modern" | "legacy" | (string & {}) | undefined
@@ -31,6 +32,7 @@ export interface Options {
   readonly revisions?: ReadonlyArray<Revision | string> | undefined
   /** Declared in the newest revision's shape, on top of those that `answers` imply. */
   readonly capabilities?: JsonObject | undefined
+  /** Answers to the server's questions, by method. */
   readonly answers?: Answers | undefined
   /** Gets the notifications that no request or subscription takes, in order with results. It holds up the connection. */
   readonly onNotification?: ((notification: Notification) => Effect.Effect<void>) | undefined
@@ -44,11 +46,13 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
   /** How long a `VerdictStore` keeps a verdict. Default 1 day. */
   readonly verdictTtl?: Duration.Input | undefined
+  /** Replaces some of the default limits. */
   readonly limits?: Partial<Limits> | undefined
 }
 
 /** Settings for one request. Its callbacks hold up the connection, so they must not wait for another request. */
 export interface RequestOptions {
+  /** Replaces the client's `timeout`. */
   readonly timeout?: Duration.Input | undefined
   /** Asks for progress, and gets the params of each progress notification. */
   readonly onProgress?: ((progress: JsonObject) => Effect.Effect<void>) | undefined
@@ -60,18 +64,23 @@ export interface RequestOptions {
 
 /** The revision that was agreed with a server, and why. */
 export interface Verdict {
+  /** The era of `version`. */
   readonly era: Era
+  /** The revision that calls are sent in. */
   readonly version: string
   /** The name of the transport in use. */
   readonly transport: string
   /** True while the version is a guess (lazy, pinned or stored) that no answer has borne out. */
   readonly assumed: boolean
+  /** The server's name and version, once it has told them. */
   readonly serverInfo?: Implementation | undefined
   /** The server's capabilities. Absent until a probe or a handshake has told them. */
   readonly capabilities?: JsonObject | undefined
   /** The extensions that both sides declare, with the server's settings. */
   readonly extensions: JsonObject
+  /** The server's advice on how to use it. */
   readonly instructions?: string | undefined
+  /** The decisions that led here. */
   readonly trace: Trace
 }
 
@@ -87,6 +96,7 @@ export interface Client {
     params?: JsonObject,
     options?: RequestOptions
   ) => Effect.Effect<JsonObject, ClientError>
+  /** Sends a notification, unless the agreed revision does not have it. */
   readonly notify: (method: string, params?: JsonObject) => Effect.Effect<void, ClientError>
   /** Every notification from now until the scope closes, except progress and the changes that `listen` delivers. */
   readonly notifications: Effect.Effect<Stream.Stream<Notification>, never, Scope.Scope>

@@ -11,9 +11,13 @@ import type { Connection, Transport, TransportError } from "../Transport.ts"
 
 /** The client behind a message: from its `_meta` if it is modern, from its session if it is legacy. */
 export interface Peer {
+  /** The era of `version`. */
   readonly era: Era
+  /** The revision that the client speaks. */
   readonly version: string
+  /** What the client declared. */
   readonly capabilities: JsonObject
+  /** The client's name and version, if it gave them. */
   readonly clientInfo: Implementation | undefined
   /** The name that `authenticate` gave the caller. */
   readonly caller: string | undefined
@@ -23,12 +27,15 @@ export interface Peer {
 
 /** Something to ask the client: `elicitation/create`, `sampling/createMessage` or `roots/list`. */
 export interface Question {
+  /** What kind of question it is. */
   readonly method: string
+  /** The question, in the newest revision's shape. */
   readonly params?: JsonObject | undefined
 }
 
 /** What a handler knows about its request and can do for it. Everything here works in both eras. */
 export interface Context extends Peer {
+  /** The request's method, which a "*" handler needs. */
   readonly method: string
   /** The extensions that both sides declare, with the client's settings. */
   readonly extensions: JsonObject
@@ -60,9 +67,11 @@ export type Handler<R = never> = (params: JsonObject, context: Context) => Effec
 
 /** What a server says about itself in `server/discover` and `initialize`. */
 export interface Description {
+  /** The server's name and version. */
   readonly info: Implementation
   /** In the newest revision's shape. Default: `tools`, `prompts`, `resources` and `completions`, as handled. */
   readonly capabilities?: JsonObject | undefined
+  /** Advice to a model on how to use the server. */
   readonly instructions?: string | undefined
 }
 
@@ -80,11 +89,13 @@ export interface Options<R = never> extends Description {
   readonly secret?: string | undefined
   /** How long a client has to answer a question. Default 10 minutes. */
   readonly inputTimeout?: Duration.Input | undefined
+  /** Replaces some of the default limits. */
   readonly limits?: Partial<Limits> | undefined
 }
 
 /** A server for both eras. One server may serve any number of connections and endpoints at once. */
 export interface Server {
+  /** The limits in force, defaults included. */
   readonly limits: Limits
   /** Opens the stream transport in context, and serves it until the client is gone. */
   readonly serve: Effect.Effect<void, TransportError, Transport>
