@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type { Connection } from "../runtime/Transport.ts"
 import { TransportError } from "../runtime/Transport.ts"
-import * as Inbox from "../transports/Inbox.ts"
+import * as PushQueue from "../transports/PushQueue.ts"
 
 /** What `connect` takes in the official TypeScript SDK, 1.x or 2.x. */
 export interface Channel {
@@ -36,19 +36,19 @@ export const make = (
   let stopped: Promise<void> | undefined
   const waiting: Array<() => void> = []
   const wake = (): void => waiting.splice(0).forEach((resume) => resume())
-  const inbox = Inbox.make(maxBytes, { taken: wake, overflow: () => void channel.close() })
+  const queue = PushQueue.make(maxBytes, { taken: wake, overflow: () => void channel.close() })
   const gone = new TransportError({ kind: "closed", message: "the connection was closed" })
 
   const channel: Channel = {
     start: async () => start?.(),
     send: async (message) => {
       if (closed) throw new Error("The transport has been closed.")
-      if (!inbox.push(JSON.stringify(message))) await new Promise<void>((resume) => waiting.push(resume))
+      if (!queue.push(JSON.stringify(message))) await new Promise<void>((resume) => waiting.push(resume))
     },
     close: async () => {
       if (closed) return stopped
       closed = true
-      inbox.end()
+      queue.end()
       wake()
       stopped = stop?.()
       channel.onclose?.()
@@ -68,7 +68,7 @@ export const make = (
   return {
     channel,
     connection: {
-      incoming: inbox.frames,
+      incoming: queue.frames,
       send: (text) => Effect.suspend(() => (closed ? Effect.fail(gone) : Effect.promise(() => deliver(text))))
     }
   }

@@ -8,7 +8,7 @@ import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import * as Semaphore from "effect/Semaphore"
 import { type StreamTransport, Transport, TransportError } from "../runtime/Transport.ts"
-import * as Inbox from "./Inbox.ts"
+import * as PushQueue from "./PushQueue.ts"
 
 /** What is needed of a `MessagePort`, whether it is the Web's or Node's. */
 export interface Port {
@@ -52,14 +52,14 @@ export const make = (port: Port): StreamTransport => {
         failure = error ?? closed()
         port.postMessage(null)
         port.close()
-        inbox.end(error)
+        queue.end(error)
         room.openUnsafe()
       }
-      const inbox = Inbox.make(limits.messageBytes, {
+      const queue = PushQueue.make(limits.messageBytes, {
         overflow: end,
         taken: (weight) => {
           unreported += weight
-          if (failure !== undefined || unreported < Inbox.window / 2) return
+          if (failure !== undefined || unreported < PushQueue.window / 2) return
           port.postMessage(unreported)
           unreported = 0
         }
@@ -70,7 +70,7 @@ export const make = (port: Port): StreamTransport => {
       port.addEventListener("message", (event) => {
         const { data } = event as { readonly data: unknown }
         if (data === null) return end()
-        if (typeof data !== "number") return void inbox.push(textOf(data))
+        if (typeof data !== "number") return void queue.push(textOf(data))
         peerReports = true
         unread -= data
         room.openUnsafe()
@@ -81,14 +81,14 @@ export const make = (port: Port): StreamTransport => {
       const post = (text: string): Effect.Effect<void, TransportError> =>
         Effect.suspend(() => {
           if (failure !== undefined) return Effect.fail(failure)
-          if (peerReports && unread >= Inbox.window) {
+          if (peerReports && unread >= PushQueue.window) {
             room.closeUnsafe()
             return Effect.andThen(room.await, post(text))
           }
-          unread += Inbox.weigh(text)
+          unread += PushQueue.weigh(text)
           return Effect.succeed(port.postMessage(text))
         })
-      return { send: (text) => turn.withPermit(post(text)), incoming: inbox.frames }
+      return { send: (text) => turn.withPermit(post(text)), incoming: queue.frames }
     })
   }
 }

@@ -10,7 +10,7 @@ import type { Limits } from "../protocol/Limits.ts"
 import { type Connection, type StreamTransport, Transport, TransportError } from "../runtime/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
 import { decode } from "./FrameBuffer.ts"
-import * as Inbox from "./Inbox.ts"
+import * as PushQueue from "./PushQueue.ts"
 
 /** What is needed of a WebSocket. One that can `pause`, as the `ws` package's can, slows a peer that sends too fast. */
 export interface Socket {
@@ -59,10 +59,10 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
     // A paused socket would not read the peer's half of the closing handshake.
     socket.resume?.()
     if (socket.readyState <= open) socket.close(1000)
-    inbox.end(error)
+    queue.end(error)
     settled.openUnsafe()
   }
-  const inbox = Inbox.make(limits.messageBytes, { overflow: end, taken: () => socket.resume?.() })
+  const queue = PushQueue.make(limits.messageBytes, { overflow: end, taken: () => socket.resume?.() })
   const broke = (what: string, code: unknown): void => {
     const detail = typeof code === "string" || typeof code === "number" ? ` (${code})` : ""
     end(
@@ -79,7 +79,7 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   })
   socket.addEventListener("message", (event) => {
     const { data } = event as { readonly data: string | ArrayBuffer }
-    if (!inbox.push(typeof data === "string" ? data : decode(new Uint8Array(data)))) socket.pause?.()
+    if (!queue.push(typeof data === "string" ? data : decode(new Uint8Array(data)))) socket.pause?.()
   })
   socket.addEventListener("error", (event) => broke("broke", (event as { error?: { code?: unknown } }).error?.code))
   socket.addEventListener("close", (event) => {
@@ -93,13 +93,13 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   const write = (text: string): Effect.Effect<void, TransportError> =>
     Effect.suspend(() => {
       if (failure !== undefined) return Effect.fail(failure)
-      const ready = socket.readyState === open && (socket.bufferedAmount ?? 0) < Inbox.window
+      const ready = socket.readyState === open && (socket.bufferedAmount ?? 0) < PushQueue.window
       return ready ? Effect.succeed(socket.send(text)) : Effect.andThen(moment, write(text))
     })
 
   yield* settled.await
   if (!opened && failure !== undefined) return yield* failure
-  return { send: (text: string) => turn.withPermit(write(text)), incoming: inbox.frames }
+  return { send: (text: string) => turn.withPermit(write(text)), incoming: queue.frames }
 })
 
 /** A connection on a socket that a server has accepted, for `server.accept`. Closing the scope closes the socket. */

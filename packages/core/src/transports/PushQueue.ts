@@ -10,7 +10,7 @@ import { exceeds } from "../protocol/Limits.ts"
 import { TransportError } from "../runtime/Transport.ts"
 import { headLength } from "./FrameBuffer.ts"
 
-export interface Inbox {
+export interface PushQueue {
   readonly frames: Stream.Stream<Frame, TransportError>
   /** Returns whether there is room for more. Far past that, a sender that was not slowed ends the connection. */
   readonly push: (text: string) => boolean
@@ -27,7 +27,7 @@ export const weigh = (text: string): number => text.length + 64
 export const make = (
   maxBytes: number,
   on: { readonly taken: (weight: number) => void; readonly overflow: (error: TransportError) => void }
-): Inbox => {
+): PushQueue => {
   const ready = Latch.makeUnsafe()
   let frames: Array<Frame> = []
   let weight = 0
