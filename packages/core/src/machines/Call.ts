@@ -95,7 +95,7 @@ const asError = ({ call, answer }: Input, hint = ""): Failure.Failure =>
 
 const guessHint = ({ config, call }: Input): string =>
   `${config.mode === "pinned" ? `This client is pinned to ${call.version}` : `This client assumed ${call.version}`} and sent no probe, ` +
-  `and a legacy server fails this way.${config.mode === "pinned" ? " Use mode auto to fall back to initialize." : ""}`
+  `and a legacy server may fail this way.${config.mode === "pinned" ? " Use mode auto to fall back to initialize." : ""}`
 
 const isUnsupported = ({ call, answer }: Input): boolean =>
   call.era === "modern" && hasCode(answer, Code.UnsupportedVersion)
@@ -114,11 +114,19 @@ const isLegacyRefusal = ({ call, answer }: Input): boolean =>
 /** The errors with which legacy servers turn away a request that comes before `initialize`. */
 const isTurnedAway = (answer: Answer): boolean =>
   hasCode(answer, Code.InvalidRequest, Code.MethodNotFound, Code.InvalidParams) ||
-  /not (?:\w+ )?initiali[sz]ed|before initiali[sz]/i.test(answer.error?.message ?? "")
+  /not (?:\w+ )?initiali[sz]ed|(?:before|during session) initiali[sz]/i.test(answer.error?.message ?? "")
+
+/** The codes with which transports refuse a request before they dispatch it. The SDKs use -32000 and -32001. */
+const gateCodes = [Code.ParseError, Code.InvalidRequest, Code.UnsupportedVersion, Code.HeaderMismatch, -32000, -32001]
+
+/** Some servers put a handler's own error under a 4xx status, and then the status does not show that nothing ran. */
+const mayBeHandlers = (answer: Answer): boolean =>
+  answer.error !== undefined && !hasCode(answer, ...gateCodes) && !/session|initiali[sz]/i.test(answer.error.message)
 
 /** A refusal by status, which comes before any handler runs. */
 const contradicts = (input: Input): boolean => {
   const { call, answer } = input
+  if (mayBeHandlers(answer)) return false
   if (call.era === "modern") return isLegacyRefusal(input)
   return (
     hasStatus(answer, 400, 404) && (call.inSession || hasCode(answer, Code.UnsupportedVersion, Code.HeaderMismatch))
@@ -126,10 +134,15 @@ const contradicts = (input: Input): boolean => {
 }
 
 /** An error that the other era would give, but that a handler could give too. */
-const hints = ({ call, answer }: Input): boolean =>
-  call.era === "modern"
-    ? hasStatus(answer, 400) || (call.assumed && isTurnedAway(answer))
+const hints = (input: Input): boolean => {
+  const { call, answer } = input
+  return call.era === "modern"
+    ? hasStatus(answer, 400) || isLegacyRefusal(input) || (call.assumed && isTurnedAway(answer))
     : hasStatus(answer, 400, 404, 405) || hasCode(answer, Code.UnsupportedVersion, Code.HeaderMismatch)
+}
+
+/** Whether the call went out under a guess that a negotiation could correct. */
+const isGuess = ({ config, call }: Input): boolean => call.assumed && config.mode !== "pinned"
 
 const doubted: Prior = { _tag: "Doubted" }
 
@@ -174,7 +187,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     outcome: "Fail, naming the fault",
     spec: Spec.errors,
     when: ({ answer }) => answer.unreadable !== undefined,
-    decide: (input) => fail(input, Failure.unreadable(input.call.method, input.answer))
+    decide: (input) => fail(input, Failure.unreadable(input.call.method, input.answer), isGuess(input))
   },
   {
     id: "call.denied",
@@ -227,7 +240,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
       const advice = `It may or may not have run, so it was not sent again.${call.assumed ? ` ${guessHint(input)}` : ""}`
       const fault = answer.fault ?? { kind: "network", message: `the server sent ${describe(answer)}` }
       const message = Failure.explain(`The outcome of ${call.method} is unknown`, fault, advice)
-      return fail(input, { _tag: "OutcomeUnknown", message }, call.assumed && input.config.mode !== "pinned")
+      return fail(input, { _tag: "OutcomeUnknown", message }, isGuess(input))
     }
   },
   {
@@ -305,7 +318,10 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     given: "A pinned version's first request fails as it would on a legacy server",
     outcome: "Fail, and say that the server may be legacy",
     spec: Spec.matrix,
-    when: (input) => input.config.mode === "pinned" && input.call.assumed && (contradicts(input) || hints(input)),
+    when: (input) =>
+      input.config.mode === "pinned" &&
+      input.call.assumed &&
+      (hints(input) || hasCode(input.answer, Code.InternalError, -32000)),
     decide: (input) => {
       const { config, call, answer } = input
       const what = Failure.answered(call.method, answer)
@@ -330,7 +346,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
   {
     id: "call.contradicted",
     given:
-      "The same under any modern verdict; 404 or 400 on a session; 400 with -32022 or -32020 in the legacy era. Once",
+      "The same under any modern verdict; 404 or 400 on a session; 400 with -32022 or -32020 in the legacy era. Once, and not with an error that may be a handler's",
     outcome: "Drop the verdict, negotiate, and send it again",
     spec: Spec.sessions,
     field: "Several released servers answer a lost session with 400 where the specification has 404.",
@@ -352,8 +368,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     outcome: "Give it to the caller",
     spec: Spec.errors,
     when: otherwise,
-    decide: (input) =>
-      fail(input, asError(input), contradicts(input) || (input.call.assumed && input.config.mode !== "pinned"))
+    decide: (input) => fail(input, asError(input), contradicts(input) || isGuess(input))
   }
 ]
 

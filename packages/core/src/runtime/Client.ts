@@ -1,4 +1,5 @@
 /** A client for servers of either era. */
+import * as Cause from "effect/Cause"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -8,7 +9,7 @@ import { configure, revisionsFor, type Traits } from "../machines/ClientConfig.t
 import * as Failure from "../machines/Failure.ts"
 import { TimedOut } from "../protocol/Errors.ts"
 import type { Notification } from "../protocol/JsonRpc.ts"
-import { exceeds, limitsOf, overLimit } from "../protocol/Limits.ts"
+import { limitsOf } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Translate from "../translate/Translate.ts"
 import * as Background from "./Background.ts"
@@ -22,7 +23,7 @@ import * as Memory from "./client/Memory.ts"
 import * as Requests from "./client/Requests.ts"
 import * as Subscriptions from "./client/Subscriptions.ts"
 import * as Voice from "./client/Voice.ts"
-import { notification } from "./client/Wire.ts"
+import { encode, notification } from "./client/Wire.ts"
 import { Transport } from "./Transport.ts"
 import { VerdictStore } from "./VerdictStore.ts"
 
@@ -82,14 +83,9 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
       if (!Revision.allows(terms.revision, method)) return
       const message = notification(method, Translate.params(method, params, terms.revision), terms)
       const fail = (failure: Failure.Failure) => Effect.fail(errorOf(failure, trace))
-      if (exceeds(JSON.stringify(message), limits.messageBytes)) {
-        return yield* fail({
-          _tag: "LimitExceeded",
-          limit: "messageBytes",
-          message: overLimit("The notification", "messageBytes", limits)
-        })
-      }
-      const answer = yield* Effect.timeoutOrElse(wire.tell(message, terms), {
+      const text = encode(message, limits)
+      if (typeof text !== "string") return yield* fail(text)
+      const answer = yield* Effect.timeoutOrElse(Effect.raceFirst(wire.tell(message, terms), link.closed), {
         duration: timeout,
         orElse: () => Effect.fail(new TimedOut({ message: `The server did not take ${method} in time.`, trace }))
       })
@@ -101,9 +97,13 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
 
     const notifications: Client["notifications"] = Effect.gen(function* () {
-      const { offer, stream } = yield* Backlog.make(limits, (message: Notification) => JSON.stringify(message).length)
+      const { offer, stream, end } = yield* Backlog.make(
+        limits,
+        (message: Notification) => JSON.stringify(message).length
+      )
       inbox.listeners.add(offer)
       yield* Effect.addFinalizer(() => Effect.sync(() => inbox.listeners.delete(offer)))
+      yield* Effect.forkScoped(Effect.catch(link.closed, () => Effect.sync(() => end(Cause.fail(Cause.Done())))))
       yield* link.current()?.standBy ?? Effect.void
       return stream
     })

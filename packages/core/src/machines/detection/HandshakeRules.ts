@@ -78,10 +78,11 @@ export const handshakeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "initialize.stale",
-    given: "Any other refusal but 404 and 405, when the probe was skipped for a stored verdict",
+    given: "Any other refusal but a 404 or 405 with no JSON-RPC error, when the probe was skipped for a stored verdict",
     outcome: "Forget the verdict and probe",
     spec: Spec.eras,
-    when: ({ state, answer }) => state.grounds === "stored" && !state.probedAgain && !hasStatus(answer, 404, 405),
+    when: ({ state, answer }) =>
+      state.grounds === "stored" && !state.probedAgain && (answer.error !== undefined || !hasStatus(answer, 404, 405)),
     decide: ({ state }) => first({ _tag: "Forget" }, probe({ ...state, grounds: "chosen", tried: [] }))
   },
   {

@@ -85,7 +85,12 @@ const finish = (state: State, phase: Phase, commands: ReadonlyArray<Command>): M
   commands
 })
 
-export const fail = (state: State, failure: Failure): Move => finish(state, "failed", [{ _tag: "Fail", failure }])
+/** A stored verdict that has led to a failure would lead to it again, until it expired. */
+export const fail = (state: State, failure: Failure): Move =>
+  finish(state, "failed", [
+    ...(state.grounds === "stored" ? [{ _tag: "Forget" } as const] : []),
+    { _tag: "Fail", failure }
+  ])
 
 const settle = (state: State, verdict: Verdict, lasting: boolean): Move =>
   finish(state, "settled", [

@@ -98,7 +98,7 @@ export interface Client {
   ) => Effect.Effect<JsonObject, ClientError>
   /** Sends a notification, unless the agreed revision does not have it. */
   readonly notify: (method: string, params?: JsonObject) => Effect.Effect<void, ClientError>
-  /** Every notification from now until the scope closes, except progress and the changes that `listen` delivers. */
+  /** Every notification from now until the scope or the client closes, except progress and the changes that `listen` delivers. */
   readonly notifications: Effect.Effect<Stream.Stream<Notification>, never, Scope.Scope>
   /** Subscribes to changes until the scope closes. Returns once subscribed, and resubscribes after a reconnect. */
   readonly listen: (filter: Filter) => Effect.Effect<Stream.Stream<Notification, ClientError>, ClientError, Scope.Scope>

@@ -9,7 +9,7 @@ import type { Decision } from "../../protocol/Decision.ts"
 import { implementationOf, Meta, metaOf } from "../../protocol/Envelope.ts"
 import type { ClientError } from "../../protocol/Errors.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
-import { exceeds, type Limits, overLimit } from "../../protocol/Limits.ts"
+import type { Limits } from "../../protocol/Limits.ts"
 import * as Revision from "../../protocol/Revision.ts"
 import * as Translate from "../../translate/Translate.ts"
 import type { RequestOptions } from "./Api.ts"
@@ -17,7 +17,7 @@ import { errorOf } from "./Failures.ts"
 import type { Lease, Link } from "./Link.ts"
 import * as ToolHeaders from "./ToolHeaders.ts"
 import type { Voice } from "./Voice.ts"
-import type { Outgoing } from "./Wire.ts"
+import { encode, type Outgoing } from "./Wire.ts"
 
 /** A request, which may depend on the lease that it goes out under. */
 export interface Plan {
@@ -105,14 +105,8 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
         return Effect.fail(errorOf(lifted, [...lease.verdict.trace, ...decisions]))
       }
       const message = voice.request(method, params, terms.revision)
-      const text = JSON.stringify(message)
-      if (exceeds(text, limits.messageBytes)) {
-        return yield* fail({
-          _tag: "LimitExceeded",
-          limit: "messageBytes",
-          message: overLimit("The request", "messageBytes", limits)
-        })
-      }
+      const text = encode(message, limits)
+      if (typeof text !== "string") return yield* fail(text)
       const mirrors = verdict.era === "modern" && lease.wire.kind === "exchange"
       const headers = mirrors && method === "tools/call" ? toolHeaders.forCall(params) : undefined
       plan.onId?.(message.id)
@@ -125,7 +119,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
         case "Deliver": {
           const result = answer.result as JsonRpc.JsonObject
           if (command.doubt) {
-            link.drop(lease, doubted, decision)
+            yield* link.doubt(lease, decision)
             yield* Effect.logWarning(
               `The result of ${method} has no resultType, so the server may not speak ${verdict.version}.`
             )
@@ -136,7 +130,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
           return { result: mirrors && method === "tools/list" ? yield* toolHeaders.learn(result) : result, lease }
         }
         case "Fail":
-          if (command.doubt) link.drop(lease, doubted, decision)
+          if (command.doubt) yield* link.doubt(lease, decision)
           return yield* fail(command.failure, decision)
         case "Retry":
           yield* Effect.sleep(command.ms)

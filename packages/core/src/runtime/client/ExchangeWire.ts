@@ -1,6 +1,7 @@
 /** Streamable HTTP for a client: each message's headers, its reply as evidence, and the legacy GET stream. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import type { Answer, HttpEvidence } from "../../machines/Answer.ts"
 import { backoffMs } from "../../machines/ClientConfig.ts"
 import { Header, type Headers, mirror } from "../../protocol/Headers.ts"
@@ -19,8 +20,8 @@ export interface ExchangeWire extends Wire {
    * `lost` when a stream that once opened is refused, and with `absent` when the server offers none.
    */
   readonly standBy: (terms: Terms, onHead: () => void) => Effect.Effect<"lost" | "absent">
-  /** Ends a legacy session. */
-  readonly end: (terms: Terms) => Effect.Effect<void>
+  /** Lets the cancellations on their way arrive, then ends the legacy session, if there is one. */
+  readonly end: (terms: Terms | undefined) => Effect.Effect<void>
 }
 
 interface Exchanged extends Reply {
@@ -31,8 +32,10 @@ interface Exchanged extends Reply {
 const resumeTries = 3
 /** Where the reconnection backoff stops doubling: at 32 seconds. */
 const longestBackoff = 7
-/** A server that does not answer DELETE must not hold up closing. */
+/** A server that does not answer a cancellation or DELETE must not hold up closing. */
 const endTimeoutMs = 2000
+/** Nor may it gather a connection for each call that was given up. */
+const cancelTimeoutMs = 30_000
 
 const legacyHeaders = ({ revision, session, headerless }: Terms): Headers => ({
   ...(!headerless && { [Header.version]: revision.version }),
@@ -55,6 +58,14 @@ const retryAfterMs = (value: string | undefined, now: number): number | undefine
   return Number.isFinite(ms) ? Math.max(0, ms) : undefined
 }
 
+/** Servers quote the session id in their errors. One too short to be a secret would match innocent text, such as a date. */
+const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
+  session.length < 8
+    ? error
+    : (JSON.parse(JSON.stringify(error), (_, value: unknown) =>
+        typeof value === "string" ? value.replaceAll(session, "[session]") : value
+      ) as JsonRpc.ErrorObject)
+
 const evidenceOf = (reply: HttpReply, body: Body.Body, now: number, session: string | undefined): Answer => {
   const http: HttpEvidence = {
     status: reply.status,
@@ -67,11 +78,12 @@ const evidenceOf = (reply: HttpReply, body: Body.Body, now: number, session: str
   if (last === undefined) return fault === undefined || reply.status >= 400 ? { http } : { fault }
   if ("_tag" in last) return reply.status >= 400 ? { http } : { http, ...unreadableOf(last) }
   if (last.error === undefined || session === undefined) return { http, ...answerOf(last) }
-  // Servers quote the session id in their errors, and it must not reach a trace.
-  return { http, error: { ...last.error, message: last.error.message.replaceAll(session, "[session]") } }
+  return { http, error: without(session, last.error) }
 }
 
 export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox, fork: Fork): ExchangeWire => {
+  const cancelling = new Set<Fiber.Fiber<unknown>>()
+
   const exchange = (
     request: HttpRequest,
     terms: Terms,
@@ -155,7 +167,9 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
       : Effect.onInterrupt(resumed, () =>
           Effect.sync(() => {
             inbox.abandon(outgoing)
-            fork(tell(cancellation(outgoing), terms))
+            const fiber = fork(Effect.timeoutOption(tell(cancellation(outgoing), terms), cancelTimeoutMs))
+            cancelling.add(fiber)
+            fiber.addObserver(() => cancelling.delete(fiber))
           })
         )
   }
@@ -178,17 +192,20 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
       lastEventId = events?.lastEventId ?? lastEventId
       retryMs = events?.retryMs ?? retryMs
       failures = events === undefined ? Math.min(failures + 1, longestBackoff) : 0
-      yield* Effect.sleep(backoffMs(failures, streaming ? retryMs : answer.http?.retryAfterMs))
+      yield* Effect.sleep(
+        streaming
+          ? backoffMs(failures, retryMs)
+          : Math.max(backoffMs(failures, undefined), answer.http?.retryAfterMs ?? 0)
+      )
     }
   })
 
-  const end: ExchangeWire["end"] = (terms) =>
-    terms.session === undefined
-      ? Effect.void
-      : Effect.asVoid(
-          Effect.timeoutOption(exchange({ method: "DELETE", headers: legacyHeaders(terms) }, terms), endTimeoutMs)
-        )
+  const end: ExchangeWire["end"] = Effect.fnUntraced(function* (terms) {
+    if (cancelling.size > 0) yield* Effect.timeoutOption(Fiber.awaitAll([...cancelling]), endTimeoutMs)
+    if (terms?.session === undefined) return
+    yield* Effect.timeoutOption(exchange({ method: "DELETE", headers: legacyHeaders(terms) }, terms), endTimeoutMs)
+  })
 
-  const wire: ExchangeWire = { name: transport.name, kind: "exchange", call, tell, standBy, end }
+  const wire: ExchangeWire = { name: transport.name, kind: "exchange", isOpen: () => true, call, tell, standBy, end }
   return wire
 }

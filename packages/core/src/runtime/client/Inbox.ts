@@ -26,8 +26,8 @@ export interface Inbox {
   readonly notified: (notification: JsonRpc.Notification, options?: RequestOptions) => Effect.Effect<void>
   /** Starts to answer a legacy server's request. `call` is the one in whose reply it came, where that is known. */
   readonly asked: (request: JsonRpc.Request, wire: Wire, terms: Terms, call?: Outgoing) => Effect.Effect<void>
-  /** Stops answering a cancelled call's questions. The server would withdraw them in a reply that is no longer read. */
-  readonly abandon: (call: Outgoing) => void
+  /** Stops answering the questions of a cancelled call or a closed stream, which the server can no longer withdraw. */
+  readonly abandon: (source: Outgoing | Wire) => void
 }
 
 /** The user's answer to one question, in the revision's shape. */
@@ -53,7 +53,7 @@ const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
 export const make = ({ answers = {}, onNotification }: Options, limits: Limits, fork: Fork): Inbox => {
   const answering = new Set<{
     readonly id: JsonRpc.Id
-    readonly call: Outgoing | undefined
+    readonly source: Outgoing | Wire
     readonly fiber: Fiber.Fiber<unknown>
   }>()
 
@@ -90,7 +90,7 @@ export const make = ({ answers = {}, onNotification }: Options, limits: Limits, 
       onFailure: (cause) => Effect.map(Outcome.errorOf(method, cause), (error) => JsonRpc.error(id, error))
     })
     return Effect.sync(() => {
-      const entry = { id, call, fiber: fork(Effect.flatMap(response, respond)) }
+      const entry = { id, source: call ?? wire, fiber: fork(Effect.flatMap(response, respond)) }
       answering.add(entry)
       entry.fiber.addObserver(() => answering.delete(entry))
     })
@@ -103,8 +103,8 @@ export const make = ({ answers = {}, onNotification }: Options, limits: Limits, 
     listeners: new Set(),
     notified,
     asked,
-    abandon: (call) => {
-      for (const entry of answering) if (entry.call === call) entry.fiber.interruptUnsafe()
+    abandon: (source) => {
+      for (const entry of answering) if (entry.source === source) entry.fiber.interruptUnsafe()
     }
   }
   return inbox

@@ -1,4 +1,4 @@
-/** A client's standing with its server: the open wire, the current verdict, and the one negotiation that callers share. */
+/** A client's standing with its server: the current verdict, and the one negotiation that callers share. */
 import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
@@ -12,15 +12,14 @@ import type { Revision } from "../../protocol/Revision.ts"
 import * as Capabilities from "../../translate/Capabilities.ts"
 import type { Fork } from "../Background.ts"
 import * as Telemetry from "../Telemetry.ts"
-import type { StreamTransport, Transport } from "../Transport.ts"
+import type { Transport } from "../Transport.ts"
 import type { Verdict } from "./Api.ts"
-import * as ExchangeWire from "./ExchangeWire.ts"
 import type { Inbox } from "./Inbox.ts"
 import type { Memory } from "./Memory.ts"
 import * as Negotiation from "./Negotiation.ts"
-import * as StreamWire from "./StreamWire.ts"
 import type { Voice } from "./Voice.ts"
 import type { Terms, Wire } from "./Wire.ts"
+import * as Wires from "./Wires.ts"
 
 /** One verdict and everything that lasts only as long as it does. */
 export interface Lease {
@@ -39,8 +38,12 @@ export interface Link {
   readonly lease: Effect.Effect<Lease, ClientError>
   /** A lease whose verdict has the server's own description. */
   readonly discovered: Effect.Effect<Lease, ClientError>
-  /** Ends a lease, unless it has ended already, and says what the next negotiation starts from. */
-  readonly drop: (lease: Lease, prior: Detection.Prior | undefined, decision?: Decision) => void
+  /** Ends a lease and says what the next negotiation starts from. Returns false if it is too late for that. */
+  readonly drop: (lease: Lease, prior: Detection.Prior | undefined, decision?: Decision) => boolean
+  /** Drops a lease, and its stored verdict too, since this client may never negotiate again. */
+  readonly doubt: (lease: Lease, decision: Decision) => Effect.Effect<void>
+  /** Fails when the client closes. Work in a caller's own fiber races it, since no scope of ours would end that. */
+  readonly closed: Effect.Effect<never, ClientError>
   readonly current: () => Lease | undefined
   /** Whether no negotiation can ever succeed again. */
   readonly isOver: () => boolean
@@ -84,70 +87,49 @@ const verdictOf = (
   }
 }
 
+const closedError = (): ClientError => new ConnectionFailed({ message: "The client has been closed.", trace: [] })
+
 export const make = Effect.fnUntraced(function* (options: Options) {
-  const { transport, config, revisions, limits, voice, inbox, fork } = options
+  const { transport, config, revisions, voice, memory, fork } = options
   const count = Telemetry.clientNegotiations(yield* Effect.context<never>())
-  const exchanges = transport.kind === "exchange" ? ExchangeWire.make(transport, limits, inbox, fork) : undefined
   const revisionOf = (version: string): Revision => revisions.find((row) => row.version === version) as Revision
   const newestLegacy = revisions.find((row) => row.era === "legacy")
-  let stream: StreamWire.StreamWire | undefined
-  let usesStream = exchanges === undefined
-  let watcher: ((event: Detection.Event) => void) | undefined
+  const closed = Deferred.makeUnsafe<never, ClientError>()
   let current: Lease | undefined
   let negotiation: Deferred.Deferred<Lease, ClientError> | undefined
-  let next: { readonly prior?: Detection.Prior | undefined; readonly trace: Trace } = { trace: [] }
+  /** `unexplained` is a lease that ended with its stream: the calls that this cuts short may yet cast doubt on it. */
+  let next: { readonly prior?: Detection.Prior; readonly trace: Trace; readonly unexplained?: Lease } = { trace: [] }
   /** Set when no later negotiation can succeed. */
   let final: (() => ClientError) | undefined
 
   const drop: Link["drop"] = (lease, prior, decision) => {
-    if (current !== lease) return
+    if (lease !== current && lease !== next.unexplained) return false
     current = undefined
     const trace = decision === undefined ? [] : [...lease.verdict.trace, decision].slice(-carriedDecisions)
-    next = { prior, trace }
+    next = prior === undefined ? { trace, unexplained: lease } : { trace, prior }
     Deferred.doneUnsafe(lease.ended, Effect.void)
+    return true
   }
 
-  const openStream = (streams: StreamTransport): Wire => {
-    const hooks: Pick<StreamWire.Options, "answering" | "onConnected" | "onClosed" | "onStray"> = {
-      answering: () => {
-        if (current?.verdict.era === "legacy") return current.terms
-        return current?.verdict.assumed === false ? undefined : newestLegacy && { revision: newestLegacy }
-      },
-      onConnected: (wire) => wire === stream && watcher?.({ _tag: "Connected" }),
-      onClosed: (wire, fault) => {
-        if (wire !== stream) return
-        if (exchanges === undefined && !streams.restartable) {
-          const message = `The connection is closed and cannot be opened again: ${fault.message}.`
-          const trace = current?.verdict.trace ?? []
-          final ??= () => new ConnectionFailed({ message, trace })
-        }
-        if (current?.wire === wire) drop(current, undefined)
-        if (usesStream) watcher?.({ _tag: "Closed", fault })
-      },
-      onStray: (answer) => {
-        watcher?.({ _tag: "Answer", ref: null, answer })
-        return watcher !== undefined
-      }
-    }
-    usesStream = true
-    return (stream = StreamWire.open(
-      { transport: streams, limits, inbox, fork, ...hooks },
-      stream?.close ?? Effect.void
-    ))
-  }
-
-  const wires: Pick<Negotiation.Options, "wire" | "connect" | "watch" | "disconnect"> = {
-    wire: () => (usesStream ? stream : exchanges) as Wire,
-    connect: (via) => {
-      const streams = transport.kind === "stream" ? transport : via === "fallback" ? transport.fallback : undefined
-      if (streams !== undefined) openStream(streams)
+  const wires = Wires.make({
+    ...options,
+    answering: () => {
+      if (current?.verdict.era === "legacy") return current.terms
+      return current?.verdict.assumed === false ? undefined : newestLegacy && { revision: newestLegacy }
     },
-    watch: (listener) => (watcher = listener),
-    disconnect: (terms) => (usesStream ? stream?.close : terms && exchanges?.end(terms)) ?? Effect.void
-  }
+    onClosed: (fault) => {
+      if (transport.kind === "stream" && !transport.restartable) {
+        const message = `The connection is closed and cannot be opened again: ${fault.message}.`
+        const trace = current?.verdict.trace ?? []
+        final ??= () => new ConnectionFailed({ message, trace })
+      }
+      if (current !== undefined) drop(current, undefined)
+    }
+  })
+  const { exchanges } = wires
 
   const leaseOf = ({ verdict, terms }: Negotiation.Settled, trace: Trace): Lease => {
-    const wire = wires.wire()
+    const wire = wires.current()
     const heard = Deferred.makeUnsafe<void>()
     let standing = false
     const standBy = Effect.suspend(() => {
@@ -179,18 +161,8 @@ export const make = Effect.fnUntraced(function* (options: Options) {
     const { prior } = next
     const trace = [...next.trace]
     next = { trace: [] }
-    if (transport.kind === "exchange") {
-      usesStream = false
-      if (stream !== undefined) fork(stream.close)
-    }
-    // The stream opens with the first thing that needs it, when the machine is already listening for its end.
-    let opened = false
-    const opening = (): Wire => {
-      if (!opened && transport.kind === "stream" && !stream?.isOpen()) openStream(transport)
-      opened = true
-      return wires.wire()
-    }
-    const settled = yield* Negotiation.run({ ...options, ...wires, wire: opening, revisionOf }, prior, trace).pipe(
+    wires.rewind()
+    const settled = yield* Negotiation.run({ ...options, wires, revisionOf }, prior, trace).pipe(
       Effect.onExit((exit) => {
         const verdict = Exit.isSuccess(exit) ? exit.value.verdict : undefined
         const rule = trace.findLast((decision) => decision.rule !== "initialized.delivered")?.rule ?? "none"
@@ -202,13 +174,10 @@ export const make = Effect.fnUntraced(function* (options: Options) {
         })
       })
     )
-    opening()
     const lease = leaseOf(settled, trace)
     yield* options.prepare(lease)
     return lease
   }).pipe(Effect.withSpan("mcp.negotiate", undefined, { captureStackTrace: false }))
-
-  const closed = (): ClientError => new ConnectionFailed({ message: "The client has been closed.", trace: [] })
 
   const lease: Link["lease"] = Effect.withFiber((caller) => {
     if (negotiation !== undefined) return Deferred.await(negotiation)
@@ -220,11 +189,11 @@ export const make = Effect.fnUntraced(function* (options: Options) {
       negotiation = undefined
       if (Exit.isSuccess(exit)) {
         current = exit.value
-        if (current.wire === stream && !stream.isOpen()) drop(current, undefined)
+        if (!current.wire.isOpen()) drop(current, undefined)
       }
       Deferred.doneUnsafe(
         shared,
-        Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause) ? Effect.fail(closed()) : exit
+        Exit.isFailure(exit) && Cause.hasInterruptsOnly(exit.cause) ? Effect.fail(closedError()) : exit
       )
     })
     return Deferred.await(shared)
@@ -243,12 +212,21 @@ export const make = Effect.fnUntraced(function* (options: Options) {
 
   yield* Effect.addFinalizer(() =>
     Effect.suspend(() => {
-      final = closed
+      final = closedError
       const last = current
-      if (last === undefined) return Effect.void
-      drop(last, undefined)
-      return last.wire === exchanges ? exchanges.end(last.terms) : Effect.void
+      // This interrupts the calls in flight, so their cancellations go out ahead of the session's end.
+      Deferred.doneUnsafe(closed, Effect.fail(closedError()))
+      if (last !== undefined) drop(last, undefined)
+      return exchanges?.end(last?.wire === exchanges ? last.terms : undefined) ?? Effect.void
     })
   )
-  return { lease, discovered, drop, current: () => current, isOver: () => final !== undefined } satisfies Link as Link
+  return {
+    lease,
+    discovered,
+    drop,
+    doubt: (stale, decision) => Effect.suspend(() => (drop(stale, doubted, decision) ? memory.forget : Effect.void)),
+    closed: Deferred.await(closed),
+    current: () => current,
+    isOver: () => final !== undefined
+  } satisfies Link as Link
 })

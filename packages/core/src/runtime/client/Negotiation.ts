@@ -11,7 +11,8 @@ import type { Fork } from "../Background.ts"
 import { errorOf } from "./Failures.ts"
 import type { Memory } from "./Memory.ts"
 import type { Voice } from "./Voice.ts"
-import type { Reply, Terms, Wire } from "./Wire.ts"
+import type { Reply, Terms } from "./Wire.ts"
+import type { Wires } from "./Wires.ts"
 
 export interface Options {
   readonly config: Detection.Config
@@ -19,13 +20,7 @@ export interface Options {
   readonly voice: Voice
   readonly memory: Memory
   readonly fork: Fork
-  /** The wire to send on, opened if need be. */
-  readonly wire: () => Wire
-  readonly connect: (via: "primary" | "fallback") => void
-  /** Sets who hears of a stream's events. */
-  readonly watch: (listener: ((event: Detection.Event) => void) | undefined) => void
-  /** Gives up the connection, and the session if one was opened. */
-  readonly disconnect: (terms: Terms | undefined) => Effect.Effect<void>
+  readonly wires: Wires
 }
 
 export interface Settled {
@@ -39,7 +34,7 @@ export const run = Effect.fnUntraced(function* (
   prior: Detection.Prior | undefined,
   trace: Array<Decision>
 ) {
-  const { config, revisionOf, voice, memory, fork } = options
+  const { config, revisionOf, voice, memory, fork, wires } = options
   const scope = yield* Effect.scope
   // The machine sends a bounded number of messages, so only a flood of stray errors can fill this.
   const events = yield* Queue.dropping<Detection.Event>(256)
@@ -50,12 +45,12 @@ export const run = Effect.fnUntraced(function* (
   let offer: Terms | undefined
 
   yield* Effect.acquireRelease(
-    Effect.sync(() => options.watch(feed)),
-    () => Effect.sync(() => options.watch(undefined))
+    Effect.sync(() => wires.watch(feed)),
+    () => Effect.sync(() => wires.watch(undefined))
   )
 
   const send = ({ ref, method, version, headerless }: Detection.Sent): Effect.Effect<unknown> => {
-    const wire = options.wire()
+    const wire = wires.current()
     const revision = revisionOf(version)
     const heard = ({ answer, session }: Reply): void => {
       if (method === "initialize" && state.open.some((sent) => sent.ref === ref)) offer = { revision, session }
@@ -103,7 +98,7 @@ export const run = Effect.fnUntraced(function* (
         case "Connect":
           // What the old stream said last is no evidence about the new one.
           for (const queued of yield* Queue.clear(events)) if (queued._tag === "Timer") feed(queued)
-          options.connect(command.via)
+          wires.connect(command.via)
           break
         case "Remember":
           yield* memory.remember(command.version)
@@ -118,8 +113,8 @@ export const run = Effect.fnUntraced(function* (
           return { verdict, terms } satisfies Settled as Settled
         }
         case "Fail":
-          options.watch(undefined)
-          yield* options.disconnect(offer)
+          wires.watch(undefined)
+          yield* wires.disconnect(offer)
           return yield* Effect.fail<ClientError>(errorOf(command.failure, trace))
       }
     }

@@ -36,8 +36,14 @@ const timedOut = (method: string, timeout: Duration.Input, { verdict }: Lease): 
     message:
       `The server did not finish ${method} within ${Duration.toSeconds(timeout)} s. The request was cancelled, but may have run.` +
       (verdict.assumed
-        ? ` It was sent at ${verdict.version} with no probe, and some legacy servers ignore such requests; try mode auto.`
+        ? ` It was sent at ${verdict.version} with no probe, and some legacy servers ignore such requests; try mode auto with the discover opening.`
         : "")
+  })
+
+const cutShort = (method: string, { verdict }: Lease): OutcomeUnknown =>
+  new OutcomeUnknown({
+    trace: verdict.trace,
+    message: `The outcome of ${method} is unknown: the client was closed. The request was cancelled, but may have run.`
   })
 
 export const make = ({ link, send, inbox, voice, answers, limits, timeout }: Options): Client["request"] => {
@@ -130,10 +136,11 @@ export const make = ({ link, send, inbox, voice, answers, limits, timeout }: Opt
       traceparent === undefined || "traceparent" in metaOf(params) ? params : withMeta(params, { traceparent })
     const lease = yield* link.lease
     const duration = options?.timeout ?? timeout
-    return yield* Effect.timeoutOrElse(rounds(lease, method, traced, options), {
-      duration,
-      orElse: () => Effect.fail(timedOut(method, duration, lease))
-    })
+    return yield* Effect.raceAllFirst([
+      rounds(lease, method, traced, options),
+      Effect.flatMap(Effect.sleep(duration), () => Effect.fail(timedOut(method, duration, link.current() ?? lease))),
+      Effect.mapError(link.closed, () => cutShort(method, lease))
+    ])
   })
 
   return (method, params, options) =>

@@ -17,7 +17,6 @@ import { answerOf, cancellation, type Outgoing, type Terms, unreadableOf, type W
 
 export interface StreamWire extends Wire {
   readonly transport: StreamTransport
-  readonly isOpen: () => boolean
   /** Disconnects, and returns when the peer is gone. */
   readonly close: Effect.Effect<void>
 }
@@ -65,7 +64,10 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
   let fault: Fault | undefined
   let skipped = 0
   let lastId = 0
-  // Answers that passed a limit before their id could be read, and the requests that they may belong to.
+  // The newest request that was answered, and the newest that came before a message that awaits no answer.
+  let answeredId = 0
+  let toldAfter = -1
+  // Answers whose id is missing or could not be read, and the requests that they may belong to.
   let lost: { count: number; readonly suspects: Set<unknown>; readonly answer: Answer } | undefined
 
   const blame = (): void => {
@@ -73,6 +75,13 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     const { suspects, answer } = lost
     lost = undefined
     for (const id of suspects) settle(id, answer)
+  }
+
+  /** Such an answer goes to the call that is left when the others have had theirs. */
+  const suspect = (answer: Answer): undefined => {
+    const suspects = [...pending].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
+    lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer }
+    blame()
   }
 
   const settle = (id: unknown, answer: Answer): undefined => {
@@ -86,9 +95,14 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     // Some servers turn every id into a string.
     const id = typeof response.id === "string" ? Number(response.id || NaN) : response.id
     const answer = answerOf(response)
-    if (pending.has(id)) return settle(id, answer)
+    if (pending.has(id)) {
+      answeredId = Math.max(answeredId, Number(id))
+      return settle(id, answer)
+    }
     const isLate = typeof id === "number" && id >= 1 && id <= lastId
     if (isLate || response.error === undefined || options.onStray(answer)) return undefined
+    // Servers refuse notifications this way too, but they do so before they answer a later request.
+    if (pending.size > 0 && answeredId > toldAfter) return suspect(answer)
     return skip(`an error that names no request: ${quote(response.error.message)}`)
   }
 
@@ -102,11 +116,7 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
       return skip(`a line from the server that is not JSON-RPC: ${quote(frame)}`)
     }
     if (invalid.id !== null) return settle(invalid.id, unreadableOf(invalid))
-    if (invalid.limit !== undefined) {
-      const suspects = [...pending].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
-      lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer: unreadableOf(invalid) }
-      blame()
-    }
+    if (invalid.limit !== undefined) suspect(unreadableOf(invalid))
     return skip(`a message from the server. ${invalid.error.message}`)
   }
 
@@ -114,8 +124,12 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     switch (parsed._tag) {
       case "Response":
         return onResponse(parsed.message)
-      case "Notification":
-        return inbox.notified(parsed.message)
+      case "Notification": {
+        const { method, params } = parsed.message
+        return method === "notifications/cancelled" && pending.get(params?.requestId)?.purpose === "subscription"
+          ? settle(params?.requestId, { fault: { kind: "closed", message: "the server cancelled it" } })
+          : inbox.notified(parsed.message)
+      }
       case "Request": {
         const terms = options.answering()
         return terms === undefined ? skip("a request from a modern server") : inbox.asked(parsed.message, wire, terms)
@@ -140,6 +154,7 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
       const ended = (fault = faultOf(exit))
       // The verdict goes first, so that a caller who hears of the failure and calls again finds a fresh start.
       options.onClosed(wire, ended)
+      inbox.abandon(wire)
       for (const id of pending.keys())
         settle(id, { fault: connection === undefined ? ended : { ...ended, kind: "closed" } })
       Deferred.doneUnsafe(connected, Effect.fail(ended))
@@ -173,7 +188,10 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
           })
 
   const tell: Wire["tell"] = (message) =>
-    Effect.suspend(() => send(typeof message === "string" ? message : JSON.stringify(message)))
+    Effect.suspend(() => {
+      toldAfter = lastId
+      return send(typeof message === "string" ? message : JSON.stringify(message))
+    })
 
   const call: Wire["call"] = (outgoing) =>
     Effect.suspend(() => {
@@ -181,6 +199,7 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
       const { id } = outgoing.message
       const reply = Deferred.makeUnsafe<{ readonly answer: Answer }>()
       lastId = Math.max(lastId, Number(id))
+      if (outgoing.purpose === "subscription") toldAfter = lastId
       pending.set(id, {
         purpose: outgoing.purpose,
         settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))

@@ -1,11 +1,12 @@
 /** `client.listen`: one stream of changes, over `subscriptions/listen` or over a legacy session, kept up across reconnects. */
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { backoffMs, type Config } from "../../machines/ClientConfig.ts"
 import * as Changes from "../../protocol/Changes.ts"
 import { Meta, metaOf } from "../../protocol/Envelope.ts"
-import { type ClientError, TimedOut } from "../../protocol/Errors.ts"
+import { type ClientError, ProtocolViolation, TimedOut } from "../../protocol/Errors.ts"
 import { Code, type Notification } from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
 import type { Fork } from "../Background.ts"
@@ -28,10 +29,13 @@ interface Subscriber {
   readonly filter: Changes.Filter
   readonly deliver: (notification: Notification) => Effect.Effect<void>
   readonly subscribed: Effect.Effect<void>
+  readonly ready: Deferred.Deferred<void, ClientError>
 }
 
 /** Where the backoff between attempts stops doubling: at 32 seconds. */
 const longestBackoff = 7
+/** Only a subscription that lasts this long resets the backoff, or a server that ends each one would be hammered. */
+const steadyMs = 5000
 
 /** Whether a later attempt may go better. -32603 is how a server that is shutting down refuses. */
 const isPassing = (error: ClientError): boolean =>
@@ -49,10 +53,10 @@ const untagged = ({ jsonrpc, method, params }: Notification): Notification => {
 export const make = ({ config, limits, link, send, inbox, fork }: Options): Client["listen"] => {
   const wanted = new Set<Changes.Filter>()
 
-  const modern = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed }: Subscriber) {
+  const modern = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed, ready }: Subscriber) {
     let current: unknown
     yield* Effect.addFinalizer(() => Effect.sync(() => inbox.subscriptions.delete(current)))
-    yield* send(lease, {
+    const { result } = yield* send(lease, {
       under: ({ terms }) =>
         terms.revision.features.listen && { method: "subscriptions/listen", params: { notifications: filter } },
       onId: (id) => {
@@ -64,6 +68,10 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
         )
       }
     })
+    if (result === undefined || Deferred.isDoneUnsafe(ready)) return
+    const message =
+      "The server ended subscriptions/listen without acknowledging it. Check that it supports subscriptions."
+    return yield* new ProtocolViolation({ message, trace: lease.verdict.trace })
   }, Effect.scoped)
 
   const legacy = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed }: Subscriber) {
@@ -94,14 +102,21 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
     const backlog = yield* Backlog.make<Notification, ClientError>(limits, (it) => JSON.stringify(it).length)
     const ready = yield* Deferred.make<void, ClientError>()
     let failures = 0
+    let since = Infinity
     const subscriber: Subscriber = {
       filter,
       deliver: backlog.offer,
-      subscribed: Effect.sync(() => {
-        failures = 0
+      ready,
+      subscribed: Effect.map(Clock.currentTimeMillis, (now) => {
+        since = now
         Deferred.doneUnsafe(ready, Effect.void)
       })
     }
+    const pause = Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      if (now - since >= steadyMs) failures = 0
+      since = Infinity
+      return Effect.sleep(backoffMs(Math.min(failures++, longestBackoff), undefined))
+    })
     const keepUp = Effect.gen(function* () {
       const lease = yield* link.discovered
       yield* lease.terms.revision.features.listen ? modern(lease, subscriber) : legacy(lease, subscriber)
@@ -110,8 +125,9 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
         (error) => Deferred.isDoneUnsafe(ready) && isPassing(error) && !link.isOver(),
         () => Effect.void
       ),
-      Effect.andThen(Effect.suspend(() => Effect.sleep(backoffMs(Math.min(failures++, longestBackoff), undefined)))),
+      Effect.andThen(pause),
       Effect.forever,
+      Effect.raceFirst(link.closed),
       Effect.catch((error) => Effect.map(Deferred.fail(ready, error), () => backlog.end(Cause.fail(error))))
     )
     const { verdict } = yield* link.discovered

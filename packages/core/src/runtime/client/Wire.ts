@@ -1,9 +1,11 @@
 /** A transport as the client's programs use it: messages go in, and evidence comes out. There is one for each kind. */
 import type * as Effect from "effect/Effect"
 import type { Answer } from "../../machines/Answer.ts"
+import type { Failure } from "../../machines/Failure.ts"
 import { Meta, withMeta } from "../../protocol/Envelope.ts"
 import type { Headers } from "../../protocol/Headers.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { exceeds, type Limits, overLimit } from "../../protocol/Limits.ts"
 import type { Revision } from "../../protocol/Revision.ts"
 import type { RequestOptions } from "./Api.ts"
 
@@ -35,6 +37,7 @@ export interface Reply {
 export interface Wire {
   readonly name: string
   readonly kind: "stream" | "exchange"
+  readonly isOpen: () => boolean
   readonly call: (outgoing: Outgoing) => Effect.Effect<Reply>
   /** Sends a notification, or a response that has been serialised. */
   readonly tell: (message: JsonRpc.Notification | string, terms: Terms) => Effect.Effect<Answer>
@@ -50,6 +53,19 @@ export const notification = (
     method,
     revision.era === "modern" ? withMeta(params, { [Meta.version]: revision.version }) : params
   )
+
+/** A user's request or notification as text, or why it cannot be sent. */
+export const encode = (message: JsonRpc.Notification, limits: Limits): string | Failure => {
+  try {
+    const text = JSON.stringify(message)
+    if (!exceeds(text, limits.messageBytes)) return text
+  } catch (cause) {
+    const problem = `The params of ${message.method} are not JSON, so nothing was sent: ${String(cause)}`
+    return { _tag: "RpcError", code: JsonRpc.Code.InvalidParams, message: problem }
+  }
+  const what = "id" in message ? "The request" : "The notification"
+  return { _tag: "LimitExceeded", limit: "messageBytes", message: overLimit(what, "messageBytes", limits) }
+}
 
 export const cancellation = ({ message, terms }: Outgoing): JsonRpc.Notification =>
   notification("notifications/cancelled", { requestId: message.id }, terms)
