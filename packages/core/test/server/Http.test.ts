@@ -182,6 +182,17 @@ describe("requests in flight", () => {
     }))
 })
 
+test("notifications that are still being handled are bounded for each session, even after a disconnect", () =>
+  run(function* () {
+    const { post, open } = httpOf(yield* serverOf({ onNotification: () => Effect.never, limits: { inFlight: 1 } }))
+    const [session, other] = [yield* open(), yield* open()]
+    yield* (yield* post(notification("x"), session)).hangUp
+    expect(yield* post(notification("x"), session)).toMatchObject(refused(429, -32603, "inFlight limit of 1"))
+    expect((yield* post(notification("x"), other)).over).toBe(false)
+    expect((yield* post(who, session)).status).toBe(200)
+    expect((yield* post(cancel(1), session)).status).toBe(202)
+  }))
+
 describe("a stateless endpoint", () => {
   test("mints no session, and serves the header's version or else 2025-03-26", () =>
     run(function* () {

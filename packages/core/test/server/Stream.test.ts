@@ -1,7 +1,10 @@
 import * as Effect from "effect/Effect"
+import * as TestConsole from "effect/testing/TestConsole"
 import { describe, expect, test } from "vitest"
 import {
   _meta,
+  batching,
+  notification,
   cancel,
   initialize,
   legacy,
@@ -90,6 +93,27 @@ describe("a stream", () => {
       expect(yield* send(request(1, "wait", { _meta: { ..._meta, progressToken: 1 } }), cancel(1))).toEqual([])
     }))
 })
+
+test.each([1, 4])("slow notifications in frames of %d hold up a stream, and none is lost", (size) =>
+  run(function* () {
+    let begun = 0
+    const onNotification = () => Effect.suspend(() => (begun++, Effect.sleep(1000)))
+    const { send } = yield* streamOf(yield* serverOf({ onNotification, limits: { inFlight: 4 } }))
+    const frame = size === 1 ? notification("x") : Array(size).fill(notification("x"))
+    yield* send(initialize(batching), ...Array(40 / size).fill(frame))
+    expect(begun).toBeLessThanOrEqual(9)
+    yield* pass(60_000)
+    expect(begun).toBe(40)
+  })
+)
+
+test("a handler's failure is logged to stderr, since stdout may carry the protocol", () =>
+  Effect.gen(function* () {
+    const { send } = yield* streamOf(yield* serverOf({ handlers: { broken: () => Effect.fail("secret") } }))
+    expect(JSON.stringify(yield* send(request(1, "broken", { _meta })))).not.toContain("secret")
+    expect(yield* TestConsole.logLines).toEqual([])
+    expect(String(yield* TestConsole.errorLines)).toContain("secret")
+  }).pipe(Effect.scoped, Effect.provide(TestConsole.layer), Effect.runPromise))
 
 describe("when its input has ended, a stream", () => {
   const slow = { slow: ({ ms }: { ms?: unknown }) => Effect.as(Effect.sleep(Number(ms)), {}) }

@@ -173,12 +173,18 @@ const serve = (
       ? Effect.succeed(accepted)
       : Effect.as(core.signal({ _tag: "Cancel", session: group, id: params?.requestId }), accepted)
   }
+  // A stream is held up by its notifications, but over HTTP their sender can leave and send more.
+  const sender = headers && `notifications of ${peer.session ?? peer.caller ?? ""}`
+  if (sender !== undefined && (core.flights.of(sender)?.size ?? 0) >= core.limits.inFlight) {
+    const refusal = refuse(429, Code.InternalError, overLimit("The notification", "inFlight", core.limits))
+    return Effect.succeed(refusalOf(undefined, refusal))
+  }
   const onNotification = method === "notifications/initialized" ? undefined : core.options.onNotification
   const heard = Effect.catchCause(
     Effect.suspend(() => core.hooks?.heard(message, terms) ?? onNotification?.(message, peer) ?? Effect.void),
     (cause) => Outcome.errorOf(method, cause)
   )
-  return Effect.as(core.flights.run(undefined, 0, heard, true), accepted)
+  return Effect.as(core.flights.run(sender, crypto.randomUUID(), heard, true), accepted)
 }
 
 /** Asks the session machine, stores the state that it returns, and goes on unless it refuses. */

@@ -17,6 +17,9 @@ const graceMs = 5000
 /** What a waiting message is taken to cost beyond its text. */
 const overheadBytes = 2048
 
+const notificationsIn = (parsed: JsonRpc.Parsed): number =>
+  parsed._tag === "Batch" ? parsed.items.filter(notificationsIn).length : Number(parsed._tag === "Notification")
+
 export const serve: (core: Core, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
   function* (core: Core, connection: Connection, caller?: string) {
     const { limits } = core
@@ -27,6 +30,8 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
     const working = new Set<Fiber.Fiber<void>>()
     const room = Latch.makeUnsafe(true)
     let unsent = 0
+    /** The notifications that are still being handled. */
+    let hearing = 0
     let record: SessionRecord | undefined
     /** The session that an `initialize` still in flight would replace. */
     let replaced: SessionRecord | undefined
@@ -84,9 +89,14 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
         working.add(fiber)
         // A request is not answered until its reply has been sent.
         core.flights.hold(fiber)
-        fiber.addObserver(() => working.delete(fiber))
+        const notifications = notificationsIn(parsed)
+        hearing += notifications
+        fiber.addObserver(() => {
+          working.delete(fiber)
+          hearing -= notifications
+        })
         // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
-        if (parsed._tag === "Notification" && working.size > 2 * limits.inFlight) yield* Fiber.await(fiber)
+        if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
       }
     })
 
