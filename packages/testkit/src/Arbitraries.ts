@@ -259,6 +259,12 @@ const anyClient = shape<ClientPeer.ClientPeer>({
   quirks: oneOf(pick([]), upTo(2, clientQuirk))
 })
 
+const single = Arbitrary.map(inSession, (one): ReadonlyArray<ClientPeer.Quirk> => [one])
+const bareProbe: ReadonlyArray<ClientPeer.Quirk> = [
+  { _tag: "SkipsHandshake" },
+  { _tag: "AlsoSends", method: "server/discover" }
+]
+
 /** A scenario that tests a server. */
 export const serverScenario = (options: Options = {}): Of<Scenario> =>
   shape<Scenario>({
@@ -266,7 +272,7 @@ export const serverScenario = (options: Options = {}): Of<Scenario> =>
     client: oneOf(
       anyClient,
       anyClient,
-      shape<ClientPeer.ClientPeer>({ versions: legacy, quirks: Arbitrary.map(inSession, (one) => [one]) })
+      shape<ClientPeer.ClientPeer>({ versions: legacy, quirks: oneOf(single, single, single, pick(bareProbe)) })
     ),
     server: shape<ServerPeer>({ versions: options.versions ?? versions, quirks: [] }),
     rounds,

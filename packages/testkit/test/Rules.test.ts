@@ -183,6 +183,7 @@ const serverRows: Array<[string, string, Scenario, string]> = [
   ["accept.no-offer", "initialize needs an offer", stream(dual(), old(also("initialize"))), "error -32602"],
   ["accept.echo accept.legacy session.serve", "an offer that we speak is echoed", stream(dual(), from(ClientPeer.legacy("2025-03-26"))), "result 2025-03-26"],
   ["accept.counter", "any other gets our newest legacy version", stream(dual(), from({ versions: ["2025-12-31", L] })), `result ${L}`],
+  ["session.unversioned", "a bare server/discover lacks its version", stream(dual(), old({ _tag: "SkipsHandshake" }, also("server/discover"))), "error -32602"],
   ["session.id.missing", "a missing session is 400", http(dual(), old(header(null, "mcp-session-id"))), "400 error -32600"],
   ["session.id.unknown", "a deleted session is 404", http(dual(), old({ _tag: "AlsoRequests", method: "DELETE" })), "404 error -32600"],
   ["session.uninitialized", "no call is served before initialize", stream(dual(), old({ _tag: "SkipsHandshake" })), "error -32600"],

@@ -194,12 +194,6 @@ const isInitialize = ({ method, isRequest }: Input): boolean => isRequest && met
 const offered = ({ config, params }: Input): Revision.Revision | undefined =>
   config.legacy.find(({ version }) => version === params?.protocolVersion)
 
-const isOnlyModern = ({ config: { modern, legacy }, method, isRequest, headers }: Input): boolean =>
-  isRequest &&
-  headers?.[Header.session] === undefined &&
-  !Revision.allows(legacy[0] as Revision.Revision, method) &&
-  modern.some((revision) => Revision.allows(revision, method))
-
 const legacyRules: ReadonlyArray<Rule<Input, Command>> = [
   {
     id: "accept.modern-only",
@@ -220,11 +214,10 @@ const legacyRules: ReadonlyArray<Rule<Input, Command>> = [
   },
   {
     id: "accept.unversioned",
-    given:
-      "Any other legacy message to a modern-only server, or a request with no session that only a modern revision has, such as server/discover",
+    given: "Any other legacy message to a modern-only server",
     outcome: "400, -32602, naming our versions",
     spec: Spec.meta,
-    when: (input) => input.config.legacy.length === 0 || isOnlyModern(input),
+    when: ({ config }) => config.legacy.length === 0,
     decide: ({ config }) =>
       refuse(
         400,

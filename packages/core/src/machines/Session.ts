@@ -6,7 +6,7 @@
  * is to change the record.
  */
 import type { Decision } from "../protocol/Decision.ts"
-import { fieldsOf, implementationOf, isLogLevel, logLevels, quote } from "../protocol/Envelope.ts"
+import { fieldsOf, implementationOf, isLogLevel, logLevels, Meta, quote } from "../protocol/Envelope.ts"
 import { Header, type Headers, versionOf } from "../protocol/Headers.ts"
 import { Code, type JsonObject } from "../protocol/JsonRpc.ts"
 import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
@@ -19,6 +19,8 @@ import { decisionOf, firstMatch, otherwise, type Rule, type RuleInfo, Spec } fro
 export interface Config {
   /** The legacy revisions that it speaks, newest first. */
   readonly legacy: ReadonlyArray<Revision.Revision>
+  /** The modern ones, if any. */
+  readonly modern?: ReadonlyArray<Revision.Revision> | undefined
   /** Whether it serves HTTP without sessions. */
   readonly stateless: boolean
   /** The bound on what one session holds. */
@@ -111,7 +113,30 @@ const badHeader = (input: Input, reason: string, what: string): Admission => {
 
 const needsSession = ({ config, event }: Input): boolean => event.headers !== undefined && !config.stateless
 
+const isOnlyModern = ({ legacy, modern = [] }: Config, method = ""): boolean =>
+  !legacy.some((row) => Revision.allows(row, method)) && modern.some((row) => Revision.allows(row, method))
+
 const admissionRules: ReadonlyArray<Rule<Input, Admission>> = [
+  {
+    id: "session.unversioned",
+    given: "A method that only our modern revisions have, such as server/discover, with no session and no version",
+    outcome: "400, -32602, naming our modern versions",
+    spec: Spec.meta,
+    when: ({ config, session, event, header }) =>
+      session === undefined &&
+      header === undefined &&
+      event.headers?.[Header.session] === undefined &&
+      isOnlyModern(config, event.method),
+    decide: (input) => {
+      const versions = Revision.versions(input.config.modern ?? []).join(", ")
+      return turnAway(
+        input,
+        400,
+        Code.InvalidParams,
+        `Invalid params._meta: "${Meta.version}" is missing. This server speaks ${versions}.`
+      )
+    }
+  },
   {
     id: "session.id.missing",
     given: "No session id on HTTP",

@@ -145,7 +145,7 @@ export const session = (step: typeof Session.step): Model<Node, Input> => ({
   ].map((setting) => ({
     setting,
     node: {
-      config: { legacy: Acceptance.configure().legacy, stateless: setting.stateless, limits: { sessionBytes: 4096 } },
+      config: { ...Acceptance.configure(), stateless: setting.stateless, limits: { sessionBytes: 4096 } },
       onHttp: setting.onHttp,
       state: undefined,
       warnings: 0

@@ -124,7 +124,7 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
   const { path = "/mcp", stateless = false, authenticate } = options
   const { limits, config } = core
   const gate = Gate.make(options)
-  const sessions: Session.Config = { legacy: config.legacy, stateless, limits }
+  const sessions: Session.Config = { ...config, stateless, limits }
   const hasSessions = config.legacy.length > 0 && !stateless
   const sse = options.sse === true && config.legacy.length > 0 ? SseHosting.make(core, path) : undefined
   const bare = (pathname: string): string => pathname.replace(/\/$/, "")

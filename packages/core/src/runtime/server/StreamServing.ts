@@ -61,7 +61,7 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
     )
 
     const source: Router.Source = {
-      sessions: { legacy: core.config.legacy, stateless: false, limits },
+      sessions: { ...core.config, stateless: false, limits },
       headers: undefined,
       caller,
       id,
