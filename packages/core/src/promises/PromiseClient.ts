@@ -23,13 +23,18 @@ interface Abortable {
 
 /** Answers to a server's questions by method, for both eras. `signal` is aborted when an answer is no longer wanted. */
 export type Answers = Readonly<
-  Record<string, (params: JsonObject, context: { readonly signal: AbortSignal }) => Awaitable<JsonObject>>
+  Record<
+    string,
+    (params: JsonObject, context: { readonly method: string; readonly signal: AbortSignal }) => Awaitable<JsonObject>
+  >
 >
 
 /** How a client negotiates and what it offers. `signal` bounds only the connecting. */
-export interface ClientOptions extends Omit<EffectClient.Options, "answers">, Abortable {
+export interface ClientOptions extends Omit<EffectClient.Options, "answers" | "onNotification">, Abortable {
   /** Answers to the server's questions, by method. */
   readonly answers?: Answers | undefined
+  /** Gets the notifications that no request or subscription takes, in order with results. It holds up the connection. */
+  readonly onNotification?: ((notification: Notification) => unknown) | undefined
   /** Sent with every request to a URL. */
   readonly headers?: Headers | undefined
   /** Services to run with, such as a `VerdictStore` or a tracer. */
@@ -72,7 +77,11 @@ export interface Client extends AsyncDisposable {
 const closed = (): ConnectionFailed => new ConnectionFailed({ message: "The client has been closed.", trace: [] })
 
 const answersOf = (answers: Answers | undefined): EffectClient.Answers | undefined =>
-  answers && Record.map(answers, (answer) => (params: JsonObject) => attempt((signal) => answer(params, { signal })))
+  answers &&
+  Record.map(
+    answers,
+    (answer) => (params: JsonObject, method: string) => attempt((signal) => answer(params, { method, signal }))
+  )
 
 const callbackOf = <A>(callback: ((value: A) => unknown) | undefined) =>
   callback && ((value: A): Effect.Effect<void> => Effect.asVoid(Effect.orDie(attempt(() => callback(value)))))
@@ -131,7 +140,11 @@ const iterate = Effect.fnUntraced(function* (
 })
 
 const make = Effect.fnUntraced(function* (options: ClientOptions, scope: Scope.Closeable) {
-  const client = yield* EffectClient.make({ ...options, answers: answersOf(options.answers) })
+  const client = yield* EffectClient.make({
+    ...options,
+    answers: answersOf(options.answers),
+    onNotification: callbackOf(options.onNotification)
+  })
   yield* client.verdict
   // Calls and iterators end before the client does, so that their cancellations can still be sent.
   const calls = yield* Scope.fork(scope)

@@ -77,6 +77,25 @@ describe.for([
     expect(getEventListeners(signal, "abort")).toEqual([])
   })
 
+  it("takes async functions for its notifications and for any question, and tells them the method", async () => {
+    const heard: Array<unknown> = []
+    const { client } = await pair(
+      async (_, { ask, notify }) => {
+        const answered = await ask({ question })
+        await notify("a/note")
+        return answered
+      },
+      {
+        capabilities: { elicitation: {} },
+        answers: { "*": async (_, { method }) => ({ ...accepted, method }) },
+        onNotification: async ({ method }) => heard.push(await Promise.resolve(method)),
+        layer: Logger.layer([Logger.make(({ message }) => heard.push(message))])
+      }
+    )
+    expect(await client.request("tools/call", tool)).toMatchObject({ question: { method: question.method } })
+    expect(heard).toEqual(["a/note"])
+  })
+
   it("is rejected with a handler's RpcError, and told nothing of any other error", async () => {
     const { client } = await pair(({ name }, { require }) => {
       if (name === "needy") require({ sampling: {} })
