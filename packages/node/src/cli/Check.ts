@@ -26,12 +26,23 @@ export const wordsBeforeTarget = 0
 /** Anything shorter is a setting, and hiding every `true` or `3000` would garble a message. */
 const shortestSecret = 8
 
+const secretName = /key|token|secret|passw|auth|header/i
+
+/** Most arguments are paths, which a failure must be able to name. A credential follows its name, or is in a URL. */
+const secretsAmong = (args: ReadonlyArray<string>): ReadonlyArray<string | undefined> =>
+  args.flatMap((arg, index) => {
+    const [, name = "", value] = /^([\w-]+)=(.*)/s.exec(arg) ?? []
+    const flag = /^-[\w-]+$/.exec(args[index - 1] ?? "")?.[0] ?? ""
+    const password = /:\/\/[^/:@]*:([^/@]+)@/.exec(arg)?.[1]
+    return [secretName.test(name) ? value : undefined, secretName.test(flag) ? arg : undefined, password]
+  })
+
 /** A failure quotes the server, and a server that refuses a credential often repeats it. */
 const concealed = ({ tag, message, trace }: Terminal.Failure, launch: HostConfig.Launch): Terminal.Failure => {
   const given =
     "url" in launch
       ? [...Object.values(launch.headers), ...launch.url.searchParams.values()]
-      : Object.values(launch.env ?? {})
+      : [...Object.values(launch.env ?? {}), ...secretsAmong(launch.args)]
   const secrets = given
     .flatMap((value = "") => [value, ...value.split(" ")])
     .filter(({ length }) => length >= shortestSecret)

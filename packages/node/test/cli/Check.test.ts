@@ -80,6 +80,22 @@ describe("the command", { timeout: 60_000 }, () => {
     expect(report).toMatchObject({ code: 1, error: { tag: "TimedOut" } })
   })
 
+  test("fails without repeating a credential among the arguments that the server repeats", async () => {
+    const args = ["--api-key=s3cret-one", "--token", "s3cret-two", "DB_PASSWORD=s3cret-three", "db://me:s3cret-four@h"]
+    const usage = ["-e", "console.error(process.argv.join(' '))", "--", "visible.txt"]
+    const { error } = await json("check", ...patient, "--", process.execPath, ...usage, ...args)
+    expect(error.message).toContain("visible.txt --api-key=[hidden]")
+    expect(error.message).not.toContain("s3cret")
+  })
+
+  test("goes on to the next entry after one that hangs", async () => {
+    const file = saved({
+      servers: { hangs: { command: process.execPath, args: ["-e", "process.stdin.resume()"] }, next: {} }
+    })
+    const { servers } = await json("check", "--timeout", "0.2", "--config", file)
+    expect(servers).toMatchObject([{ error: { tag: "TimedOut" } }, { name: "next" }])
+  })
+
   test("checks every entry of a file, whatever is wrong with the others", async () => {
     const file = saved({
       mcpServers: {
