@@ -85,7 +85,7 @@ export interface Options<R = never> extends Description {
   readonly era?: "dual" | Era | undefined
   /** The revisions to speak. Default: all known ones. */
   readonly revisions?: ReadonlyArray<Revision | string> | undefined
-  /** Seals `requestState`. Replicas need the same secret. Default: a random one for each server. */
+  /** Seals `requestState`, and the messages between replicas, which need the same one. Default: none is shared. */
   readonly secret?: string | undefined
   /** How long a client has to answer a question. Default 10 minutes. */
   readonly inputTimeout?: Duration.Input | undefined

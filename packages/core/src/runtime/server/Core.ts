@@ -96,7 +96,7 @@ export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, neve
 
     const broadcast =
       store.replicas && replica
-        ? yield* Signals.connect(store.replicas, replica, (signal) => Effect.asVoid(act(signal)))
+        ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal)))
         : undefined
 
     return {

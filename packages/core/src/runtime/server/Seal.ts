@@ -17,9 +17,9 @@ export interface Carried {
 }
 
 /** `binding` names the caller and the request. State opens only under an equal one. */
-export interface Seal {
-  readonly close: (carried: Carried, binding: unknown) => Effect.Effect<string>
-  readonly open: (state: unknown, binding: unknown) => Effect.Effect<Carried, RpcError>
+export interface Seal<A = Carried> {
+  readonly close: (carried: A, binding: unknown) => Effect.Effect<string>
+  readonly open: (state: unknown, binding: unknown) => Effect.Effect<A, RpcError>
 }
 
 /** The version of the format, which is the IV and then the AES-GCM ciphertext of JSON. */
@@ -43,7 +43,7 @@ export const digest = (value: unknown): Effect.Effect<string> =>
 const refusal = (why: string): RpcError =>
   new RpcError({ code: Code.InvalidParams, message: `The requestState ${why}. Start the call again without it.` })
 
-export const make = (secret: string | undefined, ttlMs: number): Seal => {
+export const make = <A extends object = Carried>(secret: string | undefined, ttlMs: number): Seal<A> => {
   // Made on first use, because some runtimes allow no randomness while a module loads.
   let derived: Promise<CryptoKey> | undefined
   const key = (): Promise<CryptoKey> =>
@@ -77,7 +77,7 @@ export const make = (secret: string | undefined, ttlMs: number): Seal => {
         },
         catch: () => refusal("was changed, or belongs to another request, caller or server")
       })
-      const carried = JSON.parse(new TextDecoder().decode(plain)) as Carried & { readonly expires: number }
+      const carried = JSON.parse(new TextDecoder().decode(plain)) as A & { readonly expires: number }
       return (yield* Clock.currentTimeMillis) < carried.expires ? carried : yield* refusal("has expired")
     })
   }
