@@ -316,3 +316,34 @@ test("a session id that a server quotes in an error's data does not reach the ca
     const { message, data } = yield* after(0, (yield* connect(server)).request("tools/call", tool))
     expect([message, data]).toEqual(["No [session]", { session: "[session]" }])
   }))
+
+test("a call to a server that starts slowly is answered before the server is restarted", () =>
+  run(function* () {
+    const clock = yield* TestClock.testClockWith(Effect.succeed)
+    const server = onStream("modern", ({ id, method }) =>
+      method === "initialize"
+        ? [{ id, ...openings.legacy.initialize }]
+        : method === "tools/call"
+          ? [{ id, result: complete }]
+          : undefined
+    )
+    const open = Effect.fnUntraced(function* () {
+      const { send, incoming } = yield* server.transport.open()
+      const scope = yield* Effect.scope
+      const ready = clock.currentTimeMillisUnsafe() + 8000
+      const later = (text: string) =>
+        Effect.delay(send(text), ready + (text.includes("tools/call") ? 1000 : 0) - clock.currentTimeMillisUnsafe())
+      return { incoming, send: (text: string) => Effect.asVoid(Effect.forkIn(later(text), scope)) }
+    })
+    const client = yield* connect({ transport: { ...server.transport, open } }, { opening: "lazy" })
+    expect(yield* after(10, client.request("tools/call", tool))).toEqual(complete)
+    expect(yield* after(10, client.verdict)).toMatchObject({ version: M, assumed: false })
+  }))
+
+test("a call keeps its own error when the check that it prompted cannot be made", () =>
+  run(function* () {
+    const invalid = reply(400, { error: { code: -32602, message: "No such city" } })
+    const server = onHttp("modern", (method) => (method === "tools/call" ? invalid : reply(503)))
+    const client = yield* connect(server, { opening: "lazy" })
+    expect(yield* after(5, client.request("tools/call", tool))).toMatchObject({ _tag: "RpcError", code: -32602 })
+  }))

@@ -7,7 +7,6 @@ import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
 import * as Report from "./Report.ts"
-import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
 export const usage = `<method> ${Connect.usage}`
@@ -55,8 +54,11 @@ export const run = (args: Arguments.Arguments): Program => {
     const client = yield* Connect.client(settings)
     const deadline = (yield* Clock.currentTimeMillis) + timeout
     const timeLeft = Effect.map(Clock.currentTimeMillis, (now) => deadline - now)
-    const before = yield* waitingFor(`${Target.describe(settings.target)} to agree on a version`, client.verdict)
-    const result = yield* waitingFor(`the answer to ${method}`, client.request(method, params)).pipe(
+    const before = yield* Connect.agreeing(settings, client.verdict)
+    // In the other modes a probe follows the silence, and tells whether to go on waiting.
+    const mayBeIgnored = before.assumed && before.version === settings.options.mode && "command" in settings.target
+    const hint = mayBeIgnored ? " (a legacy server may never answer a pinned request; try --mode auto)" : ""
+    const result = yield* waitingFor(`the answer to ${method}${hint}`, client.request(method, params)).pipe(
       Effect.catchTag("RpcError", ({ code, message, data, trace = before.trace }) => {
         const details = data === undefined ? "" : ` ${JSON.stringify(data)}`
         // The client words some errors itself. The others are the server's bare message.
@@ -67,13 +69,16 @@ export const run = (args: Arguments.Arguments): Program => {
         duration: yield* timeLeft,
         orElse: () =>
           new TimedOut({
-            message: `No answer to ${method} within the --timeout of ${timeout / 1000} s. It was cancelled, but may have run.`,
+            message: `No answer to ${method} within the --timeout of ${timeout / 1000} s${hint}. It was cancelled, but may have run.`,
             trace: before.trace
           })
       })
     )
     // The call may have borne out a guess or overturned it. Its result is printed even if the server has since gone.
-    const verdict = yield* Effect.orElseSucceed(Effect.timeout(client.verdict, yield* timeLeft), () => before)
+    const verdict = yield* Effect.orElseSucceed(
+      Effect.timeout(Connect.agreeing(settings, client.verdict), yield* timeLeft),
+      () => before
+    )
     if (args.options.has("json")) return yield* print(Report.json(verdict, result))
     yield* print(`${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
   })

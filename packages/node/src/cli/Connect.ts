@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import { Client, Revision, Transport } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
 import { version } from "./Manifest.ts"
+import { waitingFor } from "./Program.ts"
 import * as Target from "./Target.ts"
 
 export const usage = "[options] <URL | -- command args…>"
@@ -51,6 +52,14 @@ export const parse = (args: Arguments.Arguments): Settings => {
     cache: Arguments.text(args, "cache")?.replace(/^~(?=[/\\])/, homedir),
     target: Target.parse(args)
   }
+}
+
+/** Says what a slow negotiation is waiting for. With no era to fall back to, that may last until the deadline. */
+export const agreeing = <A, E>({ target, options }: Settings, verdict: Effect.Effect<A, E>): Effect.Effect<A, E> => {
+  const mayBeIgnored =
+    "command" in target && (options.mode === "modern" || Revision.find(options.mode ?? "")?.era === "modern")
+  const hint = mayBeIgnored ? " (a legacy server may never answer in this --mode)" : ""
+  return waitingFor(`${Target.describe(target)} to agree on a version${hint}`, verdict)
 }
 
 /** Gives a client or a bridge the verdicts of `--cache`. */

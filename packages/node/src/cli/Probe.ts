@@ -2,9 +2,8 @@
 import * as Effect from "effect/Effect"
 import type { Arguments } from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
-import { print, type Program, waitingFor } from "./Program.ts"
+import { print, type Program } from "./Program.ts"
 import * as Report from "./Report.ts"
-import * as Target from "./Target.ts"
 
 export { flags, usage } from "./Connect.ts"
 
@@ -15,7 +14,7 @@ export const run = (args: Arguments): Program => {
   return Effect.gen(function* () {
     const client = yield* Connect.client(settings)
     // Not `verdict`, which for a pinned, lazy or stored version is a guess that nothing has been sent to test.
-    const verdict = yield* waitingFor(`${Target.describe(settings.target)} to agree on a version`, client.discover)
+    const verdict = yield* Connect.agreeing(settings, client.discover)
     yield* print(args.options.has("json") ? Report.json(verdict) : Report.text(verdict))
   })
 }

@@ -160,6 +160,12 @@ describe("call", () => {
     })
   })
 
+  it.each(["modern", "2026-07-28"])("says that a legacy server may never answer in --mode %s", async (mode) => {
+    const silent = [process.execPath, "-e", "process.stdin.resume()"]
+    const { code, stderr } = await run("call", "m", "--mode", mode, "--timeout", "2", "--", ...silent)
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/^Waiting.*legacy server may never/) })
+  })
+
   it.each([
     ["SIGINT", 130],
     ["SIGTERM", 143]

@@ -140,14 +140,18 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
           yield* Effect.ignore(relist(lease, params))
           lease = yield* link.lease
           break
-        case "Renegotiate":
-          link.drop(lease, command.prior, decision)
+        case "Renegotiate": {
+          const { prior, unlessChanged } = command
+          link.drop(lease, prior, decision)
           // Another call's guess is no check on this one's.
-          lease = yield* command.prior._tag === "Listed" ? link.lease : link.discovered
-          if (command.unlessChanged !== undefined && lease.verdict.version === verdict.version) {
-            return yield* fail(command.unlessChanged)
-          }
+          lease = yield* Effect.catch(prior._tag === "Listed" ? link.lease : link.discovered, (error) =>
+            // A handler may have given the call's error, so a check that learnt nothing must not say that nothing ran.
+            unlessChanged === undefined || error._tag === "VersionMismatch" ? error : fail(unlessChanged, decision)
+          )
+          if (unlessChanged !== undefined && lease.verdict.version === verdict.version)
+            return yield* fail(unlessChanged)
           break
+        }
         case "Wait":
           return yield* Effect.die("Only silence is waited out, and silence is no answer.")
       }

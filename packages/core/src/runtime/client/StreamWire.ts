@@ -4,6 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
 import * as Stream from "effect/Stream"
 import type { Answer } from "../../machines/Answer.ts"
 import { quote } from "../../protocol/Envelope.ts"
@@ -17,6 +18,8 @@ import { answerOf, cancellation, type Outgoing, type Terms, unreadableOf, type W
 
 export interface StreamWire extends Wire {
   readonly transport: StreamTransport
+  /** Returns once no call is waiting for its answer. */
+  readonly idle: Effect.Effect<void>
   /** Disconnects, and returns when the peer is gone. */
   readonly close: Effect.Effect<void>
 }
@@ -54,12 +57,20 @@ const faultOf = (exit: Exit.Exit<unknown, TransportError>): Fault => {
     : { kind: "closed", message: `the transport failed: ${String(error)}` }
 }
 
-/** Connects once `before` has run, so that two copies of a server never run at once. */
-export const open = (options: Options, before: Effect.Effect<void>): StreamWire => {
+/**
+ * Connects once `before` has run, so that two copies of a server never run at once. `patience` comes first, and unlike
+ * `before` it is not waited for on closing.
+ */
+export const open = (
+  options: Options,
+  before: Effect.Effect<void>,
+  patience: Effect.Effect<void> = Effect.void
+): StreamWire => {
   const { transport, limits, inbox, fork } = options
   const pending = new Map<unknown, Pending>()
   const connected = Deferred.makeUnsafe<Connection, Fault>()
   const broken = Deferred.makeUnsafe<never, TransportError>()
+  const shrunk = Latch.makeUnsafe(false)
   let connection: Connection | undefined
   let fault: Fault | undefined
   let skipped = 0
@@ -88,6 +99,7 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     const request = pending.get(id)
     pending.delete(id)
     request?.settle(answer)
+    shrunk.openUnsafe()
     if (lost?.suspects.delete(id)) blame()
   }
 
@@ -161,8 +173,8 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     })
 
   const read = Effect.gen(function* () {
-    yield* before
-    before = Effect.void
+    yield* Effect.andThen(patience, before)
+    before = patience = Effect.void
     const opened = yield* transport.open(limits)
     connection = opened
     options.onConnected(wire)
@@ -207,12 +219,20 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
       const abandon = (): Effect.Effect<void> =>
         Effect.sync(() => {
           if (!pending.delete(id)) return
+          shrunk.openUnsafe()
           // It may have been the one whose answer was lost, and then no other should take the blame.
           if (lost?.suspects.delete(id) && --lost.count === 0) lost = undefined
           if (outgoing.purpose !== "negotiation") fork(tell(cancellation(outgoing), outgoing.terms))
         })
       return Effect.onInterrupt(Effect.andThen(send(outgoing.text), Deferred.await(reply)), abandon)
     })
+
+  const idle = Effect.gen(function* () {
+    while ([...pending.values()].some(({ purpose }) => purpose === "call")) {
+      shrunk.closeUnsafe()
+      yield* shrunk.await
+    }
+  })
 
   // The owner must hold the wire before it hears anything of it, hence the yield.
   const fiber = fork(Effect.andThen(Effect.yieldNow, Effect.scoped(read)).pipe(Effect.onExit(end)))
@@ -222,6 +242,7 @@ export const open = (options: Options, before: Effect.Effect<void>): StreamWire 
     transport,
     call,
     tell,
+    idle,
     isOpen: () => fault === undefined,
     close: Effect.andThen(
       Fiber.interrupt(fiber),

@@ -14,7 +14,7 @@ export interface Wires {
   readonly current: () => Wire
   /** Goes back to the primary transport, for a new negotiation. */
   readonly rewind: () => void
-  /** Opens a fresh stream, once the last one is gone. */
+  /** Opens a fresh stream, once the last one has answered its calls and is gone. */
   readonly connect: (via: "primary" | "fallback") => void
   /** Sets who hears of a stream's events. */
   readonly watch: (listener: ((event: Detection.Event) => void) | undefined) => void
@@ -50,7 +50,11 @@ export const make = (options: Options): Wires => {
   const connect: Wires["connect"] = (via) => {
     const streams = transport.kind === "stream" ? transport : via === "fallback" ? transport.fallback : undefined
     if (streams === undefined) return
-    active = stream = StreamWire.open({ ...options, ...hooks, transport: streams }, stream?.close ?? Effect.void)
+    active = stream = StreamWire.open(
+      { ...options, ...hooks, transport: streams },
+      stream?.close ?? Effect.void,
+      stream?.idle
+    )
   }
 
   return {
