@@ -1,7 +1,8 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import * as Stream from "effect/Stream"
 import * as TestClock from "effect/testing/TestClock"
-import { Bridge, RpcError, Server, Transport, TransportError } from "mcp-negotiate"
+import { Bridge, type HttpEndpoint, RpcError, Server, Transport, TransportError } from "mcp-negotiate"
 import { Link } from "mcp-negotiate/testkit"
 import { expect, test } from "vitest"
 import { accept, answering, bridgeTo, clientOf, form, puppet, round, run } from "./Rig.ts"
@@ -79,5 +80,26 @@ test.each([
     const { id } = yield* process.next("tools/call")
     yield* Effect.andThen(TestClock.adjust("1 hour"), process.send({ id, result: {} }))
     expect((yield* Fiber.await(call))._tag).toBe(outcome)
+  })
+)
+
+test.each(["legacy", "modern"])("a %s client hears of changes again after the server has refused for a while", (mode) =>
+  run(function* () {
+    const replica = Server.make({
+      info: { name: "far", version: "1" },
+      era: "modern",
+      handlers: { "tools/list": () => Effect.succeed({ tools: [] }) }
+    })
+    const [first, second] = [yield* replica, yield* replica]
+    let serving = first.http()
+    const balancer: HttpEndpoint = { limits: first.limits, handle: (...exchange) => serving.handle(...exchange) }
+    const client = yield* clientOf(yield* bridgeTo({ ...first, http: () => balancer }, "http"), "stream", { mode })
+    const changes = yield* client.listen({ toolsListChanged: true })
+    serving = second.http({ authenticate: () => Effect.fail({ status: 401, message: "Not now." }) })
+    yield* Effect.andThen(first.drain, Effect.replicateEffect(TestClock.adjust("1 second"), 5))
+    serving = second.http()
+    yield* Effect.replicateEffect(TestClock.adjust("10 seconds"), 6)
+    yield* second.publish("notifications/tools/list_changed")
+    expect(yield* Stream.runCollect(Stream.take(changes, 1))).toHaveLength(1)
   })
 )

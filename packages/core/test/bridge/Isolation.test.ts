@@ -120,6 +120,26 @@ describe("modern clients of a legacy server", () => {
       expect([first.seen, second.seen, old.running]).toEqual([[], ["own"], false])
     }))
 
+  test("a process that replaces another has every subscription before it gets a call", () =>
+    run(function* () {
+      const { bridge, started } = yield* rig({ pool: 1 })
+      const { client } = yield* asked(bridge)
+      yield* client.listen({ resourceSubscriptions: ["file:///a", "file:///b", "file:///c"] })
+      const cancelled = yield* Effect.forkChild(client.request("tools/call", tool))
+      const old = yield* started
+      yield* Effect.andThen(old.next("tools/call"), Fiber.interrupt(cancelled))
+      yield* old.next("notifications/cancelled")
+      yield* Effect.forkChild(client.request("tools/call", tool))
+      const fresh = yield* started
+      yield* fresh.next("tools/call")
+      expect(fresh.heard.slice(-4).map(({ method, params }) => params?.uri ?? method)).toEqual([
+        "file:///a",
+        "file:///b",
+        "file:///c",
+        "tools/call"
+      ])
+    }))
+
   test("a process that knows one client's roots never serves a client with others", () =>
     run(function* () {
       const { bridge, started, all } = yield* rig({ pool: 1 })

@@ -9,6 +9,7 @@
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
@@ -27,6 +28,8 @@ type Result = Effect.Effect<JsonRpc.JsonObject, RpcError>
 
 interface Lane {
   readonly upstream: Upstream.Upstream
+  /** Waits until it has the subscriptions that were open when it was, or a call's own change could be missed. */
+  watched: Effect.Effect<unknown>
   /** Whether a call has it to itself, or is about to. */
   taken: boolean
   /** How many others share it. It is `quiet` when none does. */
@@ -66,7 +69,7 @@ export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: O
   /** For the calls that are asked nothing, while no lane is free for them. */
   let spare: Lane | undefined
 
-  const watchOn = ({ upstream }: Lane, { filter, tell, scope }: Watcher): Effect.Effect<void, RpcError> =>
+  const watchOn = (upstream: Upstream.Upstream, { filter, tell, scope }: Watcher): Effect.Effect<void, RpcError> =>
     Scope.provide(upstream.watch(filter, tell), scope)
 
   const asked = (lane: Lane, method: string, params: JsonRpc.JsonObject): Result => {
@@ -102,8 +105,8 @@ export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: O
       },
       replaced?.upstream
     )
-    const lane: Lane = { upstream, taken: false, sharers: 0, quiet: Latch.makeUnsafe(true) }
-    for (const watcher of watchers) fork(watchOn(lane, watcher))
+    const lane: Lane = { upstream, watched: Effect.void, taken: false, sharers: 0, quiet: Latch.makeUnsafe(true) }
+    lane.watched = Fiber.awaitAll([...watchers].map((watcher) => fork(watchOn(upstream, watcher))))
     return lane
   }
 
@@ -175,6 +178,7 @@ export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: O
       lane.taken = true
     }
     lane.asker = call
+    yield* lane.watched
     return yield* run(lane, call, params, roots)
   }, Effect.scoped)
 
@@ -238,7 +242,9 @@ export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: O
       const watcher = { filter, tell, scope: yield* Effect.scope }
       yield* Effect.addFinalizer(() => Effect.sync(() => watchers.delete(watcher)))
       watchers.add(watcher)
-      yield* Effect.forEach(spare === undefined ? [...lanes] : [...lanes, spare], (lane) => watchOn(lane, watcher))
+      yield* Effect.forEach(spare === undefined ? [...lanes] : [...lanes, spare], ({ upstream }) =>
+        watchOn(upstream, watcher)
+      )
     }),
 
     isAwaited: () => watchers.size > 0 || held.size() > 0

@@ -59,6 +59,8 @@ const bare = (body: JsonObject): JsonObject => {
 /** How long a client that is not reading may hold up the connection. */
 const patienceMs = 5000
 
+const relistenMs = 30_000
+
 const unlessStalled = (call: Call, sent: Effect.Effect<void>): Effect.Effect<void> =>
   call.stalled
     ? Effect.void
@@ -165,8 +167,13 @@ export const make = (
     watch: Effect.fnUntraced(function* (filter, tell) {
       if (Object.keys(filter).length === 0) return
       const watching = yield* Effect.acquireRelease(Scope.fork(scope), (own) => Scope.close(own, Exit.void))
-      const changes = yield* Scope.provide((yield* client).listen(filter), watching)
-      yield* Effect.forkIn(Effect.ignore(passedOn(Stream.runForEach(changes, tell))), watching)
+      const listen = (yield* client).listen(filter)
+      const changes = yield* Scope.provide(listen, watching)
+      // Our client gives up when it is refused. Whoever is watching would never know, so the bridge keeps asking.
+      const again = Effect.scoped(Effect.flatMap(listen, Stream.runForEach(tell)))
+      const retrying = Effect.forever(Effect.delay(Effect.ignore(again), relistenMs))
+      const passing = Effect.catch(passedOn(Stream.runForEach(changes, tell)), () => retrying)
+      yield* Effect.forkIn(passing, watching)
     }, passedOn)
   }
 }
