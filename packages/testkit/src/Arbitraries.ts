@@ -31,7 +31,7 @@ const shape = <A>(fields: A extends unknown ? { readonly [K in keyof A]: A[K] | 
 
 const upTo = <A>(maxLength: number, item: Of<A>): Of<ReadonlyArray<A>> => Arbitrary.array(item, { maxLength })
 
-const [modern, future] = [Wire.firstModern, "2027-01-15"]
+const [modern, future] = [Wire.firstModern, Wire.unpublished(1)]
 const [legacy, dual] = [Wire.upTo("2025-11-25"), Wire.upTo(modern)]
 
 /** A published version, or a later one. */

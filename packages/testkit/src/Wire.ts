@@ -1,8 +1,12 @@
 /** The little of MCP that peers and laws need, restated from the specification so that they share no fault with core. */
-import type { JsonObject } from "mcp-negotiate"
+import { type JsonObject, Revision } from "mcp-negotiate"
 
 export const firstModern = "2026-07-28"
 const published = [firstModern, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
+
+/** A version that is not published yet. It follows core's table, as a real client can be given no other kind. */
+export const unpublished = (yearsAhead: number): string =>
+  `${Number.parseInt(Revision.newest.version) + yearsAhead}-01-15`
 
 /** A version and the published ones before it, newest first. */
 export const upTo = (newest: string): ReadonlyArray<string> => [newest, ...published.filter((older) => older < newest)]

@@ -6,7 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { fieldsOf } from "../protocol/Envelope.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
-import type { Revision } from "../protocol/Revision.ts"
+import { newest, type Revision } from "../protocol/Revision.ts"
 import * as Content from "./Content.ts"
 import { itemsOf, mapValues, omit, set, within } from "./Edit.ts"
 import * as Subschemas from "./Subschemas.ts"
@@ -55,10 +55,7 @@ const spells = (block: unknown, json: string): boolean => {
 /** The result of `tools/call`, or a `tool_result` block. */
 export const outcome = (result: JsonObject, revision: Revision): JsonObject => {
   const { features } = revision
-  const shaped =
-    features.audio && features.resourceLinks
-      ? result
-      : within(result, "content", (block) => Content.block(block, revision))
+  const shaped = revision === newest ? result : within(result, "content", (block) => Content.block(block, revision))
   const value = result.structuredContent
   if (value === undefined || features.anySchema) return shaped
   if (features.structuredContent) {

@@ -71,7 +71,7 @@ const heading = (text: string): string =>
   Terminal.paint("bold", `── ${text} `.padEnd(Terminal.widthOf(process.stdout), "─"))
 
 const introduction = `MCP has two eras. A legacy server fixes a version with an initialize handshake; a modern one
-(${newest} and later) reads it from every request. Each client below runs the same line of code,
+(${Revision.versions(Revision.known, "modern").at(-1)} and later) reads it from every request. Each client below runs the same line of code,
 a call to get_forecast, against a real child process or a real HTTP listener.`
 
 export const run = (): Program =>

@@ -165,7 +165,8 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
     })
 
     const ask: Examiner["ask"] = Effect.fnUntraced(function* (exchange, subject) {
-      const key = JSON.stringify([exchange.on, methodOf(exchange, subject), exchange.twist])
+      const { version } = subject.revision.era === "modern" ? subject.revision : Revision.newest
+      const key = JSON.stringify([exchange.on, methodOf(exchange, subject), exchange.twist, version])
       if (!answers.has(key)) answers.set(key, yield* perform(exchange, subject))
       return answers.get(key)
     })

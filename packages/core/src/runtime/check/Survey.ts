@@ -93,15 +93,24 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
 
     // Whatever keeps a dual-era client from the modern era, a server is modern if it answers as only modern ones do.
     const examiner = yield* Examiner.make(options, probeTimeoutMs + 2 * startMs)
-    const subject = {
+    const at = (version = Revision.newest.version): Examiner.Subject => ({
       transport,
-      revision: Revision.newest,
+      revision: Revision.find(version) ?? Revision.newest,
       list: listOf(auto ?? session),
       discovers: auto?.era === "modern"
+    })
+    const knownModern = Revision.versions(Revision.known, "modern")
+    const inDoubt = auto?.era !== "modern" && legacySubject.transport === transport
+    // A server that is behind the table is examined at the newest revision that it does not refuse.
+    let subject = at(auto?.era === "modern" ? auto.version : undefined)
+    for (const version of inDoubt ? knownModern : []) {
+      if (hasCode((yield* examiner.ask(early, at(version))) ?? {}, Code.UnsupportedVersion)) continue
+      subject = at(version)
+      break
     }
     const isModern =
       auto?.era === "modern" ||
-      (legacySubject.transport === transport &&
+      (inDoubt &&
         typeof (yield* examiner.ask(early, subject))?.result?.resultType === "string" &&
         hasCode((yield* examiner.ask(unsupported, subject)) ?? {}, Code.UnsupportedVersion))
     // First on its stream, as a newer host would send it: some servers check only until they have served a request.
@@ -109,17 +118,12 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
     const discovery = (isModern ? yield* examiner.ask(discover, subject) : undefined) ?? {}
 
     const named = Result.isFailure(first) && first.failure._tag === "VersionMismatch" ? first.failure.theirs : []
-    const others = [...new Set([...Revision.versions(Revision.known), ...listedIn(discovery), ...named])]
-      .filter((version) => Revision.find(version)?.era === "modern" && version !== Revision.newest.version)
+    const others = [...new Set([...(isModern ? knownModern : []), ...listedIn(discovery), ...named])]
+      .filter((version) => Revision.find(version)?.era === "modern" && version !== subject.revision.version)
       .slice(0, laterVersionsTried)
     if (others.length > 0) yield* Effect.andThen(examiner.release, tryEach(others))
 
-    const modern = Revision.versions(
-      Revision.select([
-        ...spoken("modern"),
-        ...(isModern ? [auto?.era === "modern" ? auto.version : Revision.newest] : [])
-      ])
-    )
+    const modern = Revision.versions(Revision.select([...spoken("modern"), ...(isModern ? [subject.revision] : [])]))
     if (Result.isFailure(first) && modern.length + legacy.length === 0) return yield* first.failure
 
     const overSse = legacySubject.transport === transport ? undefined : "only if it still has the HTTP+SSE transport"
