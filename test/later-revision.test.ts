@@ -20,12 +20,12 @@ it("has the made-up revision as its newest", () => {
   expect(Revision.newest).toMatchObject({ version: next, era: "modern" })
 })
 
-describe.each(["stream", "http"] as const)("over %s", (link) => {
-  const to = (peer: ServerPeer.ServerPeer) => Link[link](ServerPeer.make(peer))
+describe.each(Object.entries({ stream: Link.stream, http: Link.http }))("over %s", (_name, link) => {
+  const to = (peer: ServerPeer.ServerPeer) => link(ServerPeer.make(peer))
 
   it("our client and server agree on it", async () => {
     const program = Effect.flatMap(Server.make({ info: { name: "next", version: "1" }, handlers: {} }), (server) =>
-      Effect.provideService(agreed, Transport, Link[link](server))
+      Effect.provideService(agreed, Transport, link(server))
     )
     expect(await Effect.runPromise(VirtualTime.run(Effect.scoped(program)))).toMatchObject({ version: next })
   })

@@ -38,10 +38,10 @@ describe("signals between replicas", () => {
   const updated = "notifications/resources/updated"
 
   /** A replica whose store has every session, with the channel in the test's hands. */
-  const replica = Effect.gen(function* () {
+  const replica = Effect.fnUntraced(function* (secret?: string) {
     const record: SessionRecord = { version: "2025-11-25", capabilities: {}, warned: false, subscriptions: [] }
     const broadcasts: Array<string> = []
-    let receive = (_: string) => Effect.void
+    let receive: (text: string) => Effect.Effect<void> = () => Effect.void
     const store: SessionStore.SessionStore = {
       create: () => Effect.succeed(true),
       touch: () => Effect.succeed(record),
@@ -53,7 +53,7 @@ describe("signals between replicas", () => {
       }
     }
     const handlers = { "resources/list": () => Effect.succeed({ resources: [] }) }
-    const pair = yield* connect({ era: "modern", link: "http" }, { handlers }).pipe(
+    const pair = yield* connect({ era: "modern", link: "http" }, { handlers, secret }).pipe(
       Effect.provideService(SessionStore.SessionStore, store)
     )
     return { ...pair, broadcasts, receive }
@@ -61,7 +61,7 @@ describe("signals between replicas", () => {
 
   test("are written as in version 1", () =>
     run(function* () {
-      const { server, endpoint, broadcasts } = yield* replica
+      const { server, endpoint, broadcasts } = yield* replica()
       const headers = { host: "localhost", accept: "text/event-stream", "mcp-session-id": "s" }
       const inSession = (message: object) => post(endpoint, { jsonrpc: "2.0", ...message }, { "mcp-session-id": "s" })
       const bare = (method: string) =>
@@ -82,10 +82,19 @@ describe("signals between replicas", () => {
 
   test("are acted on in version 1, and skipped in a later one", () =>
     run(function* () {
-      const { client, receive } = yield* replica
+      const { client, receive } = yield* replica()
       const changes = yield* client.listen({ resourceSubscriptions: ["note://1", "note://2"] })
       yield* receive(saved[0]!.replace(`"format":1`, `"format":2`).replace("note://1", "note://2"))
       yield* receive(saved[0]!)
+      const heard = yield* Stream.runCollect(Stream.take(changes, 1))
+      expect(heard).toMatchObject([{ method: updated, params: { uri: "note://1" } }])
+    }))
+
+  test("are opened in version 1, when a secret has sealed them", () =>
+    run(function* () {
+      const { client, receive } = yield* replica("fixture")
+      const changes = yield* client.listen({ resourceSubscriptions: ["note://1"] })
+      yield* receive(fixture("signal-sealed-v1.json"))
       const heard = yield* Stream.runCollect(Stream.take(changes, 1))
       expect(heard).toMatchObject([{ method: updated, params: { uri: "note://1" } }])
     }))
