@@ -1,7 +1,5 @@
 // Races this library against the official SDKs, side by side, and fails if a target is missed. Needs Node 24 and wrk.
 // Usage: npm run bench [-- stdio http legacy client bridge memory]      ROUNDS and SECONDS_EACH tune it.
-import { execSync } from "node:child_process"
-import { existsSync } from "node:fs"
 import { availableParallelism, cpus } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -144,16 +142,9 @@ const sections = {
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections)
 const unknown = chosen.find((name) => !Object.hasOwn(sections, name))
-if (unknown !== undefined || Number.parseInt(process.versions.node) < 24) {
-  console.error(
-    unknown
-      ? `No section ${unknown}. There are: ${Object.keys(sections).join(", ")}.`
-      : "The peers need Node 24 or later."
-  )
+if (unknown !== undefined) {
+  console.error(`No section ${unknown}. There are: ${Object.keys(sections).join(", ")}.`)
   process.exit(2)
-}
-for (const cwd of [path("rivals"), path("../test/interop")]) {
-  if (!existsSync(join(cwd, "node_modules"))) execSync("npm ci", { cwd, stdio: "inherit" })
 }
 console.log(`Node ${process.versions.node}, ${availableParallelism()} cores of ${cpus()[0].model}`)
 console.log(`${Loads.inFlight} in flight; medians of ${Loads.rounds} interleaved rounds of ${Loads.seconds} s`)

@@ -1,9 +1,10 @@
 // The released servers, ours, and how to start any of them. A transport is "stdio", "http" or "sse".
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { connect, createServer } from "node:net"
+import { connect } from "node:net"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
+import { freePort } from "../FreePort.mjs"
 import { bin } from "./Cli.mjs"
 import { interpreter } from "./Python.mjs"
 
@@ -75,14 +76,6 @@ export const cliServer = (words, target = []) => ({
 
 /** Our library with the tools `version`, `content` and `greet`, on all three transports. */
 export const ours = { name: "mcp-negotiate", command: (...where) => node("ours.mjs", ...where) }
-
-const freePort = async () => {
-  const listener = createServer().listen(0, "127.0.0.1")
-  await once(listener, "listening")
-  const { port } = listener.address()
-  await once(listener.close(), "close")
-  return port
-}
 
 const accepts = (port) =>
   new Promise((resolve) => {

@@ -2,12 +2,13 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
-import { connect, createServer } from "node:net"
+import { connect } from "node:net"
 import { tmpdir } from "node:os"
 import { delimiter, join } from "node:path"
 import { createInterface } from "node:readline"
 import { PassThrough } from "node:stream"
 import { setTimeout } from "node:timers/promises"
+import { freePort } from "../FreePort.mjs"
 
 /** Tries until `attempt` gives something truthy, for what has no event to wait on. The test's timeout bounds it. */
 export const until = async (test, attempt) => {
@@ -42,14 +43,6 @@ const start = (test, command, args) => {
     throw new Error(`${command} ended before it printed ${pattern}.`)
   }
   return { child, exited, stop, says }
-}
-
-const freePort = async () => {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const { port } = server.address()
-  await once(server.close(), "close")
-  return port
 }
 
 const folder = (test) => {
