@@ -1,5 +1,7 @@
 import { fileURLToPath } from "node:url"
 import { describe, expect, it } from "vitest"
+import manifest from "../package.json" with { type: "json" }
+import { anonymous } from "../packages/core/src/runtime/client/Voice.ts"
 import * as Surface from "./api/Surface.ts"
 
 describe.each(Surface.read(fileURLToPath(new URL("..", import.meta.url))))(
@@ -13,3 +15,7 @@ describe.each(Surface.read(fileURLToPath(new URL("..", import.meta.url))))(
     })
   }
 )
+
+it("a client with no info of its own gives the package's name and version", () => {
+  expect(anonymous).toEqual({ name: manifest.name, version: manifest.version })
+})

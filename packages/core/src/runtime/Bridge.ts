@@ -8,6 +8,7 @@ import type { Limits } from "../protocol/Limits.ts"
 import { omit } from "../translate/Edit.ts"
 import * as Routes from "./bridge/Routes.ts"
 import * as Client from "./Client.ts"
+import { anonymous } from "./client/Voice.ts"
 import type { Server } from "./server/Api.ts"
 import * as Core from "./server/Core.ts"
 import type { Hooks } from "./server/Hooks.ts"
@@ -29,7 +30,7 @@ export interface Options {
 }
 
 /** The bridge's name for a server that gives none. */
-const info = { name: "mcp-negotiate bridge", version: "0.1.0" }
+const info = { ...anonymous, name: "mcp-negotiate bridge" }
 
 const count = (name: string, value: number): number => {
   if (Number.isInteger(value) && value > 0) return value

@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { defaultLimits, Lines } from "mcp-negotiate"
-import * as JsonRpc from "../../src/protocol/JsonRpc.ts"
 import { describe, expect, it } from "vitest"
 import { decodeValue, encodeValue, versionOf } from "../../src/protocol/Headers.ts"
+import * as JsonRpc from "../../src/protocol/JsonRpc.ts"
 import * as Events from "../../src/runtime/Events.ts"
 
 const Dice = Schema.Array(Schema.Int.check(Schema.isBetween({ minimum: 0, maximum: 65_535 }))).check(

@@ -23,8 +23,7 @@ export const note = (text: string): Promise<void> => write(process.stderr, text)
 const unsafe = /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu
 
 /** A peer's text as plain lines. */
-export const clean = (text: string): string =>
-  stripVTControlCharacters(text).replaceAll("\t", " ").replaceAll(unsafe, "")
+const clean = (text: string): string => stripVTControlCharacters(text).replaceAll("\t", " ").replaceAll(unsafe, "")
 
 /** Copies a piece of a peer's log to stderr. While nobody reads that, it is dropped rather than held. */
 export const passOn = (text: string): void => {

@@ -43,7 +43,7 @@ export interface Wording {
 }
 
 /** What released servers do, and clients must live with. */
-export type Habit =
+type Habit =
   | { readonly _tag: "SlowStart"; readonly ms: number }
   | { readonly _tag: "CrashesAtStart"; readonly times?: number | undefined }
   /** Prints a line that is no message when it starts. */
@@ -85,7 +85,7 @@ export type Habit =
   | { readonly _tag: "SseOnly" }
 
 /** A broken rule of the specification, for a checker to find. */
-export type Breach =
+type Breach =
   | { readonly _tag: "NamesNoVersions" }
   /** Serves a modern request whose headers differ from its body. */
   | { readonly _tag: "IgnoresHeaderMismatch" }

@@ -10,7 +10,7 @@ export interface Reply {
   readonly text?: string | undefined
 }
 
-export type Answer = Reply | "silence" | "exit"
+type Answer = Reply | "silence" | "exit"
 
 /** What one process remembers. Each HTTP request gets a new one. */
 export interface Process {

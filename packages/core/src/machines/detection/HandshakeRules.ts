@@ -15,7 +15,7 @@ const isAboutVersion = (answer: Answer): boolean =>
   /protocol.?version|version.*support|support.*version/i.test(answer.error?.message.slice(0, 500) ?? "")
 
 /** Whether a refusal of `initialize` is worth a second probe: it is modern, and does not point at legacy alone. */
-export const pointsAtModern = ({ state, config, answer }: Answered): boolean =>
+const pointsAtModern = ({ state, config, answer }: Answered): boolean =>
   !state.probedAgain &&
   config.modern.length > 0 &&
   (mutual(config.modern, answer).length > 0 || (isModernError(answer) && listedIn(answer).length === 0))

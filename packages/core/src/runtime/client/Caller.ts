@@ -20,7 +20,7 @@ import type { Voice } from "./Voice.ts"
 import { encode, type Outgoing } from "./Wire.ts"
 
 /** A request, which may depend on the lease that it goes out under. */
-export interface Plan {
+interface Plan {
   /** What to send. Undefined gives up without sending, as when a subscription finds itself in the other era. */
   readonly under: (
     lease: Lease
@@ -31,7 +31,7 @@ export interface Plan {
 }
 
 /** A result, undefined if the plan gave up, and the lease that it came under. */
-export interface Sent {
+interface Sent {
   readonly result: JsonRpc.JsonObject | undefined
   readonly lease: Lease
 }

@@ -14,7 +14,8 @@ export interface Voice {
   readonly initialize: (revision: Revision) => JsonRpc.Request
 }
 
-const anonymous: Implementation = { name: "mcp-negotiate", version: "0.1.0" }
+/** What a client calls itself when it is given no `info`. */
+export const anonymous: Implementation = { name: "mcp-negotiate", version: "0.1.0" }
 
 export const make = ({ info = anonymous, answers = {}, capabilities: declared, logLevel }: Options): Voice => {
   const capabilities = { ...Capabilities.impliedBy(Object.keys(answers)), ...declared }

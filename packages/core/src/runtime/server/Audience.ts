@@ -8,7 +8,7 @@ import type { Notification } from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
 import * as Backlog from "../Backlog.ts"
 
-export interface Listener {
+interface Listener {
   /** The legacy session, or the connection of a modern subscription, by which it can be dismissed. */
   readonly group: string | undefined
   /** The name under which it can be told something alone. A legacy session has its id. */
