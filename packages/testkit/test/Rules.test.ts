@@ -81,6 +81,7 @@ const clientRows: Array<Row> = [
   ["exchange.unreachable", "but a revision that requires the header does not go without it", http(legacy(), close(2, "opaque")), /^ConnectionFailed.*CORS/],
   ["exchange.unreachable", "a refused connection fails at once", http(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
   ["exchange.transient timer.backoff", "a 429 does not downgrade a server", http(dual(status("probe", 429, 2))), M],
+  ["probe.retry exchange.transient", "an opaque failure is no CORS refusal once a probe has been answered", http(dual(error("probe", -32022, 1, listing(M))), close(1, "opaque")), M],
   ["exchange.unavailable", "a lasting 503 fails", http(dual(status("probe", 503))), /^ConnectionFailed.*503/],
   ["exchange.denied", "a 401 without credentials gives the challenge", http(dual(status("probe", 401, 1, { headers: { "www-authenticate": "Bearer" } }))), /^Unauthorized.*Bearer/],
   ["exchange.unreadable", "a broken answer to initialize is named", http(legacy(status("initialize", 200, 1, broken))), /^ProtocolViolation.*could not be read/],

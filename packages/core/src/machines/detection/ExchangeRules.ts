@@ -1,13 +1,17 @@
 /** Answers that say nothing about the era, whichever message they answer. These rules come before the others. */
 import * as Revision from "../../protocol/Revision.ts"
-import { type Answer, hasStatus, isDenied, isForeign } from "../Answer.ts"
+import { hasStatus, isDenied, isForeign } from "../Answer.ts"
 import * as Failure from "../Failure.ts"
 import { type Rule, Spec } from "../Rule.ts"
 import type { Answered, Move } from "./Model.ts"
 import { ask, fail, mayFallBack, pause } from "./Moves.ts"
 
-const isTransient = (answer: Answer): boolean =>
-  answer.fault === undefined ? hasStatus(answer, 408, 429, 502, 503, 504) : answer.fault.kind !== "opaque"
+/** A browser hides network errors as it hides CORS refusals, but a server that has answered a probe lets probes in. */
+const mayBeCors = ({ state, to, answer }: Answered): boolean =>
+  answer.fault?.kind === "opaque" && !(state.modern && to.method === "server/discover")
+
+const isTransient = (input: Answered): boolean =>
+  input.answer.fault === undefined ? hasStatus(input.answer, 408, 429, 502, 503, 504) : !mayBeCors(input)
 
 /** Whether a probe's refusal may come from something in front of a legacy server, so that `initialize` should decide. */
 export const mayBeGateway = ({ state, config, to, answer }: Answered): boolean =>
@@ -34,18 +38,20 @@ export const exchangeRules: ReadonlyArray<Rule<Answered, Move>> = [
     given: "The connection is refused, or a browser hides why initialize failed",
     outcome: "Fail at once",
     spec: Spec.sending,
-    when: (input) =>
-      input.answer.fault?.kind === "unreachable" || (input.answer.fault?.kind === "opaque" && !mayBeGateway(input)),
+    when: (input) => input.answer.fault?.kind === "unreachable" || (mayBeCors(input) && !mayBeGateway(input)),
     decide: ({ state, answer }) => fail(state, Failure.unreachable(answer.fault))
   },
   {
     id: "exchange.transient",
-    given: "408, 429, 502, 503, 504 or a network error",
+    given:
+      "408, 429, 502, 503, 504, a network error, or an opaque failure of a probe once the server has answered as modern",
     outcome: "Says nothing about the era: wait and retry",
     spec: Spec.http,
     field: "Read as legacy, one 429 would downgrade a modern server for good.",
-    when: ({ state, config, answer }) =>
-      isTransient(answer) && state.retries < config.retries && (answer.http?.retryAfterMs ?? 0) < config.deadlineMs,
+    when: (input) =>
+      isTransient(input) &&
+      input.state.retries < input.config.retries &&
+      (input.answer.http?.retryAfterMs ?? 0) < input.config.deadlineMs,
     decide: pause
   },
   {
@@ -53,7 +59,7 @@ export const exchangeRules: ReadonlyArray<Rule<Answered, Move>> = [
     given: "The same with no retries left, or with a Retry-After beyond the deadline",
     outcome: "Fail",
     spec: Spec.http,
-    when: ({ answer }) => isTransient(answer),
+    when: isTransient,
     decide: ({ state, to, answer }) => fail(state, Failure.unavailable(to.method, answer))
   },
   {
