@@ -38,13 +38,16 @@ export const ofEra = (versions: ReadonlyArray<string>, era: "legacy" | "modern")
 export const mutual = (ours: ReadonlyArray<string>, theirs: ReadonlyArray<unknown>): ReadonlyArray<string> =>
   ours.filter((version) => theirs.includes(version))
 
-/** The message in some text, or the first of a batch. */
+/** The message in some text, or the first of a batch, without the members that must be objects and are not. */
 export const read = (text: unknown): Message | undefined => {
   if (typeof text !== "string" || !/^\s*[{[]/.test(text)) return undefined
   try {
     const value: unknown = JSON.parse(text)
     const first: unknown = Array.isArray(value) ? value[0] : value
-    return typeof first === "object" && first !== null && "jsonrpc" in first ? (first as Message) : undefined
+    if (!Predicate.isObject(first) || !("jsonrpc" in first)) return undefined
+    for (const member of ["params", "result", "error"])
+      if (member in first && !Predicate.isObject(first[member])) delete first[member]
+    return first as Message
   } catch {
     return undefined
   }
