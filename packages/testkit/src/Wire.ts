@@ -1,4 +1,5 @@
 /** The little of MCP that peers and laws need, restated from the specification so that they share no fault with core. */
+import * as Predicate from "effect/Predicate"
 import { type JsonObject, Revision } from "mcp-negotiate"
 
 export const firstModern = "2026-07-28"
