@@ -336,11 +336,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     outcome: "The server is legacy: fall back, and send it again",
     spec: Spec.http,
     when: (input) =>
-      input.config.opening === "lazy" &&
-      input.call.assumed &&
-      !input.state.renegotiated &&
-      input.state.tried.length === 0 &&
-      contradicts(input),
+      input.config.opening === "lazy" && input.call.assumed && !input.state.renegotiated && contradicts(input),
     decide: (input) => renegotiate(input, { _tag: "Refused" })
   },
   {

@@ -91,7 +91,12 @@ const neverDowngrades: Law = {
       if (!isRequest(step, "initialize")) return undefined
       // An earlier round's evidence may be out of date.
       const since = Math.max(...calls.map(({ startedAt }) => (startedAt <= step.at ? startedAt : 0)))
-      const heard = steps.slice(0, index).filter(({ at, answers }) => at >= since && isModernRequest(answers))
+      // A verdict is about one process, so what an earlier one said to a call is out of date too.
+      const opened = steps.findLastIndex(({ event }, at) => at < index && event === "open")
+      const heard = steps
+        .slice(0, index)
+        .filter(({ answers }, at) => at > opened || isRequest(answers, "server/discover"))
+        .filter(({ at, answers }) => at >= since && isModernRequest(answers))
       const { message, answers: asked } =
         heard.findLast(({ answers }) => isRequest(answers, "server/discover")) ?? heard.at(-1) ?? {}
       // Of two copies of a request that are out at once, the client may believe the one that is answered first.

@@ -51,10 +51,12 @@ export interface Verdict {
   readonly era: Era
   /** The revision to speak. */
   readonly version: string
-  /** The discover or initialize result. Null when the version is only assumed. */
+  /** The discover or initialize result. Null when there was no probe and no handshake. */
   readonly description: JsonObject | null
   /** True when the server never answered the probe, and so may ignore other modern requests too. */
   readonly silent: boolean
+  /** True when the version is a guess: lazy, pinned or stored, and not from a list that the server gave. */
+  readonly assumed: boolean
   /** Set when the session must go without `MCP-Protocol-Version`. */
   readonly headerless?: true
 }

@@ -98,12 +98,19 @@ const settle = (state: State, verdict: Verdict, lasting: boolean): Move =>
     { _tag: "Settle", verdict }
   ])
 
-export const assume = (state: State, version: string): Move =>
-  settle(state, { era: "modern", version, description: null, silent: false }, false)
+/** Settles on a modern version without a probe. */
+export const skipProbe = (state: State, version: string, assumed: boolean): Move =>
+  settle(state, { era: "modern", version, description: null, silent: false, assumed }, false)
 
 export const settleModern = (state: State, discovery: Answer): Move => {
   const version = best(mutual(state.config.modern, discovery))
-  const verdict: Verdict = { era: "modern", version, description: discovery.result ?? {}, silent: false }
+  const verdict: Verdict = {
+    era: "modern",
+    version,
+    description: discovery.result ?? {},
+    silent: false,
+    assumed: false
+  }
   return settle(state, verdict, state.config.mode !== "pinned")
 }
 
@@ -118,6 +125,7 @@ export const settleLegacy = (state: State, accepted: Answer): Move => {
     version,
     description: accepted.result ?? {},
     silent: state.grounds === "silent",
+    assumed: false,
     ...headerOf(state)
   }
   return settle(state, verdict, state.grounds === "refused")

@@ -2,7 +2,7 @@
 import type { Config } from "../ClientConfig.ts"
 import { otherwise, type Rule, Spec } from "../Rule.ts"
 import type { Move, Prior, State } from "./Model.ts"
-import { assume, best, initialize, probe } from "./Moves.ts"
+import { best, initialize, probe, skipProbe } from "./Moves.ts"
 
 interface Starting {
   readonly state: State
@@ -27,7 +27,7 @@ export const startRules: ReadonlyArray<Rule<Starting, Move>> = [
     outcome: "Use it without a probe",
     spec: Spec.eras,
     when: ({ config, version }) => config.modern.includes(version),
-    decide: ({ state, version }) => assume(state, version)
+    decide: ({ state, prior, version }) => skipProbe(state, version, prior?._tag === "Stored")
   },
   {
     id: "start.stored-legacy",
@@ -54,7 +54,7 @@ export const startRules: ReadonlyArray<Rule<Starting, Move>> = [
     spec: Spec.negotiation,
     when: ({ config, prior }) =>
       (config.opening === "lazy" || config.mode === "pinned") && (prior === undefined || prior._tag === "Stored"),
-    decide: ({ state, config }) => assume(state, best(config.modern))
+    decide: ({ state, config }) => skipProbe(state, best(config.modern), true)
   },
   {
     id: "start.probe",

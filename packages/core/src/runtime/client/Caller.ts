@@ -123,7 +123,8 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
             yield* Effect.logWarning(
               `The result of ${method} has no resultType, so the server may not speak ${verdict.version}.`
             )
-          } else if (lease.verdict.assumed) {
+          } else if (lease.anonymous) {
+            lease.anonymous = false
             const serverInfo = implementationOf(metaOf(result)[Meta.serverInfo])
             lease.verdict = { ...verdict, assumed: false, serverInfo, trace: [...verdict.trace, decision] }
           }

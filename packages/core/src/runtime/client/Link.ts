@@ -26,6 +26,8 @@ export interface Lease {
   verdict: Verdict
   /** Whether the server left the probe unanswered. */
   readonly silent: boolean
+  /** Whether the server has yet to say who it is, in a probe, a handshake or a first result. */
+  anonymous: boolean
   readonly terms: Terms
   readonly wire: Wire
   readonly ended: Deferred.Deferred<void>
@@ -68,7 +70,7 @@ const carriedDecisions = 16
 const doubted: Detection.Prior = { _tag: "Doubted" }
 
 const verdictOf = (
-  { era, version, description }: Detection.Verdict,
+  { era, version, description, assumed }: Detection.Verdict,
   wire: Wire,
   voice: Voice,
   trace: Trace
@@ -78,7 +80,7 @@ const verdictOf = (
     era,
     version,
     transport: wire.name,
-    assumed: description === null,
+    assumed,
     serverInfo: implementationOf(metaOf(description ?? {})[Meta.serverInfo] ?? description?.serverInfo),
     capabilities,
     extensions: Capabilities.mutualExtensions(voice.capabilities, capabilities ?? {}),
@@ -149,6 +151,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
     const lease: Lease = {
       verdict: verdictOf(verdict, wire, voice, trace),
       silent: verdict.silent,
+      anonymous: verdict.description === null,
       terms,
       wire,
       ended: Deferred.makeUnsafe(),
