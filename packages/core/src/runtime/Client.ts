@@ -1,5 +1,6 @@
 /** A client for servers of either era. */
 import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
@@ -23,6 +24,7 @@ import * as Memory from "./client/Memory.ts"
 import * as Requests from "./client/Requests.ts"
 import * as Subscriptions from "./client/Subscriptions.ts"
 import * as Voice from "./client/Voice.ts"
+import * as Watchdog from "./client/Watchdog.ts"
 import { encode, notification } from "./client/Wire.ts"
 import { Transport } from "./Transport.ts"
 import { VerdictStore } from "./VerdictStore.ts"
@@ -72,6 +74,7 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
 
     const link = yield* Link.make({ transport, config, revisions, limits, voice, inbox, memory, fork, prepare })
+    const watch = Watchdog.make(yield* Clock.Clock, fork, link.closed)
     const send = Caller.make(config, limits, voice, link)
 
     const notify: Client["notify"] = Effect.fnUntraced(function* (method, params) {
@@ -111,7 +114,7 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     return {
       verdict: Effect.map(link.lease, ({ verdict }) => verdict),
       discover: Effect.map(link.discovered, ({ verdict }) => verdict),
-      request: Requests.make({ link, send, inbox, voice, answers, limits, timeout }),
+      request: Requests.make({ link, send, inbox, voice, answers, limits, timeout, watch }),
       notify,
       notifications,
       listen: Subscriptions.make({ config, limits, link, send, inbox, fork })

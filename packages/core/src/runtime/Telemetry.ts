@@ -7,22 +7,20 @@ import * as Tracer from "effect/Tracer"
 /** Counts one decision. Versions come from the revision table alone, so a peer cannot create new series. */
 export type Count = (rule: string, revision?: { readonly era: string; readonly version: string }) => void
 
-const counting =
-  (name: string, description: string) =>
-  (context: Context.Context<never>): Count => {
-    const counter = Metric.counter(name, { description, incremental: true })
-    const series = new Map<string, Map<string, Metric.Counter<number>>>()
-    return (rule, revision) => {
-      const version = revision?.version ?? "none"
-      const byVersion = series.get(rule) ?? new Map<string, Metric.Counter<number>>()
-      let metric = byVersion.get(version)
-      if (metric === undefined) {
-        metric = Metric.withAttributes(counter, { era: revision?.era ?? "none", version, rule })
-        series.set(rule, byVersion.set(version, metric))
-      }
-      metric.updateUnsafe(1, context)
+const counting = (name: string, description: string): ((context: Context.Context<never>) => Count) => {
+  const series = new Map<string, Map<string, Metric.Counter<number>>>()
+  return (context) => (rule, revision) => {
+    const version = revision?.version ?? "none"
+    const byVersion = series.get(rule) ?? new Map<string, Metric.Counter<number>>()
+    let metric = byVersion.get(version)
+    if (metric === undefined) {
+      const attributes = { era: revision?.era ?? "none", version, rule }
+      metric = Metric.counter(name, { description, incremental: true, attributes })
+      series.set(rule, byVersion.set(version, metric))
     }
+    metric.updateUnsafe(1, context)
   }
+}
 
 export const serverMessages = counting("mcp_server_messages", "Messages that a server judged, by era, version and rule")
 

@@ -19,6 +19,7 @@ import type { Caller } from "./Caller.ts"
 import { answer, type Inbox } from "./Inbox.ts"
 import type { Lease, Link } from "./Link.ts"
 import type { Voice } from "./Voice.ts"
+import type { Watchdog } from "./Watchdog.ts"
 
 export interface Options {
   readonly link: Link
@@ -28,6 +29,7 @@ export interface Options {
   readonly answers: Answers
   readonly limits: Limits
   readonly timeout: Duration.Input
+  readonly watch: Watchdog
 }
 
 const timedOut = (method: string, timeout: Duration.Input, { verdict }: Lease): TimedOut =>
@@ -46,7 +48,8 @@ const cutShort = (method: string, { verdict }: Lease): OutcomeUnknown =>
     message: `The outcome of ${method} is unknown: the client was closed. The request was cancelled, but may have run.`
   })
 
-export const make = ({ link, send, inbox, voice, answers, limits, timeout }: Options): Client["request"] => {
+export const make = ({ link, send, inbox, voice, answers, limits, timeout, watch }: Options): Client["request"] => {
+  const timeoutMs = Duration.toMillis(timeout)
   let inFlight = 0
   let lastToken = 0
 
@@ -136,11 +139,10 @@ export const make = ({ link, send, inbox, voice, answers, limits, timeout }: Opt
       traceparent === undefined || "traceparent" in metaOf(params) ? params : withMeta(params, { traceparent })
     const lease = yield* link.lease
     const duration = options?.timeout ?? timeout
-    return yield* Effect.raceAllFirst([
-      rounds(lease, method, traced, options),
-      Effect.flatMap(Effect.sleep(duration), () => Effect.fail(timedOut(method, duration, link.current() ?? lease))),
-      Effect.mapError(link.closed, () => cutShort(method, lease))
-    ])
+    const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
+    return yield* watch(rounds(lease, method, traced, options), ms, (why) =>
+      why === "late" ? timedOut(method, duration, link.current() ?? lease) : cutShort(method, lease)
+    )
   })
 
   return (method, params, options) =>
