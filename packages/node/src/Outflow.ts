@@ -1,4 +1,4 @@
-/** Writes to a Node stream from many fibers: in order, one system call for each turn, and no faster than it drains. */
+/** Writes to a Node stream from many fibers: in order, in batches, and no faster than it drains. */
 import * as Effect from "effect/Effect"
 import type { Writable } from "node:stream"
 
@@ -9,7 +9,8 @@ export interface Outflow<E> {
   readonly end: (outcome: Effect.Effect<void, E>) => void
 }
 
-const batchLength = 64 * 1024
+/** Enough to share a system call among a dozen messages, yet the peer can start on them while we make the rest. */
+const batchLength = 4096
 
 /** The owner of `sink` decides what its errors mean, and calls `end`. */
 export const make = <E = never>(sink: Writable): Outflow<E> => {

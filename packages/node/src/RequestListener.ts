@@ -1,4 +1,9 @@
-/** An endpoint as a `node:http` request listener: one fiber for each request, and no stream for a plain reply. */
+/**
+ * An endpoint as a `node:http` request listener: one fiber for each request, and no stream for a plain reply.
+ *
+ * Handling and replying each wait for `setImmediate`. Under load the reads, the handlers and the writes then run in
+ * three batches, and no system call comes between two handlers to empty the processor's caches.
+ */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
@@ -51,7 +56,7 @@ class NodeResponder implements Responder {
   readonly reply: Responder["reply"] = (status, headers, body) => {
     const response = this.#response
     response.writeHead(status, status === 204 ? headers : { ...headers, "content-length": Buffer.byteLength(body) })
-    if (response.req.complete) return void response.end(body)
+    if (response.req.complete) return void setImmediate(() => response.end(body))
     // Ending may close the socket, and a client that is still sending would then get a reset instead of the answer.
     response.write(body)
     response.req.once("end", () => response.end())
@@ -91,10 +96,12 @@ export const make = (
       if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Effect.logError("An HTTP request failed.", exit.cause))
     })
     if (fiber.pollUnsafe() !== undefined) return
-    response.once("close", () => {
+    const onClose = (): void => {
       if (!response.writableEnded) fiber.interruptUnsafe()
-    })
+    }
+    if (response.destroyed) onClose()
+    else response.once("close", onClose)
   }
   return (request, response) =>
-    readBody(request, endpoint.limits.messageBytes, (body) => answer(request, response, body))
+    readBody(request, endpoint.limits.messageBytes, (body) => setImmediate(answer, request, response, body))
 }
