@@ -90,7 +90,18 @@ const sections = {
     atLeast("times SDK 2.6", await clients("Client on stdio, calls a second", "calls", cli("demo-server")), 1.5)
     atLeast("times SDK 2.6", await clients("Client on HTTP, calls a second", "calls", [server.url]), 1.5)
     await server.stop()
-    atMost("of SDK 2.6's time", await clients("Connecting on stdio, milliseconds", "connect", cli("demo-server")), 0.7)
+    const starting = (title, figure, era) => clients(`${title}, milliseconds`, figure, cli("demo-server", "--era", era))
+    for (const era of ["dual", "legacy"]) {
+      atMost(
+        "of SDK 2.6's time",
+        await starting(`Connecting to a ${era} stdio server, to the first answer`, "answer", era),
+        0.7
+      )
+    }
+    // The official client probes one copy of the server and then starts another. If the server is modern, its
+    // `connect` returns before that copy is running, so this figure leaves out a wait that its first call then has.
+    const returned = await starting("Connecting to a dual stdio server, until connect returns", "connect", "dual")
+    console.log(`         ${number(returned)} of SDK 2.6's time`)
   },
 
   bridge: async () => {

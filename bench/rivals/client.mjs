@@ -1,5 +1,6 @@
-// One client library in auto mode. Asked to measure, it sends back calls a second, or the milliseconds to connect.
-// Usage: node client.mjs ours|official calls|connect URL | ARGUMENTS-TO-NODE…
+// One client library in auto mode. Asked to measure, it sends back calls a second, or the milliseconds until
+// connecting returns, or until the first call is answered.
+// Usage: node client.mjs ours|official calls|connect|answer URL | ARGUMENTS-TO-NODE…
 import { inFlight, seconds } from "../Loads.mjs"
 
 const [library, figure, ...target] = process.argv.slice(2)
@@ -44,15 +45,19 @@ const echo = async (client) => {
 }
 let connected
 
+const connecting = async (untilAnswer) => {
+  const began = performance.now()
+  const client = await connect()
+  const returned = performance.now()
+  await echo(client)
+  const answered = performance.now()
+  await client.close()
+  return (untilAnswer ? answered : returned) - began
+}
+
 const figures = {
-  connect: async () => {
-    const began = performance.now()
-    const client = await connect()
-    const elapsed = performance.now() - began
-    await echo(client)
-    await client.close()
-    return elapsed
-  },
+  connect: () => connecting(false),
+  answer: () => connecting(true),
   calls: async () => {
     connected ??= await connect()
     const began = performance.now()
