@@ -137,6 +137,7 @@ const clientRows: Array<Row> = [
   ["call.not-mcp", "a web page in answer to a call is named", http(dual(status("call", 200, 1, page))), /^ProtocolViolation.*text\/html/],
   ["call.lost", "a lost call is not repeated, and the next restarts the server", stream(dual({ _tag: "Exits", on: "call", times: 1, afterRunning: true }), twice), /^OutcomeUnknown/, M],
   ["call.retry start.known-modern", "and the server is then known to be modern, however long the call takes", stream(dual(), { client: { ...ahead.client, opening: "lazy" }, faults: [{ _tag: "Delay", to: "server", nth: 1, ms: 10_000 }] }), M],
+  ["call.nothing-mutual", "one call's refusal keeps the slow ones beside it from falling back", stream(dual(), { client: { versions: [future, L], opening: "lazy" }, rounds: [2], faults: [{ _tag: "Delay", to: "server", nth: 1, ms: 10_000 }] }), /^VersionMismatch/, /^VersionMismatch/],
   ["call.retry", "a lazy call is sent again at a listed version", http(dual(), { client: { ...ahead.client, opening: "lazy" } }), M],
   ["call.lists-legacy start.shown-legacy", "or after a handshake, if only legacy ones are listed", http(presets["effect 4.2 legacy"], lazy), L],
   ["call.nothing-mutual", "a pinned call names both lists", stream({ versions: [future], quirks: [] }, pinned), /^VersionMismatch.*2027-01-15.*2026-07-28/],

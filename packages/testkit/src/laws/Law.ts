@@ -134,7 +134,9 @@ const probesOnce: Law = {
       const doubted = steps
         .slice(0, index)
         .some((call) => isCall(call) && !steps.some((it) => it.answers === call && served(it)))
-      return since.some(served) && !doubted && "The client probed again, though nothing had contradicted its verdict."
+      // A call from before the last probe says nothing of whether that probe led to a verdict.
+      const hadVerdict = since.some((answer) => served(answer) && since.includes(answer.answers as Step))
+      return hadVerdict && !doubted && "The client probed again, though nothing had contradicted its verdict."
     })
   }
 }

@@ -62,7 +62,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
   const silence = Effect.fnUntraced(function* (method: string, lease: Lease, checked: Latch.Latch) {
     yield* Effect.sleep(config.probeTimeoutMs)
     const { command, decision } = judge(Call.initial, method, lease, true, { silence: true })
-    if (command._tag !== "Wait" || !command.doubt || !lease.verdict.assumed) return yield* Effect.never
+    if (command._tag !== "Wait" || !command.doubt || lease.heard) return yield* Effect.never
     link.drop(lease, doubted, decision)
     checked.closeUnsafe()
     const message = yield* Effect.match(link.lease, {
@@ -112,6 +112,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
       plan.onId?.(message.id)
       const purpose = plan.onId === undefined ? "call" : "subscription"
       const { answer } = yield* attempt(lease, { message, text, terms, purpose, headers, options: plan.options })
+      lease.heard ||= answer.fault === undefined
       const step = judge(state, method, lease, verdict.assumed, answer)
       const { command, decision } = step
       state = step.state

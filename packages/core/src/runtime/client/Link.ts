@@ -28,6 +28,8 @@ export interface Lease {
   readonly silent: boolean
   /** Whether the server has yet to say who it is, in a probe, a handshake or a first result. */
   anonymous: boolean
+  /** Whether any call has had an answer, after which the server is not silent, however long another takes. */
+  heard: boolean
   readonly terms: Terms
   readonly wire: Wire
   readonly ended: Deferred.Deferred<void>
@@ -152,6 +154,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
       verdict: verdictOf(verdict, wire, voice, trace),
       silent: verdict.silent,
       anonymous: verdict.description === null,
+      heard: false,
       terms,
       wire,
       ended: Deferred.makeUnsafe(),
