@@ -74,7 +74,7 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
 
     const link = yield* Link.make({ transport, config, revisions, limits, voice, inbox, memory, fork, prepare })
-    const watch = Watchdog.make(yield* Clock.Clock, fork, link.closed)
+    const watch = Watchdog.make(yield* Clock.Clock, fork, link.closing)
     const send = Caller.make(config, limits, voice, link)
 
     const notify: Client["notify"] = Effect.fnUntraced(function* (method, params) {
@@ -106,7 +106,7 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
       )
       inbox.listeners.add(offer)
       yield* Effect.addFinalizer(() => Effect.sync(() => inbox.listeners.delete(offer)))
-      yield* Effect.forkScoped(Effect.catch(link.closed, () => Effect.sync(() => end(Cause.fail(Cause.Done())))))
+      yield* Effect.forkScoped(Effect.map(link.closing, () => end(Cause.fail(Cause.Done()))))
       yield* link.current()?.standBy ?? Effect.void
       return stream
     })

@@ -26,58 +26,78 @@ export const contentTypeOf = (reply: HttpReply): string =>
 /** The first letters of the fields of an event, and of a comment. */
 const eventStarts = "deir:"
 
+/** How far one body has been read. */
+interface Reading {
+  readonly reply: HttpReply
+  readonly limits: Limits
+  readonly onMessage: OnMessage
+  form: "json" | "events" | "other" | undefined
+  json: string
+  events: Events.Reader | undefined
+  last: Body["last"]
+  understood: boolean
+}
+
+const take = Effect.fnUntraced(function* (reading: Reading, frame: JsonRpc.Frame) {
+  const parsed = JsonRpc.parse(frame, reading.limits)
+  for (const item of parsed._tag === "Batch" ? parsed.items : [parsed]) {
+    if (item._tag === "Invalid" && item.limit === undefined && item.response !== true) continue
+    reading.understood = true
+    if (item._tag === "Invalid") reading.last ??= item
+    else if (item._tag === "Response") reading.last ??= item.message
+    else yield* reading.onMessage(item)
+  }
+})
+
+/** Returns whether to read on. */
+const onChunk = Effect.fnUntraced(function* (reading: Reading, chunk: string) {
+  const { reply, limits } = reading
+  if (reading.form === undefined) {
+    const first = /\S/.exec(chunk)?.[0]
+    if (first === undefined) return true
+    const isEvents = eventStarts.includes(first) || contentTypeOf(reply) === Events.contentType
+    reading.form = first === "{" || first === "[" ? "json" : isEvents ? "events" : "other"
+  }
+  if (reading.form === "json") return (reading.json += chunk).length <= limits.messageBytes
+  if (reading.form === "other") return false
+  for (const event of (reading.events ??= Events.reader(limits.messageBytes)).feed(chunk)) {
+    if (event.name === "message") yield* take(reading, event.data)
+    if (reading.last !== undefined) return false
+  }
+  return true
+})
+
 export const read = Effect.fnUntraced(function* (
   reply: HttpReply,
   limits: Limits,
   onMessage: OnMessage
 ): Effect.fn.Return<Body> {
-  let form: "json" | "events" | "other" | undefined
-  let json = ""
-  let events: Events.Reader | undefined
-  let last: Body["last"]
-  let understood = false
-
-  const take = Effect.fnUntraced(function* (frame: JsonRpc.Frame) {
-    const parsed = JsonRpc.parse(frame, limits)
-    for (const item of parsed._tag === "Batch" ? parsed.items : [parsed]) {
-      if (item._tag === "Invalid" && item.limit === undefined && item.response !== true) continue
-      understood = true
-      if (item._tag === "Invalid") last ??= item
-      else if (item._tag === "Response") last ??= item.message
-      else yield* onMessage(item)
-    }
-  })
-
-  /** Returns whether to read on. */
-  const onChunk = Effect.fnUntraced(function* (chunk: string) {
-    if (form === undefined) {
-      const first = /\S/.exec(chunk)?.[0]
-      if (first === undefined) return true
-      const isEvents = eventStarts.includes(first) || contentTypeOf(reply) === Events.contentType
-      form = first === "{" || first === "[" ? "json" : isEvents ? "events" : "other"
-    }
-    if (form === "json") return (json += chunk).length <= limits.messageBytes
-    if (form === "other") return false
-    events ??= Events.reader(limits.messageBytes)
-    for (const event of events.feed(chunk)) {
-      if (event.name === "message") yield* take(event.data)
-      if (last !== undefined) return false
-    }
-    return true
-  })
-
+  const reading: Reading = {
+    reply,
+    limits,
+    onMessage,
+    form: undefined,
+    json: "",
+    events: undefined,
+    last: undefined,
+    understood: false
+  }
   const fault =
     typeof reply.body === "string"
-      ? yield* Effect.as(onChunk(reply.body), undefined)
-      : yield* Effect.match(Stream.runForEachWhile(reply.body, onChunk), {
-          onSuccess: () => undefined,
-          // The request has arrived, whatever the transport made of the break.
-          onFailure: ({ message }): Fault => ({ kind: "network", message })
-        })
-  if (fault !== undefined) return { foreign: false, events, fault }
-  if (form === "json") yield* take(json)
+      ? yield* Effect.as(onChunk(reading, reply.body), undefined)
+      : yield* Effect.match(
+          Stream.runForEachWhile(reply.body, (chunk) => onChunk(reading, chunk)),
+          {
+            onSuccess: () => undefined,
+            // The request has arrived, whatever the transport made of the break.
+            onFailure: ({ message }): Fault => ({ kind: "network", message })
+          }
+        )
+  if (fault !== undefined) return { foreign: false, events: reading.events, fault }
+  if (reading.form === "json") yield* take(reading, reading.json)
   // A server may end its last event with the stream instead of a blank line.
-  else if (form === "events" && last === undefined) yield* onChunk("\n\n")
+  else if (reading.form === "events" && reading.last === undefined) yield* onChunk(reading, "\n\n")
+  const { form, last, events, understood } = reading
   const labelled = form === "events" && contentTypeOf(reply) === Events.contentType
   return { last, foreign: form !== undefined && !understood && !labelled, events }
 })

@@ -90,19 +90,26 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
     call?: Outgoing,
     onHead?: (reply: HttpReply) => void
   ): Effect.Effect<Exchanged> =>
-    Effect.gen(function* () {
-      const reply = yield* transport.exchange(request)
-      onHead?.(reply)
-      const body = yield* Body.read(reply, limits, (item) =>
-        item._tag === "Notification"
-          ? inbox.notified(item.message, call?.options)
-          : terms.revision.features.serverRequests
-            ? inbox.asked(item.message, wire, terms, call)
-            : Effect.void
-      )
-      const answer = evidenceOf(reply, body, yield* Clock.currentTimeMillis, terms.session)
-      return { answer, session: reply.headers[Header.session] || undefined, events: body.events }
-    }).pipe(
+    Effect.flatMap(
+      Effect.suspend(() => transport.exchange(request)),
+      (reply) => {
+        onHead?.(reply)
+        const read = Body.read(reply, limits, (item) =>
+          item._tag === "Notification"
+            ? inbox.notified(item.message, call?.options)
+            : terms.revision.features.serverRequests
+              ? inbox.asked(item.message, wire, terms, call)
+              : Effect.void
+        )
+        return Effect.flatMap(read, (body) =>
+          Effect.map(Clock.currentTimeMillis, (now) => ({
+            answer: evidenceOf(reply, body, now, terms.session),
+            session: reply.headers[Header.session] || undefined,
+            events: body.events
+          }))
+        )
+      }
+    ).pipe(
       Effect.scoped,
       Effect.catch(({ kind, message }) => Effect.succeed({ answer: { fault: { kind, message } } }))
     )

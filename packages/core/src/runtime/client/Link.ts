@@ -48,6 +48,8 @@ export interface Link {
   readonly doubt: (lease: Lease, decision: Decision) => Effect.Effect<void>
   /** Fails when the client closes. Work in a caller's own fiber races it, since no scope of ours would end that. */
   readonly closed: Effect.Effect<never, ClientError>
+  /** Succeeds at the same moment, for those who need no error. */
+  readonly closing: Effect.Effect<void>
   readonly current: () => Lease | undefined
   /** Whether no negotiation can ever succeed again. */
   readonly isOver: () => boolean
@@ -98,7 +100,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
   const count = Telemetry.clientNegotiations(yield* Effect.context<never>())
   const revisionOf = (version: string): Revision => revisions.find((row) => row.version === version) as Revision
   const newestLegacy = revisions.find((row) => row.era === "legacy")
-  const closed = Deferred.makeUnsafe<never, ClientError>()
+  const closed = Deferred.makeUnsafe<void>()
   let current: Lease | undefined
   let negotiation: Deferred.Deferred<Lease, ClientError> | undefined
   /** `unexplained` is a lease that ended with its stream: the calls that this cuts short may yet cast doubt on it. */
@@ -221,7 +223,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
       final = closedError
       const last = current
       // This interrupts the calls in flight, so their cancellations go out ahead of the session's end.
-      Deferred.doneUnsafe(closed, Effect.fail(closedError()))
+      Deferred.doneUnsafe(closed, Effect.void)
       if (last !== undefined) drop(last, undefined)
       return exchanges?.end(last?.wire === exchanges ? last.terms : undefined) ?? Effect.void
     })
@@ -231,7 +233,8 @@ export const make = Effect.fnUntraced(function* (options: Options) {
     discovered,
     drop,
     doubt: (stale, decision) => Effect.suspend(() => (drop(stale, doubted, decision) ? memory.forget : Effect.void)),
-    closed: Deferred.await(closed),
+    closed: Effect.andThen(Deferred.await(closed), Effect.failSync(closedError)),
+    closing: Deferred.await(closed),
     current: () => current,
     isOver: () => final !== undefined
   } satisfies Link as Link

@@ -19,7 +19,7 @@ interface Watched {
   why: Why | undefined
 }
 
-export const make = (clock: Clock.Clock, fork: Fork, closed: Effect.Effect<never, unknown>): Watchdog => {
+export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void>): Watchdog => {
   const watched = new Set<Watched>()
   const now = (): number => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
   /** It is set for no later than the first expiry, and only while there are calls, so that it keeps no process alive. */
@@ -52,7 +52,7 @@ export const make = (clock: Clock.Clock, fork: Fork, closed: Effect.Effect<never
     alarm = undefined
   }
 
-  fork(Effect.catch(closed, () => Effect.sync(() => end("closed", Infinity))))
+  fork(Effect.map(closing, () => end("closed", Infinity)))
 
   return (effect, ms, errorOf) =>
     Effect.flatMap(Effect.forkChild(effect, { startImmediately: true }), (fiber) => {
