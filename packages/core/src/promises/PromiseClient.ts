@@ -153,7 +153,11 @@ const make = Effect.fnUntraced(function* (options: ClientOptions, scope: Scope.C
   const close = (): Promise<void> => (closing ??= Effect.runPromise(Scope.close(scope, Exit.void)))
 
   const run = <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal, why?: () => unknown): Promise<A> =>
-    closing === undefined ? abortable(() => fork(effect), signal, why) : Promise.reject(closed())
+    closing !== undefined
+      ? Promise.reject(closed())
+      : signal === undefined
+        ? outcome(fork(effect), why ?? closed)
+        : abortable(() => fork(effect), signal, why)
 
   return {
     verdict: () => run(client.verdict),

@@ -1,6 +1,5 @@
 /** What an operator sees of negotiation, through Effect's own metrics and tracing. */
 import * as Context from "effect/Context"
-import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as Tracer from "effect/Tracer"
 
@@ -30,12 +29,12 @@ export const clientNegotiations = counting(
 )
 
 /** The W3C `traceparent` of the current span, if there is one. */
-export const traceparent: Effect.Effect<string | undefined> = Effect.withFiberSucceed((fiber) => {
-  const span = Context.getOrUndefined(fiber.context, Tracer.ParentSpan)
+export const traceparent = (context: Context.Context<never>): string | undefined => {
+  const span = Context.getOrUndefined(context, Tracer.ParentSpan)
   return span === undefined || !/^[\da-f]{32}$/.test(span.traceId)
     ? undefined
     : `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}`
-})
+}
 
 /** An id of all zeros stands for none. */
 const wellFormed = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/

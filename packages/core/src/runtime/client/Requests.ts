@@ -129,36 +129,39 @@ export const make = ({ link, send, inbox, voice, answers, limits, timeout, watch
     }
   })
 
-  const timed = Effect.fnUntraced(function* (
+  const timed = (
+    lease: Lease,
     method: string,
     params: JsonObject | undefined,
     options: RequestOptions | undefined
-  ) {
-    const traceparent = yield* Telemetry.traceparent
-    const traced =
-      traceparent === undefined || "traceparent" in metaOf(params) ? params : withMeta(params, { traceparent })
-    const lease = yield* link.lease
+  ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
     const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
-    return yield* watch(rounds(lease, method, traced, options), ms, (why) =>
+    return watch(rounds(lease, method, params, options), ms, (why) =>
       why === "late" ? timedOut(method, duration, link.current() ?? lease) : cutShort(method, lease)
     )
-  })
+  }
 
   return (method, params, options) =>
-    Effect.suspend(() => {
+    Effect.withFiber((fiber) => {
       if (inFlight >= limits.inFlight) {
         return Effect.fail(
           new LimitExceeded({ limit: "inFlight", message: overLimit("The request", "inFlight", limits), trace: [] })
         )
       }
-      inFlight++
       const progressToken = options?.onProgress && `progress-${++lastToken}`
+      const traceparent = Telemetry.traceparent(fiber.context)
+      let marked = progressToken ? withMeta(params, { progressToken }) : params
+      if (traceparent !== undefined && !("traceparent" in metaOf(params))) marked = withMeta(marked, { traceparent })
+      inFlight++
       if (options?.onProgress) inbox.progress.set(progressToken, options.onProgress)
-      return Effect.onExit(timed(method, progressToken ? withMeta(params, { progressToken }) : params, options), () => {
-        inFlight--
-        inbox.progress.delete(progressToken)
-        return Effect.void
-      })
+      return Effect.onExit(
+        Effect.flatMap(link.lease, (lease) => timed(lease, method, marked, options)),
+        () => {
+          inFlight--
+          inbox.progress.delete(progressToken)
+          return Effect.void
+        }
+      )
     })
 }

@@ -12,6 +12,7 @@ import type { Fault } from "../../protocol/Fault.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
 import type { Fork } from "../Background.ts"
+import { Roster } from "../Roster.ts"
 import { type Connection, type StreamTransport, TransportError } from "../Transport.ts"
 import type { Inbox } from "./Inbox.ts"
 import { answerOf, cancellation, type Outgoing, type Terms, unreadableOf, type Wire } from "./Wire.ts"
@@ -67,7 +68,7 @@ export const open = (
   patience: Effect.Effect<void> = Effect.void
 ): StreamWire => {
   const { transport, limits, inbox, fork } = options
-  const pending = new Map<unknown, Pending>()
+  const pending = new Roster<unknown, Pending>()
   const connected = Deferred.makeUnsafe<Connection, Fault>()
   const broken = Deferred.makeUnsafe<never, TransportError>()
   const shrunk = Latch.makeUnsafe(false)
@@ -90,13 +91,13 @@ export const open = (
 
   /** Such an answer goes to the call that is left when the others have had theirs. */
   const suspect = (answer: Answer): undefined => {
-    const suspects = [...pending].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
+    const suspects = [...pending.entries].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
     lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer }
     blame()
   }
 
   const settle = (id: unknown, answer: Answer): undefined => {
-    const request = pending.get(id)
+    const request = pending.entries.get(id)
     pending.delete(id)
     request?.settle(answer)
     shrunk.openUnsafe()
@@ -107,14 +108,14 @@ export const open = (
     // Some servers turn every id into a string.
     const id = typeof response.id === "string" ? Number(response.id || NaN) : response.id
     const answer = answerOf(response)
-    if (pending.has(id)) {
+    if (pending.entries.has(id)) {
       answeredId = Math.max(answeredId, Number(id))
       return settle(id, answer)
     }
     const isLate = typeof id === "number" && id >= 1 && id <= lastId
     if (isLate || response.error === undefined || options.onStray(answer)) return undefined
     // Servers refuse notifications this way too, but they do so before they answer a later request.
-    if (pending.size > 0 && answeredId > toldAfter) return suspect(answer)
+    if (pending.entries.size > 0 && answeredId > toldAfter) return suspect(answer)
     return skip(`an error that names no request: ${quote(response.error.message)}`)
   }
 
@@ -138,7 +139,8 @@ export const open = (
         return onResponse(parsed.message)
       case "Notification": {
         const { method, params } = parsed.message
-        return method === "notifications/cancelled" && pending.get(params?.requestId)?.purpose === "subscription"
+        return method === "notifications/cancelled" &&
+          pending.entries.get(params?.requestId)?.purpose === "subscription"
           ? settle(params?.requestId, { fault: { kind: "closed", message: "the server cancelled it" } })
           : inbox.notified(parsed.message)
       }
@@ -167,7 +169,7 @@ export const open = (
       // The verdict goes first, so that a caller who hears of the failure and calls again finds a fresh start.
       options.onClosed(wire, ended)
       inbox.abandon(wire)
-      for (const id of pending.keys())
+      for (const id of Array.from(pending.entries.keys()))
         settle(id, { fault: connection === undefined ? ended : { ...ended, kind: "closed" } })
       Deferred.doneUnsafe(connected, Effect.fail(ended))
     })
@@ -205,6 +207,16 @@ export const open = (
       return send(typeof message === "string" ? message : JSON.stringify(message))
     })
 
+  /** Gives up a request, unless it has been settled. */
+  const abandon = (outgoing: Outgoing): void => {
+    const { id } = outgoing.message
+    if (!pending.delete(id)) return
+    shrunk.openUnsafe()
+    // It may have been the one whose answer was lost, and then no other should take the blame.
+    if (lost?.suspects.delete(id) && --lost.count === 0) lost = undefined
+    if (outgoing.purpose !== "negotiation") fork(tell(cancellation(outgoing), outgoing.terms))
+  }
+
   const call: Wire["call"] = (outgoing) =>
     Effect.suspend(() => {
       if (fault !== undefined) return Effect.succeed({ answer: unsent(fault) })
@@ -216,19 +228,14 @@ export const open = (
         purpose: outgoing.purpose,
         settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))
       })
-      const abandon = (): Effect.Effect<void> =>
-        Effect.sync(() => {
-          if (!pending.delete(id)) return
-          shrunk.openUnsafe()
-          // It may have been the one whose answer was lost, and then no other should take the blame.
-          if (lost?.suspects.delete(id) && --lost.count === 0) lost = undefined
-          if (outgoing.purpose !== "negotiation") fork(tell(cancellation(outgoing), outgoing.terms))
-        })
-      return Effect.onInterrupt(Effect.andThen(send(outgoing.text), Deferred.await(reply)), abandon)
+      return Effect.onExit(Effect.andThen(send(outgoing.text), Deferred.await(reply)), () => {
+        abandon(outgoing)
+        return Effect.void
+      })
     })
 
   const idle = Effect.gen(function* () {
-    while ([...pending.values()].some(({ purpose }) => purpose === "call")) {
+    while ([...pending.entries.values()].some(({ purpose }) => purpose === "call")) {
       shrunk.closeUnsafe()
       yield* shrunk.await
     }

@@ -7,29 +7,33 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type { Fork } from "../Background.ts"
+import { Roster } from "../Roster.ts"
 
 export type Why = "late" | "closed"
 
 /** Runs a call. If it has to be ended, it is interrupted, and then fails with the error for the reason. */
 export type Watchdog = <A, E>(call: Effect.Effect<A, E>, ms: number, errorOf: (why: Why) => E) => Effect.Effect<A, E>
 
-interface Watched {
-  readonly fiber: Fiber.Fiber<unknown, unknown>
+type Call = Fiber.Fiber<unknown, unknown>
+
+interface Watch {
   readonly expires: number
   why: Why | undefined
 }
 
+const atOnce = { startImmediately: true }
+
 export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void>): Watchdog => {
-  const watched = new Set<Watched>()
+  const watched = new Roster<Call, Watch>()
   const now = (): number => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
   /** It is set for no later than the first expiry, and only while there are calls, so that it keeps no process alive. */
   let alarm: { readonly at: number; readonly fiber: Fiber.Fiber<void> } | undefined
 
   const end = (why: Why, until: number): void => {
-    for (const call of [...watched].filter(({ expires }) => expires <= until)) {
+    for (const [call, watch] of [...watched.entries].filter(([, { expires }]) => expires <= until)) {
       watched.delete(call)
-      call.why = why
-      call.fiber.interruptUnsafe()
+      watch.why = why
+      call.interruptUnsafe()
     }
   }
 
@@ -39,15 +43,15 @@ export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void
     const ring = (): void => {
       alarm = undefined
       end("late", Math.max(at, now()))
-      setAlarm([...watched].reduce((first, { expires }) => Math.min(first, expires), Infinity))
+      setAlarm([...watched.entries.values()].reduce((first, { expires }) => Math.min(first, expires), Infinity))
     }
     // A wait of no time would ring before `alarm` is set.
     alarm = { at, fiber: fork(Effect.map(Effect.sleep(Math.max(at - now(), 1)), ring)) }
   }
 
-  const release = (call: Watched): void => {
+  const release = (call: Call): void => {
     watched.delete(call)
-    if (watched.size > 0) return
+    if (watched.entries.size > 0) return
     alarm?.fiber.interruptUnsafe()
     alarm = undefined
   }
@@ -55,14 +59,14 @@ export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void
   fork(Effect.map(closing, () => end("closed", Infinity)))
 
   return (effect, ms, errorOf) =>
-    Effect.flatMap(Effect.forkChild(effect, { startImmediately: true }), (fiber) => {
-      const call: Watched = { fiber, expires: now() + ms, why: undefined }
-      watched.add(call)
-      setAlarm(call.expires)
-      fiber.addObserver(() => release(call))
+    Effect.flatMap(Effect.forkChild(effect, atOnce), (call) => {
+      const watch: Watch = { expires: now() + ms, why: undefined }
+      watched.set(call, watch)
+      setAlarm(watch.expires)
+      call.addObserver(() => release(call))
       return Effect.flatMap(
-        Effect.onInterrupt(Fiber.await(fiber), () => Fiber.interrupt(fiber)),
-        (exit) => (call.why === undefined || Exit.isSuccess(exit) ? exit : Effect.fail(errorOf(call.why)))
+        Effect.onExit(Fiber.await(call), (wait) => (Exit.isSuccess(wait) ? Effect.void : Fiber.interrupt(call))),
+        (exit) => (watch.why === undefined || Exit.isSuccess(exit) ? exit : Effect.fail(errorOf(watch.why)))
       )
     })
 }
