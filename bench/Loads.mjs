@@ -101,13 +101,23 @@ export const openSession = async (url) => {
   return session
 }
 
-export const openSessions = async (url, count) => {
-  let left = count
-  const opener = async () => {
-    while (left-- > 0) await openSession(url)
+const repeat = async (count, work) => {
+  const results = []
+  let next = 0
+  const worker = async () => {
+    while (next < count) results.push(await work(next++))
   }
-  await Promise.all(Array.from({ length: inFlight }, opener))
+  await Promise.all(Array.from({ length: inFlight }, worker))
+  return results
 }
+
+export const openSessions = (url, count) => repeat(count, () => openSession(url))
+
+export const endSessions = (url, sessions) =>
+  repeat(sessions.length, async (index) => {
+    const response = await fetch(url, { method: "DELETE", headers: sessions[index] })
+    if (!response.ok) throw new Error(`DELETE got ${response.status}: ${await response.text()}`)
+  })
 
 let lastRun = 0
 
@@ -136,11 +146,10 @@ export const hammer = async (url, session) => {
   }
 }
 
-export const overHttp = async (args, era, idleSessions = 0) => {
+export const overHttp = async (args, era) => {
   const { url, stop } = await listening(args)
-  await openSessions(url, idleSessions)
   const session = era === "legacy" ? await openSession(url) : undefined
-  return { measure: async () => (await hammer(url, session)).rate, stop }
+  return { measure: async () => (await hammer(url, session)).rate, stop, url }
 }
 
 /** A program that is asked for each figure, and sends it back. */
@@ -157,11 +166,11 @@ export const asking = ({ child, stop }) => ({
 })
 
 /** Measures the racers in turn, round after round, and returns each one's median. The first round only warms up. */
-export const race = async (entries) => {
+export const race = async (entries, count = rounds) => {
   const racers = []
   for (const [name, make] of Object.entries(entries)) racers.push({ name, figures: [], ...(await make()) })
-  for (let round = 0; round <= rounds; round++) for (const racer of racers) racer.figures.push(await racer.measure())
-  await Promise.all(racers.map(({ stop }) => stop()))
+  for (let round = 0; round <= count; round++) for (const racer of racers) racer.figures.push(await racer.measure())
+  await Promise.all(racers.map(({ stop }) => stop?.()))
   const median = ([, ...figures]) => Math.round(figures.sort((a, b) => a - b)[figures.length >> 1])
   return Object.fromEntries(racers.map(({ name, figures }) => [name, median(figures)]))
 }

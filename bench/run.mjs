@@ -1,5 +1,5 @@
 // Races this library against the official SDKs, side by side, and fails if a target is missed. Needs Node 24 and wrk.
-// Usage: npm run bench [-- stdio http legacy client bridge memory]      ROUNDS and SECONDS_EACH tune it.
+// Usage: npm run bench [-- stdio http legacy client bridge memory sessions]      ROUNDS and SECONDS_EACH tune it.
 import { availableParallelism, cpus } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -143,11 +143,24 @@ const sections = {
     await Loads.openSessions(idle.url, 10_000)
     const each = ((await idle.heap()) - empty) / 10_000
     await idle.stop()
-    const among = (count) => () => overHttp(cli("demo-server", ...listen), "legacy", count - 1)
-    const rates = await race({ "10 sessions": among(10), "10,000 sessions": among(10_000) })
-    show("HTTP, legacy, among idle sessions, calls a second", rates)
-    atLeast("of the rate with 10", rates["10,000 sessions"] / rates["10 sessions"], 0.9)
     atMost("bytes for each idle session", Math.round(each), 4000)
+  },
+
+  // Two processes of one program can differ by more than the 10% that is allowed here, so they swap roles halfway.
+  sessions: async () => {
+    const pair = await Promise.all([0, 1].map(() => overHttp(cli("demo-server", ...listen), "legacy")))
+    for (const { url } of pair) await Loads.openSessions(url, 9)
+    let product = 1
+    for (const [few, many] of [pair, pair.toReversed()]) {
+      const idle = await Loads.openSessions(many.url, 9990)
+      const entries = { 10: () => ({ measure: few.measure }), "10,000": () => ({ measure: many.measure }) }
+      const rates = await race(entries, 3 * Loads.rounds)
+      await Loads.endSessions(many.url, idle)
+      show("HTTP, legacy, calls a second by the number of sessions", rates)
+      product *= rates["10,000"] / rates[10]
+    }
+    await Promise.all(pair.map(({ stop }) => stop()))
+    atLeast("of the rate with 10, as a geometric mean", Math.sqrt(product), 0.9)
   }
 }
 
