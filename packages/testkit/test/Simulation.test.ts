@@ -116,6 +116,36 @@ it("Client never has two copies of a server open", async () => {
   expect(events.map(({ event }) => event)).toEqual(["open", "end", "open"])
 })
 
+describe("a refused call's timeout", () => {
+  const lazy = { ...client, opening: "lazy" } as const
+  const stalls = (times: number) => ({ _tag: "Silent", on: "initialize", times }) as const
+  const within = (timeout: number) => ({ client: Subject.client({ timeout }) })
+
+  it("stands still while the client falls back", async () => {
+    const run = await play({ link: "http", client: lazy, server: ServerPeer.legacy(L, stalls(2)) }, within(5000))
+    expect(run).toMatchObject({ elapsedMs: 60_000, calls: [{ outcome: "answered", version: L, runs: 1 }] })
+  })
+
+  it("stands still while the client follows a swapped server", async () => {
+    const server = ServerPeer.modern({ _tag: "Redeploys", after: 1, versions: [L] }, stalls(1))
+    const run = await play({ link: "http", client, server, rounds: [1, 2] }, within(5000))
+    expect(results(run)).toEqual([...answered(1, M), ...answered(2, L)])
+  })
+
+  it("leaves a negotiation that fails to say why", async () => {
+    const run = await play({ link: "http", client: lazy, server: ServerPeer.legacy(L, stalls(9)) }, within(5000))
+    expect(run.calls).toMatchObject([{ runs: 0, error: { message: expect.stringContaining("initialize") } }])
+  })
+
+  it("runs on afterwards", async () => {
+    const server = Subject.server({ handlers: { "tools/call": () => Effect.never } })
+    const faults = [{ _tag: "Delay", ms: 20_000, to: "server", nth: 1 }] as const
+    const scenario = { link: "http", client: lazy, server: ServerPeer.legacy(L), faults } as const
+    const { calls } = await play(scenario, { ...within(5000), server })
+    expect(calls).toMatchObject([{ endedAt: 25_000, error: { message: expect.stringContaining("within 5 s") } }])
+  })
+})
+
 describe("Server on HTTP", () => {
   const statuses = async (peer: ClientPeer.ClientPeer, versions: ReadonlyArray<string>, server = Subject.server()) => {
     const run = await play(

@@ -283,6 +283,14 @@ describe("a guess that is wrong", () => {
       const client = yield* connect(onStream("modern"), { opening: "lazy", timeout: "5 seconds" })
       expect((yield* after(5, client.request("tools/call", tool))).message).toMatch(/may have run\.$/)
     }))
+
+  test("is not blamed for a timeout once the server has answered anything", () =>
+    run(function* () {
+      const replies = [reply(429, undefined, { "retry-after": "1" })]
+      const server = onHttp("modern", () => replies.shift())
+      const client = yield* connect(server, { opening: "lazy", timeout: "5 seconds" })
+      expect((yield* after(5, client.request("tools/call", tool))).message).toMatch(/may have run\.$/)
+    }))
 })
 
 describe("a handler's error under a 4xx status", () => {

@@ -42,7 +42,7 @@ export interface Options {
   readonly probeTimeout?: Duration.Input | undefined
   /** The bound on one whole negotiation. Default 120 seconds. */
   readonly deadline?: Duration.Input | undefined
-  /** The bound on one request, once negotiated. Default 10 minutes. */
+  /** The bound on one request, less any wait for a negotiation. Default 10 minutes. */
   readonly timeout?: Duration.Input | undefined
   /** How long a `VerdictStore` keeps a verdict. Default 1 day. */
   readonly verdictTtl?: Duration.Input | undefined

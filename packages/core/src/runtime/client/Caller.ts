@@ -1,5 +1,6 @@
 /** Runs the call machine: sends one request, and sends it again only when the machine says that it did not run. */
 import * as Effect from "effect/Effect"
+import { identity } from "effect/Function"
 import * as Latch from "effect/Latch"
 import type { Answer } from "../../machines/Answer.ts"
 import * as Call from "../../machines/Call.ts"
@@ -17,6 +18,7 @@ import { errorOf } from "./Failures.ts"
 import type { Lease, Link } from "./Link.ts"
 import * as ToolHeaders from "./ToolHeaders.ts"
 import type { Voice } from "./Voice.ts"
+import type { Untimed } from "./Watchdog.ts"
 import { encode, type Outgoing } from "./Wire.ts"
 
 /** A request, which may depend on the lease that it goes out under. */
@@ -26,6 +28,8 @@ interface Plan {
     lease: Lease
   ) => { readonly method: string; readonly params?: JsonRpc.JsonObject | undefined } | undefined
   readonly options?: RequestOptions | undefined
+  /** Wraps each wait for a negotiation, which has its own deadline and its own account of what went wrong. */
+  readonly untimed?: Untimed | undefined
   /** Marks a subscription, and gets the id of each attempt before it is sent. */
   readonly onId?: ((id: JsonRpc.Id) => void) | undefined
 }
@@ -82,16 +86,17 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
     return Effect.raceFirst(call, silence(outgoing.message.method, lease, checked))
   }
 
-  const relist = Effect.fnUntraced(function* (lease: Lease, params: JsonRpc.JsonObject | undefined) {
+  const relist = Effect.fnUntraced(function* (lease: Lease, params: JsonRpc.JsonObject | undefined, untimed: Untimed) {
     let cursor: unknown
     for (let page = 0; page < relistPages; page++) {
-      const { result } = yield* send(lease, { under: () => ({ method: "tools/list", params: { cursor } }) })
+      const { result } = yield* send(lease, { untimed, under: () => ({ method: "tools/list", params: { cursor } }) })
       cursor = result?.nextCursor
       if (typeof cursor !== "string" || toolHeaders.forCall(params) !== undefined) return
     }
   })
 
   const send: Caller = Effect.fnUntraced(function* (first: Lease, plan: Plan) {
+    const untimed: Untimed = plan.untimed ?? identity
     let lease = first
     let state = Call.initial
     for (;;) {
@@ -136,17 +141,17 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
           return yield* fail(command.failure, decision)
         case "Retry":
           yield* Effect.sleep(command.ms)
-          lease = yield* link.lease
+          lease = yield* untimed(link.lease)
           break
         case "Relist":
-          yield* Effect.ignore(relist(lease, params))
-          lease = yield* link.lease
+          yield* Effect.ignore(relist(lease, params, untimed))
+          lease = yield* untimed(link.lease)
           break
         case "Renegotiate": {
           const { prior, unlessChanged } = command
           link.drop(lease, prior, decision)
           // Another call's guess is no check on this one's.
-          lease = yield* Effect.catch(prior._tag === "Listed" ? link.lease : link.discovered, (error) =>
+          lease = yield* Effect.catch(untimed(prior._tag === "Listed" ? link.lease : link.discovered), (error) =>
             // A handler may have given the call's error, so a check that learnt nothing must not say that nothing ran.
             unlessChanged === undefined || error._tag === "VersionMismatch" ? error : fail(unlessChanged, decision)
           )

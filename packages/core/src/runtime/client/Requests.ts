@@ -19,7 +19,7 @@ import type { Caller } from "./Caller.ts"
 import { answer, type Inbox } from "./Inbox.ts"
 import type { Lease, Link } from "./Link.ts"
 import type { Voice } from "./Voice.ts"
-import type { Watchdog } from "./Watchdog.ts"
+import type { Untimed, Watchdog } from "./Watchdog.ts"
 
 export interface Options {
   readonly link: Link
@@ -32,12 +32,12 @@ export interface Options {
   readonly watch: Watchdog
 }
 
-const timedOut = (method: string, timeout: Duration.Input, { verdict }: Lease): TimedOut =>
+const timedOut = (method: string, timeout: Duration.Input, { verdict, heard }: Lease): TimedOut =>
   new TimedOut({
     trace: verdict.trace,
     message:
       `The server did not finish ${method} within ${Duration.toSeconds(timeout)} s. The request was cancelled, but may have run.` +
-      (verdict.assumed
+      (verdict.assumed && !heard
         ? ` It was sent at ${verdict.version} with no probe, and some legacy servers ignore such requests; try mode auto with the discover opening.`
         : "")
   })
@@ -89,12 +89,14 @@ export const make = ({ link, send, inbox, voice, answers, limits, timeout, watch
     first: Lease,
     method: string,
     params: JsonObject | undefined,
-    options: RequestOptions | undefined
+    options: RequestOptions | undefined,
+    untimed: Untimed
   ) {
     let next = params
-    for (let round = 0, lease = first; ; round++, lease = yield* link.lease) {
+    for (let round = 0, lease = first; ; round++, lease = yield* untimed(link.lease)) {
       const sent = yield* send(lease, {
         options,
+        untimed,
         under: ({ terms: { revision } }) => {
           if (round > 0 && !revision.features.inputRounds) return undefined
           // With no session to hold a level, it rides on each request. With no ping, the probe shows that the server is there.
@@ -137,8 +139,10 @@ export const make = ({ link, send, inbox, voice, answers, limits, timeout, watch
   ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
     const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
-    return watch(rounds(lease, method, params, options), ms, (why) =>
-      why === "late" ? timedOut(method, duration, link.current() ?? lease) : cutShort(method, lease)
+    return watch(
+      (untimed) => rounds(lease, method, params, options, untimed),
+      ms,
+      (why) => (why === "late" ? timedOut(method, duration, link.current() ?? lease) : cutShort(method, lease))
     )
   }
 

@@ -11,13 +11,20 @@ import { Roster } from "../Roster.ts"
 
 export type Why = "late" | "closed"
 
-/** Runs a call. If it has to be ended, it is interrupted, and then fails with the error for the reason. */
-export type Watchdog = <A, E>(call: Effect.Effect<A, E>, ms: number, errorOf: (why: Why) => E) => Effect.Effect<A, E>
+/** Stops a call's clock for the length of a wait that has a bound of its own. */
+export type Untimed = <A, E>(wait: Effect.Effect<A, E>) => Effect.Effect<A, E>
+
+/** Runs a call, timed from now. If it has to be ended, it is interrupted, and then fails with the error for the reason. */
+export type Watchdog = <A, E>(
+  call: (untimed: Untimed) => Effect.Effect<A, E>,
+  ms: number,
+  errorOf: (why: Why) => E
+) => Effect.Effect<A, E>
 
 type Call = Fiber.Fiber<unknown, unknown>
 
 interface Watch {
-  readonly expires: number
+  expires: number
   why: Why | undefined
 }
 
@@ -56,11 +63,23 @@ export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void
     alarm = undefined
   }
 
+  const pause = <A, E>(watch: Watch, wait: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+    Effect.suspend(() => {
+      const left = watch.expires - now()
+      watch.expires = Infinity
+      const resume = Effect.sync(() => {
+        watch.expires = now() + left
+        setAlarm(watch.expires)
+      })
+      return Effect.ensuring(wait, resume)
+    })
+
   fork(Effect.map(closing, () => end("closed", Infinity)))
 
-  return (effect, ms, errorOf) =>
-    Effect.flatMap(Effect.forkChild(effect, atOnce), (call) => {
-      const watch: Watch = { expires: now() + ms, why: undefined }
+  return (start, ms, errorOf) => {
+    const watch: Watch = { expires: now() + ms, why: undefined }
+    const effect = start((wait) => pause(watch, wait))
+    return Effect.flatMap(Effect.forkChild(effect, atOnce), (call) => {
       watched.set(call, watch)
       setAlarm(watch.expires)
       call.addObserver(() => release(call))
@@ -69,4 +88,5 @@ export const make = (clock: Clock.Clock, fork: Fork, closing: Effect.Effect<void
         (exit) => (watch.why === undefined || Exit.isSuccess(exit) ? exit : Effect.fail(errorOf(watch.why)))
       )
     })
+  }
 }
