@@ -1,5 +1,5 @@
 import * as Effect from "effect/Effect"
-import { Laws, Subject, Transcript } from "mcp-negotiate/testkit"
+import { ClientPeer, Laws, type Scenario, ServerPeer, Simulation, Subject, Transcript } from "mcp-negotiate/testkit"
 import { describe, expect, it } from "vitest"
 
 const options = { seed: 1, runs: 1500 }
@@ -68,5 +68,51 @@ describe("the laws", () => {
     const quick: Laws.Law = { name: "is quick", violation: (run) => (run.elapsedMs > 2900 ? "Too slow." : undefined) }
     const { run } = await caught(Laws.checkClient(Subject.simulatedClient(), { ...options, laws: [quick] }))
     expect(run.scenario.server.quirks).toMatchObject([{ _tag: "Silent" }])
+  })
+})
+
+describe("scenarios too rare for a few thousand runs to find", () => {
+  const [M, L] = ["2026-07-28", "2025-11-25"]
+  const lazy = { ...ClientPeer.dual(), opening: "lazy" } as const
+  const refuses = (code: number, more = {}) => ({ _tag: "Error", on: "early", code, ...more }) as const
+  const lists = (supported: Array<string>, more = {}) => refuses(-32022, { data: { supported }, ...more })
+  const slowly = [0, 1].map((nth) => ({ _tag: "Delay", to: "server", nth, ms: 3100 }) as const)
+
+  it.for<[string, Scenario, string]>([
+    [
+      "a modern error to the call that a probe is checking holds back initialize",
+      { link: "stream", client: lazy, server: ServerPeer.dual(lists([M, L], { times: 1 })), faults: slowly },
+      M
+    ],
+    [
+      "the same error, listing only legacy versions, does not",
+      { link: "stream", client: lazy, server: ServerPeer.legacy(L, lists([L])), faults: slowly },
+      L
+    ],
+    [
+      "of two lists that disagree, a client may believe the first",
+      {
+        link: "stream",
+        client: { ...lazy, versions: ["2027-01-15", M, L] },
+        server: ServerPeer.dual(lists([L], { times: 1 })),
+        rounds: [3]
+      },
+      L
+    ],
+    [
+      "an error that may be a modern handler's is not owed a second try",
+      { link: "http", client: lazy, server: ServerPeer.dual(refuses(-32601, { times: 1 })) },
+      "failed"
+    ],
+    [
+      "a server with no sessions that refuses what comes outside one is owed nothing",
+      { link: "http", client: ClientPeer.dual(), server: ServerPeer.legacy(L, { _tag: "Stateless" }, refuses(-32000)) },
+      "failed"
+    ]
+  ])("%s", async ([, scenario, end]) => {
+    const run = await Effect.runPromise(Simulation.run(scenario))
+    const broken = Laws.client.flatMap((law) => law.violation(run) ?? [])
+    expect(broken, Transcript.table(run.transcript)).toEqual([])
+    for (const { outcome, version } of run.calls) expect(outcome === "answered" ? version : outcome).toBe(end)
   })
 })

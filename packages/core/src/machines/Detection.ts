@@ -9,7 +9,7 @@
  * happens until it commands `Settle` or `Fail`. Late, repeated and stray events change nothing.
  */
 import type { Decision } from "../protocol/Decision.ts"
-import { describe } from "./Answer.ts"
+import { type Answer, describe, isModernRefusal, mutual, namesVersions } from "./Answer.ts"
 import type { Config } from "./ClientConfig.ts"
 import { exchangeRules } from "./detection/ExchangeRules.ts"
 import { confirmRules, handshakeRules } from "./detection/HandshakeRules.ts"
@@ -109,6 +109,16 @@ const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer"
   return run(answerRules[inRace ? "race" : to.method], input, describe(answer), to)
 }
 
+/** A call's modern error shows the era as a probe's would, so the probe's silence no longer leads to `initialize`. */
+const onOverheard = (state: State, answer: Answer): Step => {
+  const { modern, legacy } = state.config
+  const pointsAtLegacy = mutual(modern, answer).length === 0 && mutual(legacy, answer).length > 0
+  const isModern = answer.error !== undefined && (namesVersions(answer) || isModernRefusal(answer)) && !pointsAtLegacy
+  return isModern && state.phase === "probing" && onStream(state)
+    ? enter({ ...state, modern: true }, "probing")
+    : stay(state)
+}
+
 const onTimer = (state: State, timer: Timer): Step => {
   const [to] = state.open
   if (to === undefined || (timer !== "deadline" && timer !== state.timer)) return stay(state)
@@ -127,6 +137,8 @@ export const step = (state: State, event: Event): Step => {
   switch (event._tag) {
     case "Answer":
       return onAnswer(state, event)
+    case "Overheard":
+      return onOverheard(state, event.answer)
     case "Timer":
       return onTimer(state, event.timer)
     case "Connected":

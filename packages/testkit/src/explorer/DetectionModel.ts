@@ -38,17 +38,14 @@ const events = ({ state, onStream }: Node): ReadonlyArray<Input> => {
   const letters = lettersOn(onStream ? "stream" : "exchange")
   const answers = (ref: number | null, some: ReadonlyArray<Letter>): ReadonlyArray<Input> =>
     some.map((letter) => ({ _tag: "Answer", ref, answer: letter.answer, letter }))
+  const errors = letters.filter(({ answer }) => answer.error !== undefined)
   return [
     ...(state.phase === "idle" ? starts : starts.slice(0, 1)),
     ...untimely,
     // Any open message may be answered next, which is every reordering.
     ...state.open.flatMap(({ ref }) => answers(ref, letters)),
-    ...(onStream
-      ? answers(
-          null,
-          letters.filter(({ answer }) => answer.error !== undefined)
-        )
-      : []),
+    ...(onStream ? answers(null, errors) : []),
+    ...(onStream ? errors.map((letter): Input => ({ _tag: "Overheard", answer: letter.answer, letter })) : []),
     // A late or repeated answer, to a message that is no longer open.
     ...answers(0, letters.slice(0, 2))
   ]
@@ -68,7 +65,7 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
 
   const asked =
     event._tag === "Answer" ? before.state.open.find(({ ref }) => event.ref === null || ref === event.ref) : undefined
-  const letter = asked?.method === "server/discover" ? event.letter : undefined
+  const letter = asked?.method === "server/discover" || event._tag === "Overheard" ? event.letter : undefined
   const speaks = (ours: ReadonlyArray<string>): boolean => letter?.names.some((name) => ours.includes(name)) === true
   const status = letter?.answer.http?.status ?? 0
   const pointsAtLegacy = speaks(config.legacy) && !speaks(config.modern)

@@ -87,6 +87,11 @@ const neverDowngrades: Law = {
   name: "never falls back after a modern error",
   violation: ({ scenario, calls, transcript }) => {
     const steps = stepsOf(transcript)
+    const forbids = (message: Wire.Message | undefined): boolean => {
+      const mutual = Wire.mutual(versionsOf(scenario.client), Wire.listOf(message) ?? [])
+      const invited = mutual.length > 0 && !mutual.some(Wire.isModern)
+      return Wire.isModernError(message) && !invited
+    }
     return first(steps, (step, index) => {
       if (!isRequest(step, "initialize")) return undefined
       // An earlier round's evidence may be out of date.
@@ -101,17 +106,9 @@ const neverDowngrades: Law = {
         heard.findLast(({ answers }) => isRequest(answers, "server/discover")) ?? heard.at(-1) ?? {}
       // Of two copies of a request that are out at once, the client may believe the one that is answered first.
       const meanwhile = heard.filter((answer) => asked !== undefined && steps.indexOf(answer) > steps.indexOf(asked))
-      if (
-        meanwhile.some(
-          (answer) => answer.answers?.message?.method === asked?.message?.method && !Wire.isModernError(answer.message)
-        )
-      )
-        return undefined
-      const mutual = Wire.mutual(versionsOf(scenario.client), Wire.listOf(message) ?? [])
-      const invited = mutual.length > 0 && !mutual.some(Wire.isModern)
-      return (
-        Wire.isModernError(message) && !invited && `The client sent initialize after error ${message?.error?.code}.`
-      )
+      const copies = meanwhile.filter(({ answers }) => answers?.message?.method === asked?.message?.method)
+      const forbidden = forbids(message) && copies.every((answer) => forbids(answer.message))
+      return forbidden && `The client sent initialize after error ${message?.error?.code}.`
     })
   }
 }

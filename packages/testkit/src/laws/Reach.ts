@@ -9,6 +9,7 @@ import * as Wire from "../Wire.ts"
 type Weight = "harmless" | "obstacle" | "fatal"
 
 const transient = [408, 429, 502, 503, 504]
+const gateCodes = [-32700, -32600, -32000, -32001]
 // A restart waits a second time, and both waits must fit in a request's timeout.
 const longestWaitMs = 20_000
 
@@ -47,6 +48,8 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
     const { on, times = Infinity } = quirk
     // No client has reason to send these, but a legacy one its calls.
     if (on === "mixed" || (on === "unversioned" && server.versions.every(Wire.isModern))) return "harmless"
+    // With no sessions, every call is early.
+    if (on === "early" && !onStream && find(quirks, "Stateless")) return "fatal"
     const opens = on === "probe" || (on === "early" && !guesses)
     const brief = times <= 2 && (on === "probe" || on === "initialize")
     switch (quirk._tag) {
@@ -61,7 +64,9 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
         const alone = quirks.every((other) => other === quirk || !("on" in other))
         if (code === -32022)
           return given(alone && on === "probe" && times === 1 && honest && Wire.mutual(modern, listed).length > 0)
-        const refusesLazy = on === "early" && !onStream && status >= 400
+        // If a probe then bears the guess out, an error that a handler could have given must reach the caller.
+        const mayHaveRun = times < Infinity && server.versions.some(Wire.isModern) && !gateCodes.includes(code)
+        const refusesLazy = on === "early" && !onStream && status >= 400 && !mayHaveRun
         return given(!Wire.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
       }
       case "Result":

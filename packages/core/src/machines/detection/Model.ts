@@ -77,6 +77,8 @@ export type Event =
   | { readonly _tag: "Start"; readonly prior?: Prior | undefined }
   /** `ref` is null for an error with a missing or invented id on a shared stream. */
   | { readonly _tag: "Answer"; readonly ref: number | null; readonly answer: Answer }
+  /** The answer to a modern call that was already out on the shared stream. */
+  | { readonly _tag: "Overheard"; readonly answer: Answer }
   | { readonly _tag: "Timer"; readonly timer: Timer }
   /** The stream of the last `Connect` is open. */
   | { readonly _tag: "Connected" }

@@ -118,6 +118,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
       const purpose = plan.onId === undefined ? "call" : "subscription"
       const { answer } = yield* attempt(lease, { message, text, terms, purpose, headers, options: plan.options })
       lease.heard ||= answer.fault === undefined
+      if (verdict.era === "modern") link.overhear(lease.wire, answer)
       const step = judge(state, method, lease, verdict.assumed, answer)
       const { command, decision } = step
       state = step.state

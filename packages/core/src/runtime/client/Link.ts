@@ -46,6 +46,8 @@ export interface Link {
   readonly drop: (lease: Lease, prior: Detection.Prior | undefined, decision?: Decision) => boolean
   /** Drops a lease, and its stored verdict too, since this client may never negotiate again. */
   readonly doubt: (lease: Lease, decision: Decision) => Effect.Effect<void>
+  /** Passes a modern call's answer to a negotiation that began while the call was out. */
+  readonly overhear: Wires.Wires["overhear"]
   /** Fails when the client closes. Work in a caller's own fiber races it, since no scope of ours would end that. */
   readonly closed: Effect.Effect<never, ClientError>
   /** Succeeds at the same moment, for those who need no error. */
@@ -233,6 +235,7 @@ export const make = Effect.fnUntraced(function* (options: Options) {
     discovered,
     drop,
     doubt: (stale, decision) => Effect.suspend(() => (drop(stale, doubted, decision) ? memory.forget : Effect.void)),
+    overhear: wires.overhear,
     closed: Effect.andThen(Deferred.await(closed), Effect.failSync(closedError)),
     closing: Deferred.await(closed),
     current: () => current,

@@ -1,5 +1,6 @@
 /** The wire that a client is on: its exchanges, or the latest of its streams. Only that one is heard from. */
 import * as Effect from "effect/Effect"
+import type { Answer } from "../../machines/Answer.ts"
 import type * as Detection from "../../machines/Detection.ts"
 import type { Fault } from "../../protocol/Fault.ts"
 import type { Transport } from "../Transport.ts"
@@ -18,6 +19,8 @@ export interface Wires {
   readonly connect: (via: "primary" | "fallback") => void
   /** Sets who hears of a stream's events. */
   readonly watch: (listener: ((event: Detection.Event) => void) | undefined) => void
+  /** Tells that listener of a call's answer, if it came on the wire that is in use. */
+  readonly overhear: (wire: Wire, answer: Answer) => void
   /** Gives up the connection, and the session if one was opened. */
   readonly disconnect: (terms: Terms | undefined) => Effect.Effect<void>
 }
@@ -70,6 +73,7 @@ export const make = (options: Options): Wires => {
     },
     connect,
     watch: (listener) => (watcher = listener),
+    overhear: (wire, answer) => wire === active && watcher?.({ _tag: "Overheard", answer }),
     disconnect: (terms) => (active === exchanges ? exchanges?.end(terms) : stream?.close) ?? Effect.void
   }
 }
