@@ -100,6 +100,17 @@ describe("scenarios too rare for a few thousand runs to find", () => {
       L
     ],
     [
+      "a refusal names the versions though the server hangs up after it",
+      {
+        link: "stream",
+        client: ClientPeer.dual(),
+        server: { versions: ["2027-01-15"], quirks: [{ _tag: "SlowStart", ms: 4500 }] },
+        faults: [{ _tag: "Close", to: "client", nth: 1 }],
+        restartable: false
+      },
+      "failed"
+    ],
+    [
       "an error that may be a modern handler's is not owed a second try",
       { link: "http", client: lazy, server: ServerPeer.dual(refuses(-32601, { times: 1 })) },
       "failed"
@@ -114,5 +125,13 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     const broken = Laws.client.flatMap((law) => law.violation(run) ?? [])
     expect(broken, Transcript.table(run.transcript)).toEqual([])
     for (const { outcome, version } of run.calls) expect(outcome === "answered" ? version : outcome).toBe(end)
+  })
+
+  it("a server speaks the versions of its second redeployment too", async () => {
+    const swaps = [M, L].map((version, at) => ({ _tag: "Redeploys", after: at + 1, versions: [version] }) as const)
+    const scenario = { link: "http", client: ClientPeer.dual(), server: ServerPeer.modern(...swaps) } as const
+    const run = await Effect.runPromise(Simulation.run({ ...scenario, rounds: [1, 1, 1] }))
+    expect(run.calls.map(({ version }) => version)).toEqual([M, M, L])
+    expect(Laws.client.flatMap((law) => law.violation(run) ?? [])).toEqual([])
   })
 })

@@ -39,11 +39,11 @@ const bothSpeak: Law = {
   name: "the agreed version is one that both speak",
   violation: ({ scenario: { link, client, server, stored }, calls, transcript }) => {
     const quirks = quirksOn(link, server)
-    const redeployed = find(quirks, "Redeploys")?.versions
-    const theirs = [...server.versions, ...(redeployed ?? [])]
+    const redeployed = quirks.flatMap((quirk) => (quirk._tag === "Redeploys" ? [quirk.versions] : []))
+    const theirs = [server.versions, ...redeployed].flat()
     // Only an honest answer to a probe keeps a modern request from a legacy server that would run it.
-    const wasLegacy = [server.versions, redeployed ?? server.versions].some((versions) => !versions.some(Wire.isModern))
-    const unprobed = (client.opening ?? "discover") !== "discover" || stored !== undefined || redeployed !== undefined
+    const wasLegacy = [server.versions, ...redeployed].some((versions) => !versions.some(Wire.isModern))
+    const unprobed = (client.opening ?? "discover") !== "discover" || stored !== undefined || redeployed.length > 0
     const misled = wasLegacy && (unprobed || quirks.some((quirk) => quirk._tag === "Error" && quirk.data))
     // These clients bend the very place where the wire shows a version.
     const bent = client.quirks?.some(({ _tag }) => _tag === "Header" || _tag === "Meta" || _tag === "SkipsHandshake")

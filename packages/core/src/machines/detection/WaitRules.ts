@@ -1,5 +1,6 @@
 /** What happens when no answer comes: a timer fires, or the stream closes. */
 import type { Fault } from "../../protocol/Fault.ts"
+import { mutual, namesVersions } from "../Answer.ts"
 import type { Config } from "../ClientConfig.ts"
 import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../Rule.ts"
@@ -109,6 +110,12 @@ const mayRestart = ({ state, config }: Closed): boolean => config.traits.restart
 
 const afterExit = (state: State): State => ({ ...state, restartedAfterExit: true, tried: [] })
 
+/** A refusal that was waiting for the other half of a race says more than the exit after it. */
+const heldMismatch = ({ held, config }: State): Failure.Failure | undefined =>
+  held !== null && namesVersions(held.answer) && mutual([...config.modern, ...config.legacy], held.answer).length === 0
+    ? Failure.nothingMutual(config, held.to.method, held.answer)
+    : undefined
+
 export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
     id: "closed.sse",
@@ -150,19 +157,22 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
     id: "closed.gone",
     given: "A second exit, or a transport that cannot restart",
-    outcome: "Fail with the exit code and the end of stderr",
+    outcome: "Fail with the exit code and the end of stderr, or with both lists if it had just listed nothing mutual",
     spec: Spec.exit,
     when: otherwise,
     decide: ({ state, config, fault }) =>
-      fail(state, {
-        _tag: "ConnectionFailed",
-        message: Failure.explain(
-          `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
-          fault,
-          config.legacy.length === 0 && !state.modern
-            ? "Some legacy servers exit on the probe; mode auto gets past that."
-            : ""
-        )
-      })
+      fail(
+        state,
+        heldMismatch(state) ?? {
+          _tag: "ConnectionFailed",
+          message: Failure.explain(
+            `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
+            fault,
+            config.legacy.length === 0 && !state.modern
+              ? "Some legacy servers exit on the probe; mode auto gets past that."
+              : ""
+          )
+        }
+      )
   }
 ]
