@@ -9,14 +9,14 @@
  * happens until it commands `Settle` or `Fail`. Late, repeated and stray events change nothing.
  */
 import type { Decision } from "../protocol/Decision.ts"
-import { type Answer, describe, isModernRefusal, mutual, namesVersions } from "./Answer.ts"
+import { type Answer, describe } from "./Answer.ts"
 import type { Config } from "./ClientConfig.ts"
 import { exchangeRules } from "./detection/ExchangeRules.ts"
 import { confirmRules, handshakeRules } from "./detection/HandshakeRules.ts"
 import type { Answered, Command, Event, Move, Prior, Sent, State, Timer } from "./detection/Model.ts"
 import { enter, onStream, patienceMs } from "./detection/Moves.ts"
 import { probeRules } from "./detection/ProbeRules.ts"
-import { raceRules } from "./detection/RaceRules.ts"
+import { overtakes, raceRules } from "./detection/RaceRules.ts"
 import { startRules } from "./detection/StartRules.ts"
 import { closeRules, timerRules } from "./detection/WaitRules.ts"
 import { decisionOf, firstMatch, type Rule, type RuleInfo } from "./Rule.ts"
@@ -110,14 +110,13 @@ const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer"
 }
 
 /** A call's modern error shows the era as a probe's would, so the probe's silence no longer leads to `initialize`. */
-const onOverheard = (state: State, answer: Answer): Step => {
-  const { modern, legacy } = state.config
-  const pointsAtLegacy = mutual(modern, answer).length === 0 && mutual(legacy, answer).length > 0
-  const isModern = answer.error !== undefined && (namesVersions(answer) || isModernRefusal(answer)) && !pointsAtLegacy
-  return isModern && state.phase === "probing" && onStream(state)
+const onOverheard = (state: State, answer: Answer): Step =>
+  state.phase === "probing" &&
+  onStream(state) &&
+  answer.error !== undefined &&
+  overtakes({ config: state.config, answer })
     ? enter({ ...state, modern: true }, "probing")
     : stay(state)
-}
 
 const onTimer = (state: State, timer: Timer): Step => {
   const [to] = state.open

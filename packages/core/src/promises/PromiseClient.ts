@@ -87,18 +87,19 @@ const callbackOf = <A>(callback: ((value: A) => unknown) | undefined) =>
   callback && ((value: A): Effect.Effect<void> => Effect.asVoid(Effect.orDie(attempt(() => callback(value)))))
 
 /** The value of the fiber that `start` gives, which `signal` interrupts. */
-const abortable = async <A>(
+const abortable = <A>(
   start: () => Fiber.Fiber<A, unknown>,
   signal: AbortSignal | undefined,
   whyInterrupted: () => unknown = closed
 ): Promise<A> => {
-  signal?.throwIfAborted()
+  if (signal === undefined) return outcome(start(), whyInterrupted)
+  if (signal.aborted) return Promise.reject(signal.reason)
   const fiber = start()
   const interrupt = (): void => fiber.interruptUnsafe()
-  if (signal?.aborted) interrupt()
-  signal?.addEventListener("abort", interrupt)
-  fiber.addObserver(() => signal?.removeEventListener("abort", interrupt))
-  return outcome(fiber, (): unknown => (signal?.aborted ? signal.reason : whyInterrupted()))
+  if (signal.aborted) interrupt()
+  signal.addEventListener("abort", interrupt)
+  fiber.addObserver(() => signal.removeEventListener("abort", interrupt))
+  return outcome(fiber, (): unknown => (signal.aborted ? signal.reason : whyInterrupted()))
 }
 
 /** Opens a stream in a scope of its own, which lasts until the iteration or `parent` ends. */
@@ -153,11 +154,7 @@ const make = Effect.fnUntraced(function* (options: ClientOptions, scope: Scope.C
   const close = (): Promise<void> => (closing ??= Effect.runPromise(Scope.close(scope, Exit.void)))
 
   const run = <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal, why?: () => unknown): Promise<A> =>
-    closing !== undefined
-      ? Promise.reject(closed())
-      : signal === undefined
-        ? outcome(fork(effect), why ?? closed)
-        : abortable(() => fork(effect), signal, why)
+    closing === undefined ? abortable(() => fork(effect), signal, why) : Promise.reject(closed())
 
   return {
     verdict: () => run(client.verdict),

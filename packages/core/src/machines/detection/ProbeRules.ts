@@ -6,10 +6,12 @@ import { mayBeGateway } from "./ExchangeRules.ts"
 import type { Answered, Move } from "./Model.ts"
 import { best, fail, initialize, mayFallBack, probe, settleModern, untried } from "./Moves.ts"
 
-export const offersModern = ({ config, answer }: Answered): boolean =>
+export type Heard = Pick<Answered, "config" | "answer">
+
+export const offersModern = ({ config, answer }: Heard): boolean =>
   namesVersions(answer) && mutual(config.modern, answer).length > 0
 
-export const offersLegacy = ({ config, answer }: Answered): boolean =>
+export const offersLegacy = ({ config, answer }: Heard): boolean =>
   namesVersions(answer) && mutual(config.legacy, answer).length > 0
 
 export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [

@@ -7,12 +7,12 @@ import { firstMatch, otherwise, type Rule, Spec } from "../Rule.ts"
 import { handshakeRules } from "./HandshakeRules.ts"
 import type { Answered, Move, State } from "./Model.ts"
 import { acceptedIn, confirm, enter, probe, restart } from "./Moves.ts"
-import { offersLegacy, offersModern, probeRules } from "./ProbeRules.ts"
+import { type Heard, offersLegacy, offersModern, probeRules } from "./ProbeRules.ts"
 
 const isProbe = ({ to }: Answered): boolean => to.method === "server/discover"
 
-/** Whether an answer to the probe rules out going on with the handshake. */
-const overtakes = (input: Answered): boolean =>
+/** Whether the answer to a modern request rules out the handshake. */
+export const overtakes = (input: Heard): boolean =>
   offersModern(input) || isModernRefusal(input.answer) || (namesVersions(input.answer) && !offersLegacy(input))
 
 /** The held answer, as if it had just come. */
