@@ -207,6 +207,23 @@ const corner = pick<Pick<Scenario, "server" | "faults" | "stored">>(
   { server: behind([modern], { _tag: "Error", on: "initialize", code: -32601 }), stored: "2025-11-25" },
   // A slow server that takes both the probe and the handshake.
   { server: behind(dual, { _tag: "SlowStart", ms: 4500 }, { _tag: "Sticks" }) },
+  // A server that the opening leaves in an era with no mutual version.
+  {
+    server: behind(
+      [future, ...legacy],
+      { _tag: "Sticks", strict: true },
+      { _tag: "Lists", versions: [future, ...legacy] }
+    )
+  },
+  // A refusal that comes when the next step has been taken: with a mutual version, and with none before a hang-up.
+  {
+    server: behind(
+      dual,
+      { _tag: "SlowStart", ms: 4500 },
+      { _tag: "Error", on: "early", times: 1, code: -32022, data: { supported: [modern] } }
+    )
+  },
+  { server: behind([future], { _tag: "SlowStart", ms: 4500 }), faults: [{ _tag: "Close", to: "client", nth: 1 }] },
   { server: presets["effect 4.2 legacy"] },
   { server: behind(dual, { _tag: "Error", on: "call", code: -32020 }) },
   { server: behind(dual, { _tag: "Status", on: "call", status: 429 }) }

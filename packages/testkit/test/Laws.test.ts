@@ -100,13 +100,12 @@ describe("scenarios too rare for a few thousand runs to find", () => {
       L
     ],
     [
-      "a refusal names the versions though the server hangs up after it",
+      "of two refusals that come at once, a client may report the first",
       {
-        link: "stream",
+        link: "http",
         client: ClientPeer.dual(),
-        server: { versions: ["2027-01-15"], quirks: [{ _tag: "SlowStart", ms: 4500 }] },
-        faults: [{ _tag: "Close", to: "client", nth: 1 }],
-        restartable: false
+        server: { versions: ["2027-01-15"], quirks: [refuses(-32022, { times: 1 })] },
+        faults: [{ _tag: "Delay", to: "server", nth: 0, ms: 3000 }]
       },
       "failed"
     ],
@@ -125,6 +124,16 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     const broken = Laws.client.flatMap((law) => law.violation(run) ?? [])
     expect(broken, Transcript.table(run.transcript)).toEqual([])
     for (const { outcome, version } of run.calls) expect(outcome === "answered" ? version : outcome).toBe(end)
+  })
+
+  it("a server with no sessions that refuses only the opening is owed agreement", async () => {
+    const server = ServerPeer.legacy(L, { _tag: "Stateless" }, refuses(-32000, { times: 1 }))
+    const run = await Effect.runPromise(Simulation.run({ link: "http", client: ClientPeer.dual(), server }))
+    const broken = (judged: typeof run) => Laws.client.filter((law) => law.violation(judged)).map(({ name }) => name)
+    expect(broken(run)).toEqual([])
+    expect(broken({ ...run, calls: run.calls.map((call) => ({ ...call, outcome: "failed" })) })).toEqual([
+      "agrees whenever a mutual version is reachable"
+    ])
   })
 
   it("a server speaks the versions of its second redeployment too", async () => {

@@ -69,6 +69,13 @@ const pinned = { client: { versions: [M], opening: "pinned" } } as const
 const ahead = { client: { versions: [future, M, L] } }
 const twice = { rounds: [1, 1] }
 const becomes = (...versions: Array<string>): ServerPeer.Quirk => ({ _tag: "Redeploys", after: 1, versions })
+const sticky = (strict: boolean): ServerPeer.ServerPeer => ({
+  versions: [future, L],
+  quirks: [
+    { _tag: "Sticks", strict },
+    { _tag: "Lists", versions: [future, L] }
+  ]
+})
 
 // oxfmt-ignore
 const clientRows: Array<Row> = [
@@ -104,6 +111,9 @@ const clientRows: Array<Row> = [
   ["probe.legacy initialized.delivered", "an empty 200 falls back", http(legacy(status("probe", 200))), L],
   ["probe.broken", "a server that has been modern is not downgraded", stream(dual(error("probe", -32022, 1, listing(M)), error("probe", -32601))), /^ProtocolViolation/],
   ["probe.not-modern", "a modern client says that the server is legacy", stream(legacy(), { client: ClientPeer.modern() }), /^VersionMismatch.*legacy server/],
+  ["overheard.listed", "a slow call's list settles it, whatever the probe gets", stream(dual(slow, { _tag: "Result", on: "probe", result: {} }), { client: { ...ahead.client, opening: "lazy" } }), M],
+  ["overheard.listed", "even silence", stream(dual(slow, { _tag: "Silent", on: "probe" }), { client: { ...ahead.client, opening: "lazy" } }), M],
+  ["overheard.modern", "a slow call's modern error holds back initialize", stream(dual(slow, error("call", -32021, 1)), { ...lazy, ...twice, faults: [{ _tag: "Delay", to: "client", nth: 1, ms: 10_000 }] }), /^RpcError/, M],
   ["race.late-modern race.probe-wins", "a late discover result still wins", stream(modern(slow)), M],
   ["race.late-legacy", "a late refusal lets the handshake go on", stream(legacy(slow)), L],
   ["race.initialize-first race.handshake-wins", "answers out of order give the same verdict", stream(legacy(slow), fault("Reorder", "client", 0)), L],
@@ -111,6 +121,9 @@ const clientRows: Array<Row> = [
   ["race.both-keep", "the legacy session is kept when it cannot be", stream(dual(slow, { _tag: "Sticks" }), { restartable: false }), L],
   ["initialize.unspoken", "a counter-offer that we do not speak is named", stream(ServerPeer.legacy("2024-11-05"), { client: { versions: [L] } }), /^VersionMismatch.*2024-11-05.*2025-11-25/],
   ["initialize.modern", "a modern refusal of initialize leads back to the probe", stream(modern({ _tag: "CrashesAtStart", times: 1 })), M],
+  ["initialize.stuck", "a process that a lazy call has made modern is replaced", stream(sticky(false), lazy), L],
+  ["initialize.stuck", "so is one that the probe has", stream(sticky(true)), L],
+  ["initialize.nothing-mutual", "and one that cannot be is reported", stream(sticky(true), { restartable: false }), /^VersionMismatch.*refused each one/],
   ["initialize.step-down", "a refused offer is followed by a listed one", stream(ServerPeer.legacy("2025-03-26", { _tag: "RefusesOffer", listing: true })), "2025-03-26"],
   ["initialize.step-down", "or by each older one in turn", http(ServerPeer.legacy("2024-11-05", { _tag: "RefusesOffer", listing: false })), "2024-11-05"],
   ["initialize.stale", "a stale stored verdict is forgotten", stream(modern(error("initialize", -32601)), { stored: L }), M],
@@ -125,6 +138,7 @@ const clientRows: Array<Row> = [
   ["timer.http-gone", "lasting silence on HTTP fails", http(dual({ _tag: "Silent", on: "probe" })), /^TimedOut.*4 tries/],
   ["closed.sse", "a refused event stream reports the first error", http(legacy(status("initialize", 404))), /^ConnectionFailed.*404/],
   ["closed.unreachable", "a command that cannot start fails at once", stream(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
+  ["closed.nothing-mutual", "a refusal names the versions though the server hangs up after it", stream({ versions: [future], quirks: [slow] }, { faults: [{ _tag: "Close", to: "client", nth: 1 }], restartable: false }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
   ["closed.restart-modern", "a modern client restarts with a probe", stream(dual({ _tag: "CrashesAtStart", times: 1 }), { client: ClientPeer.modern() }), M],
   ["closed.restart-legacy", "a server that dies after the probe gets initialize first", stream(presets["python 1.4"]), "2024-11-05"],
   ["closed.gone", "a second exit gives the code and stderr", stream(dual({ _tag: "CrashesAtStart" })), /^ConnectionFailed.*code 3[^]*setting is missing/],

@@ -59,6 +59,10 @@ ${prefixed(Detection, "exchange")}
 
 ${prefixed(Detection, "probe")}
 
+### A late answer to a call, while the probe is open
+
+${prefixed(Detection, "overheard")}
+
 ### The answer to initialize
 
 ${prefixed(Detection, "initialize", "initialized")}

@@ -168,8 +168,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
   {
     id: "call.silent",
     given: "Silence on a shared stream for the probe timeout, under an assumed version",
-    outcome:
-      "It may be running: keep waiting, and probe meanwhile unless the version is pinned. A late modern error to it rules out initialize",
+    outcome: "It may be running: keep waiting, and probe meanwhile unless the version is pinned",
     spec: Spec.stdio,
     when: ({ answer }) => answer.silence === true,
     decide: ({ config, state }) => ({ state, command: { _tag: "Wait", doubt: config.mode !== "pinned" } })

@@ -15,8 +15,9 @@ import { exchangeRules } from "./detection/ExchangeRules.ts"
 import { confirmRules, handshakeRules } from "./detection/HandshakeRules.ts"
 import type { Answered, Command, Event, Move, Prior, Sent, State, Timer } from "./detection/Model.ts"
 import { enter, onStream, patienceMs } from "./detection/Moves.ts"
+import { isNews, overheardRules } from "./detection/OverheardRules.ts"
 import { probeRules } from "./detection/ProbeRules.ts"
-import { overtakes, raceRules } from "./detection/RaceRules.ts"
+import { raceRules } from "./detection/RaceRules.ts"
 import { startRules } from "./detection/StartRules.ts"
 import { closeRules, timerRules } from "./detection/WaitRules.ts"
 import { decisionOf, firstMatch, type Rule, type RuleInfo } from "./Rule.ts"
@@ -39,6 +40,7 @@ export const rules: ReadonlyArray<RuleInfo> = [
   ...startRules,
   ...exchangeRules,
   ...probeRules,
+  ...overheardRules,
   ...raceRules,
   ...handshakeRules,
   ...confirmRules,
@@ -59,7 +61,7 @@ export const initial = (config: Config): State => ({
   tried: [],
   retries: 0,
   restartedAfterExit: false,
-  restartedAfterRace: false,
+  restartedForEra: false,
   probedAgain: false,
   beforeFallback: null
 })
@@ -109,14 +111,12 @@ const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer"
   return run(answerRules[inRace ? "race" : to.method], input, describe(answer), to)
 }
 
-/** A call's modern error shows the era as a probe's would, so the probe's silence no longer leads to `initialize`. */
-const onOverheard = (state: State, answer: Answer): Step =>
-  state.phase === "probing" &&
-  onStream(state) &&
-  answer.error !== undefined &&
-  overtakes({ config: state.config, answer })
-    ? enter({ ...state, modern: true }, "probing")
+const onOverheard = (state: State, answer: Answer): Step => {
+  const input = { state, config: state.config, answer }
+  return isNews(input)
+    ? run(overheardRules, input, `${describe(answer)}, to an earlier call`, state.open[0])
     : stay(state)
+}
 
 const onTimer = (state: State, timer: Timer): Step => {
   const [to] = state.open

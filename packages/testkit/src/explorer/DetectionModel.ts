@@ -110,7 +110,7 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
       verdict === undefined ||
       (config[verdict.era].includes(verdict.version) &&
         (verdict.description === null
-          ? event._tag === "Start"
+          ? event._tag === "Start" || (event._tag === "Overheard" && speaks([verdict.version]))
           : Array.isArray(listed) && listed.includes(verdict.version))),
     "it never falls back after a modern answer": !(modernHeard && sends("initialize")),
     "a guess is never stored": !(guessed && verdict?.era === "legacy" && of("Remember").length > 0),

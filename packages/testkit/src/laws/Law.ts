@@ -187,7 +187,13 @@ const reportsVersions: Law = {
   violation: ({ scenario, calls, transcript }) => {
     const ours = versionsOf(scenario.client)
     const [only, ...others] = calls
-    const last = stepsOf(transcript).findLast(({ answers }) => answers !== undefined)
+    const steps = stepsOf(transcript)
+    const sent = steps.findLastIndex(({ from, message }) => from === "client" && message?.id !== undefined)
+    const method = steps.findLast(({ answers }) => answers !== undefined)?.answers?.message?.method
+    // Of two copies of a request that are out at once, the client may believe the one that is answered first.
+    const last = steps
+      .slice(sent + 1)
+      .find(({ answers }) => answers !== undefined && answers.message?.method === method)
     const theirs = isModernRequest(last?.answers) ? (Wire.listOf(last?.message) ?? []) : []
     if (only?.error === undefined || others.length > 0 || theirs.length === 0 || last?.at !== only.endedAt)
       return undefined

@@ -33,7 +33,7 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
   const strict = onStream && find(quirks, "Sticks")?.strict === true
   const agrees = (versions: ReadonlyArray<string>): boolean => {
     if (modern.length === 0 || !versions.some(Wire.isModern)) return shakesHands(versions)
-    const listed = strict ? [] : Wire.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
+    const listed = Wire.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
     return Wire.mutual(modern, versions).length > 0 || Wire.mutual(legacy, listed).length > 0
   }
   if (!agrees(server.versions) || (client.quirks ?? []).length > 0) return false
@@ -48,8 +48,11 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
     const { on, times = Infinity } = quirk
     // No client has reason to send these, but a legacy one its calls.
     if (on === "mixed" || (on === "unversioned" && server.versions.every(Wire.isModern))) return "harmless"
-    // With no sessions, every call is early.
-    if (on === "early" && !onStream && find(quirks, "Stateless")) return "fatal"
+    const alone = quirks.every((other) => other === quirk || !("on" in other))
+    // With no sessions every call is early, so the reaction must be spent on a modern opening.
+    const opensModern = modern.length > 0 && (stored === undefined || Wire.isModern(stored))
+    const spent = times === 1 && alone && opensModern && struck.length === 0
+    if (on === "early" && !onStream && find(quirks, "Stateless") && !spent) return "fatal"
     const opens = on === "probe" || (on === "early" && !guesses)
     const brief = times <= 2 && (on === "probe" || on === "initialize")
     switch (quirk._tag) {
@@ -61,7 +64,6 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
           return given(opens && honest && !strict && Wire.mutual(legacy, listed).length > 0)
         }
         // A server that is modern to one probe and legacy to the next is owed nothing.
-        const alone = quirks.every((other) => other === quirk || !("on" in other))
         if (code === -32022)
           return given(alone && on === "probe" && times === 1 && honest && Wire.mutual(modern, listed).length > 0)
         // If a probe then bears the guess out, an error that a handler could have given must reach the caller.
@@ -94,7 +96,6 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
     switch (quirk._tag) {
       case "Banner":
       case "RunsUninitialized":
-      case "Sticks":
       case "RefusesOffer":
       case "RefusesSession":
       case "RefusesHeader":
@@ -103,6 +104,12 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
       case "MislabelsReplies":
       case "IgnoresVersionHeader":
         return "harmless"
+      case "Sticks": {
+        // Where only legacy versions are mutual, a process that the opening has made modern must be replaced.
+        const misleads = (versions: ReadonlyArray<string>): boolean =>
+          modern.length > 0 && versions.some(Wire.isModern) && Wire.mutual(modern, versions).length === 0
+        return onStream && (strict || guesses) && misleads(server.versions) ? given(restartable) : "harmless"
+      }
       case "Lists": {
         const listed = quirk.versions.filter(Wire.isDate)
         const complete = Wire.ofEra(server.versions, "modern").every((version) => listed.includes(version))

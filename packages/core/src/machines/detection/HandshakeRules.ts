@@ -6,7 +6,8 @@ import { type Answer, hasCode, hasStatus, listedIn, mutual } from "../Answer.ts"
 import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../Rule.ts"
 import type { Answered, Move, State } from "./Model.ts"
-import { acceptedIn, best, confirm, fail, first, initialize, probe, settleLegacy, untried } from "./Moves.ts"
+import { acceptedIn, best, confirm, fail, first, initialize, probe, restart, settleLegacy, untried } from "./Moves.ts"
+import { offersModern } from "./ProbeRules.ts"
 
 const isModernError = (answer: Answer): boolean => hasCode(answer, Code.UnsupportedVersion, Code.HeaderMismatch)
 
@@ -66,6 +67,21 @@ export const handshakeRules: ReadonlyArray<Rule<Answered, Move>> = [
         { _tag: "Forget" },
         probe({ ...state, modern: true, probedAgain: true }, mutual(config.modern, answer)[0] ?? best(config.modern))
       )
+  },
+  {
+    id: "initialize.stuck",
+    given: "-32022 that lists the very offer, from a process that has seen a modern request and can restart; once",
+    outcome: "Restart and open with initialize",
+    spec: Spec.eras,
+    field: "Some dual-era servers stay modern once they have seen a modern request.",
+    when: ({ state, config, to, answer }) =>
+      config.traits.restartable &&
+      state.grounds === "refused" &&
+      !state.restartedForEra &&
+      hasCode(answer, Code.UnsupportedVersion) &&
+      listedIn(answer).includes(to.version) &&
+      !offersModern({ config, answer }),
+    decide: ({ state, to }) => restart(initialize({ ...state, restartedForEra: true }, to.version))
   },
   {
     id: "initialize.step-down",

@@ -123,8 +123,8 @@ export interface State {
   readonly retries: number
   /** Whether the one restart after an exit is spent. */
   readonly restartedAfterExit: boolean
-  /** Whether the one restart after both openings succeeded is spent. */
-  readonly restartedAfterRace: boolean
+  /** Whether the one restart of a server that is stuck in the wrong era is spent. */
+  readonly restartedForEra: boolean
   /** Whether a refusal of `initialize` has already led back to the probe. */
   readonly probedAgain: boolean
   /** Set once a browser has refused to send `MCP-Protocol-Version` to this server. */

@@ -74,10 +74,10 @@ export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
     outcome: "Restart, and probe with no fallback",
     spec: Spec.eras,
     field: "Some dual-era servers stay legacy once they have accepted initialize.",
-    when: (input) => bothSucceeded(input) && input.config.traits.restartable && !input.state.restartedAfterRace,
+    when: (input) => bothSucceeded(input) && input.config.traits.restartable && !input.state.restartedForEra,
     decide: (input) => {
       const version = mutual(input.config.modern, halves(input).probed.answer)[0]
-      return restart(probe({ ...input.state, modern: true, restartedAfterRace: true, tried: [] }, version))
+      return restart(probe({ ...input.state, modern: true, restartedForEra: true, tried: [] }, version))
     }
   },
   {

@@ -110,12 +110,6 @@ const mayRestart = ({ state, config }: Closed): boolean => config.traits.restart
 
 const afterExit = (state: State): State => ({ ...state, restartedAfterExit: true, tried: [] })
 
-/** A refusal that was waiting for the other half of a race says more than the exit after it. */
-const heldMismatch = ({ held, config }: State): Failure.Failure | undefined =>
-  held !== null && namesVersions(held.answer) && mutual([...config.modern, ...config.legacy], held.answer).length === 0
-    ? Failure.nothingMutual(config, held.to.method, held.answer)
-    : undefined
-
 export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
     id: "closed.sse",
@@ -132,6 +126,20 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
     spec: Spec.exit,
     when: ({ fault }) => fault.kind === "unreachable",
     decide: ({ state, fault }) => fail(state, Failure.unreachable(fault))
+  },
+  {
+    id: "closed.nothing-mutual",
+    given: "An exit during a race, after an answer that listed nothing mutual",
+    outcome: "The refusal says more than the exit: fail, naming both lists",
+    spec: Spec.negotiation,
+    when: ({ state: { held }, config }) =>
+      held !== null &&
+      namesVersions(held.answer) &&
+      mutual([...config.modern, ...config.legacy], held.answer).length === 0,
+    decide: ({ state, config }) => {
+      const { to, answer } = released(state)
+      return fail(state, Failure.nothingMutual(config, to.method, answer))
+    }
   },
   {
     id: "closed.restart-modern",
@@ -157,22 +165,19 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
     id: "closed.gone",
     given: "A second exit, or a transport that cannot restart",
-    outcome: "Fail with the exit code and the end of stderr, or with both lists if it had just listed nothing mutual",
+    outcome: "Fail with the exit code and the end of stderr",
     spec: Spec.exit,
     when: otherwise,
     decide: ({ state, config, fault }) =>
-      fail(
-        state,
-        heldMismatch(state) ?? {
-          _tag: "ConnectionFailed",
-          message: Failure.explain(
-            `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
-            fault,
-            config.legacy.length === 0 && !state.modern
-              ? "Some legacy servers exit on the probe; mode auto gets past that."
-              : ""
-          )
-        }
-      )
+      fail(state, {
+        _tag: "ConnectionFailed",
+        message: Failure.explain(
+          `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
+          fault,
+          config.legacy.length === 0 && !state.modern
+            ? "Some legacy servers exit on the probe; mode auto gets past that."
+            : ""
+        )
+      })
   }
 ]
