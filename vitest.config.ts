@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os"
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
 
@@ -14,6 +15,8 @@ export default defineConfig({
   },
   test: {
     include: ["packages/*/test/**/*.test.ts", "test/*.test.ts"],
+    // Concurrent tests start processes, and more of those than there are cores only hold each other up.
+    maxConcurrency: availableParallelism(),
     // Only a guard against hangs: no test measures time.
     testTimeout: 120_000,
     hookTimeout: 120_000
