@@ -24,11 +24,11 @@ describe.each(["dual", "modern", "legacy"] as const)("demo-server --era %s", (er
     untested: []
   }
 
-  test("has no finding over stdio", { timeout: 120_000 }, async () => {
+  test("has no finding over stdio", async () => {
     expect(await json("check", ...patient, ...demoServer(era))).toMatchObject({ ...clean, transport: "stdio" })
   })
 
-  test("has no finding over HTTP", { timeout: 60_000 }, async () => {
+  test("has no finding over HTTP", async () => {
     expect(await json("check", ...patient, (await listening(era)).url)).toMatchObject({ ...clean, transport: "http" })
   })
 })
@@ -53,7 +53,7 @@ const refusing = async (status: number) => {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`
 }
 
-describe("the command", { timeout: 60_000 }, () => {
+describe("the command", () => {
   test("prints the verdict first, and exits 0 when only a SHOULD is broken", async () => {
     const { code, stdout } = await run("check", ...patient, "--", process.execPath, "-e", small)
     expect(code).toBe(0)
