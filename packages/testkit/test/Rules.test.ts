@@ -113,6 +113,7 @@ const clientRows: Array<Row> = [
   ["probe.not-modern", "a modern client says that the server is legacy", stream(legacy(), { client: ClientPeer.modern() }), /^VersionMismatch.*legacy server/],
   ["overheard.listed", "a slow call's list settles it, whatever the probe gets", stream(dual(slow, { _tag: "Result", on: "probe", result: {} }), { client: { ...ahead.client, opening: "lazy" } }), M],
   ["overheard.listed", "even silence", stream(dual(slow, { _tag: "Silent", on: "probe" }), { client: { ...ahead.client, opening: "lazy" } }), M],
+  ["call.suspect overheard.listed", "another call's list is check enough, with no second probe", stream(dual(error("early", -32601, 1)), { client: { ...ahead.client, opening: "lazy" }, rounds: [3] }), M, M, M],
   ["overheard.modern", "a slow call's modern error holds back initialize", stream(dual(slow, error("call", -32021, 1)), { ...lazy, ...twice, faults: [{ _tag: "Delay", to: "client", nth: 1, ms: 10_000 }] }), /^RpcError/, M],
   ["race.late-modern race.probe-wins", "a late discover result still wins", stream(modern(slow)), M],
   ["race.late-legacy", "a late refusal lets the handshake go on", stream(legacy(slow)), L],

@@ -152,7 +152,7 @@ export const make = (config: Config, limits: Limits, voice: Voice, link: Link): 
           const { prior, unlessChanged } = command
           link.drop(lease, prior, decision)
           // Another call's guess is no check on this one's.
-          lease = yield* Effect.catch(untimed(prior._tag === "Listed" ? link.lease : link.discovered), (error) =>
+          lease = yield* Effect.catch(untimed(prior._tag === "Listed" ? link.lease : link.confirmed), (error) =>
             // A handler may have given the call's error, so a check that learnt nothing must not say that nothing ran.
             unlessChanged === undefined || error._tag === "VersionMismatch" ? error : fail(unlessChanged, decision)
           )

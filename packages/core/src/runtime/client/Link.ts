@@ -40,6 +40,8 @@ export interface Lease {
 export interface Link {
   /** The current lease, after negotiating if there is none. */
   readonly lease: Effect.Effect<Lease, ClientError>
+  /** A lease whose verdict rests on something that the server has said, and not on a guess. */
+  readonly confirmed: Effect.Effect<Lease, ClientError>
   /** A lease whose verdict has the server's own description. */
   readonly discovered: Effect.Effect<Lease, ClientError>
   /** Ends a lease and says what the next negotiation starts from. Returns false if it is too late for that. */
@@ -209,16 +211,19 @@ export const make = Effect.fnUntraced(function* (options: Options) {
     return Deferred.await(shared)
   })
 
-  const discovered: Link["discovered"] = Effect.suspend(() => {
-    // Nothing is to be assumed, so a negotiation that starts here goes straight to the probe.
-    const assumes = config.opening === "lazy" || config.mode === "pinned"
-    if (assumes && current === undefined && negotiation === undefined) next = { ...next, prior: next.prior ?? doubted }
-    return Effect.flatMap(lease, (found) => {
-      if (found.verdict.capabilities !== undefined) return Effect.succeed(found)
-      drop(found, doubted)
-      return discovered
+  /** A lease whose verdict is good enough, after a probe if the current one is not. */
+  const leaseWhere = (suffices: (verdict: Verdict) => boolean): Link["lease"] =>
+    Effect.suspend(() => {
+      // Nothing is to be assumed, so a negotiation that starts here goes straight to the probe.
+      const assumes = config.opening === "lazy" || config.mode === "pinned"
+      if (assumes && current === undefined && negotiation === undefined)
+        next = { ...next, prior: next.prior ?? doubted }
+      return Effect.flatMap(lease, (found) => {
+        if (suffices(found.verdict)) return Effect.succeed(found)
+        drop(found, doubted)
+        return leaseWhere(suffices)
+      })
     })
-  })
 
   yield* Effect.addFinalizer(() =>
     Effect.suspend(() => {
@@ -232,7 +237,8 @@ export const make = Effect.fnUntraced(function* (options: Options) {
   )
   return {
     lease,
-    discovered,
+    confirmed: leaseWhere(({ assumed }) => !assumed),
+    discovered: leaseWhere(({ capabilities }) => capabilities !== undefined),
     drop,
     doubt: (stale, decision) => Effect.suspend(() => (drop(stale, doubted, decision) ? memory.forget : Effect.void)),
     overhear: wires.overhear,
