@@ -279,11 +279,7 @@ const table: ReadonlyArray<Rule<Input, Move>> = [
     when: isUnsupported,
     decide: (input) => {
       const { config, call, answer } = input
-      const listsOurs = mutual([...config.modern, ...config.legacy], answer).length > 0
-      const failure = listsOurs
-        ? Failure.refusesItsOwn(config, answer)
-        : Failure.nothingMutual(config, call.method, answer)
-      return fail(input, failure, config.mode !== "pinned")
+      return fail(input, Failure.exhausted(config, call.method, answer), config.mode !== "pinned")
     }
   },
   {

@@ -3,7 +3,7 @@ import { quote } from "../protocol/Envelope.ts"
 import type { Fault } from "../protocol/Fault.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
-import { type Answer, describe, hasCode, hasStatusClass, listedIn, listing } from "./Answer.ts"
+import { type Answer, describe, hasCode, hasStatusClass, listedIn, listing, mutual } from "./Answer.ts"
 import type { Config } from "./ClientConfig.ts"
 
 /** The fields of the error that has the same tag. */
@@ -51,6 +51,12 @@ export const refusesItsOwn = (config: Config, answer: Answer): Failure => ({
     `The server lists ${listing(listedIn(answer))} as supported, but refused each one that this client speaks ` +
     `(${listing([...config.modern, ...config.legacy])}) again on retry. Check that all its replicas run the same release.`
 })
+
+/** A version refusal with nothing left to try, whether or not the server lists one of ours. */
+export const exhausted = (config: Config, method: string, answer: Answer): Failure =>
+  mutual([...config.modern, ...config.legacy], answer).length > 0
+    ? refusesItsOwn(config, answer)
+    : nothingMutual(config, method, answer)
 
 export const modernRefusal = (method: string, answer: Answer): Failure => ({
   _tag: "RpcError",

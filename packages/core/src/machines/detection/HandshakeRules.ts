@@ -107,13 +107,7 @@ export const handshakeRules: ReadonlyArray<Rule<Answered, Move>> = [
     outcome: "Fail, naming both lists",
     spec: Spec.legacyNegotiation,
     when: ({ answer }) => isModernError(answer) || isAboutVersion(answer),
-    decide: ({ state, config, to, answer }) => {
-      const listsOurs = mutual([...config.modern, ...config.legacy], answer).length > 0
-      return fail(
-        state,
-        listsOurs ? Failure.refusesItsOwn(config, answer) : Failure.nothingMutual(config, to.method, answer)
-      )
-    }
+    decide: ({ state, config, to, answer }) => fail(state, Failure.exhausted(config, to.method, answer))
   },
   {
     id: "initialize.try-sse",
