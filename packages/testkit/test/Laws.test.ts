@@ -110,6 +110,17 @@ describe("scenarios too rare for a few thousand runs to find", () => {
       "failed"
     ],
     [
+      "on HTTP+SSE, a late 202 does not hide a modern error",
+      {
+        link: "http",
+        client: ClientPeer.dual(),
+        server: { versions: ["2027-01-15"], quirks: [{ _tag: "SseOnly" }] },
+        faults: [{ _tag: "Delay", to: "client", nth: 3, ms: 3100 }],
+        stored: L
+      },
+      "failed"
+    ],
+    [
       "an error that may be a modern handler's is not owed a second try",
       { link: "http", client: lazy, server: ServerPeer.dual(refuses(-32601, { times: 1 })) },
       "failed"

@@ -126,6 +126,59 @@ describe.each(servers)("$era, $link", ({ serve }) => {
     }))
 })
 
+describe("a stream on which a call takes 10 s to send", () => {
+  const slow = (order: "delivers first" | "delivers last") => {
+    const server = onStream("modern", ({ id, method }) =>
+      method === "tools/call" ? [{ id, result: { ...complete, content: [] } }] : undefined
+    )
+    const wait = Effect.andThen(
+      Effect.sleep(10_000),
+      Effect.sync(() => void server.sent.push("waited"))
+    )
+    const open = () =>
+      Effect.map(server.transport.open(), ({ send, incoming }) => ({
+        incoming,
+        send: (text: string) =>
+          !text.includes("tools/call")
+            ? send(text)
+            : order === "delivers first"
+              ? Effect.andThen(send(text), wait)
+              : Effect.andThen(wait, send(text))
+      }))
+    return { ...server, transport: { ...server.transport, open } }
+  }
+
+  test("gives an answer that comes meanwhile at once, and lets the send finish", () =>
+    run(function* () {
+      const server = slow("delivers first")
+      const client = yield* connect(server)
+      expect(yield* after(1, client.request("tools/call", tool))).toMatchObject({ content: [] })
+      yield* after(10, Effect.never)
+      expect(server.sent).toEqual(["server/discover", "tools/call", "waited"])
+    }))
+
+  test("does not deliver a call that was given up meanwhile", () =>
+    run(function* () {
+      const server = slow("delivers last")
+      const client = yield* connect(server)
+      const call = yield* Effect.forkChild(client.request("tools/call", tool))
+      yield* after(1, Effect.never)
+      yield* Fiber.interrupt(call)
+      yield* after(10, Effect.never)
+      expect(server.sent).toEqual(["server/discover", "notifications/cancelled"])
+    }))
+})
+
+test("a defect in a stream's send reaches the caller", () =>
+  run(function* () {
+    const server = onStream("modern", ({ method }) => {
+      if (method === "tools/call") throw new Error("a bug in the transport")
+    })
+    const client = yield* connect(server)
+    const call = Effect.catchDefect(client.request("tools/call", tool), Effect.succeed)
+    expect(yield* after(1, call)).toMatchObject({ message: "a bug in the transport" })
+  }))
+
 test("a legacy call that is interrupted just before closing is cancelled before its session ends", () =>
   run(function* () {
     const server = onHttp("legacy")

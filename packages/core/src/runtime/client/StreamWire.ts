@@ -228,7 +228,10 @@ export const open = (
         purpose: outgoing.purpose,
         settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))
       })
-      return Effect.onExit(Effect.andThen(send(outgoing.text), Deferred.await(reply)), () => {
+      // An answer can come before its send returns, as on HTTP+SSE. The send then runs on, to keep its connection.
+      const sending = fork(Effect.catchDefect(send(outgoing.text), (defect) => Deferred.die(reply, defect)))
+      return Effect.onExit(Deferred.await(reply), () => {
+        if (pending.entries.has(id)) sending.interruptUnsafe()
         abandon(outgoing)
         return Effect.void
       })
