@@ -81,6 +81,9 @@ export const configure = (settings: Settings = {}): Config => {
   }
 }
 
+/** Every version that a client speaks, the modern ones first. */
+export const spoken = ({ modern, legacy }: Config): ReadonlyArray<string> => [...modern, ...legacy]
+
 /** The wait before a retry: what the server asked for, or else a quarter of a second that doubles. */
 export const backoffMs = (retries: number, retryAfterMs: number | undefined): number =>
   retryAfterMs ?? 250 * 2 ** retries

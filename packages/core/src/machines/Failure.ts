@@ -4,7 +4,7 @@ import type { Fault } from "../protocol/Fault.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { type Answer, describe, hasCode, hasStatusClass, listedIn, listing, mutual } from "./Answer.ts"
-import type { Config } from "./ClientConfig.ts"
+import { type Config, spoken } from "./ClientConfig.ts"
 
 /** The fields of the error that has the same tag. */
 export type Failure = { readonly message: string } & (
@@ -19,7 +19,7 @@ export const answered = (method: string, answer: Answer): string =>
   `The server answered ${method} with ${describe(answer)}.`
 
 export const mismatch = (config: Config, theirs: ReadonlyArray<string>, what: string): Failure => {
-  const ours = [...config.modern, ...config.legacy]
+  const ours = spoken(config)
   const advice =
     config.mode === "auto"
       ? "Upgrade the older side, or put a bridge between them."
@@ -45,18 +45,16 @@ export const nothingMutual = (config: Config, method: string, answer: Answer): F
 
 export const refusesItsOwn = (config: Config, answer: Answer): Failure => ({
   _tag: "VersionMismatch",
-  ours: [...config.modern, ...config.legacy],
+  ours: spoken(config),
   theirs: listedIn(answer),
   message:
     `The server lists ${listing(listedIn(answer))} as supported, but refused each one that this client speaks ` +
-    `(${listing([...config.modern, ...config.legacy])}) again on retry. Check that all its replicas run the same release.`
+    `(${listing(spoken(config))}) again on retry. Check that all its replicas run the same release.`
 })
 
 /** A version refusal with nothing left to try, whether or not the server lists one of ours. */
 export const exhausted = (config: Config, method: string, answer: Answer): Failure =>
-  mutual([...config.modern, ...config.legacy], answer).length > 0
-    ? refusesItsOwn(config, answer)
-    : nothingMutual(config, method, answer)
+  mutual(spoken(config), answer).length > 0 ? refusesItsOwn(config, answer) : nothingMutual(config, method, answer)
 
 export const modernRefusal = (method: string, answer: Answer): Failure => ({
   _tag: "RpcError",

@@ -1,7 +1,7 @@
 /** What happens when no answer comes: a timer fires, or the stream closes. */
 import type { Fault } from "../../protocol/Fault.ts"
 import { mutual, namesVersions } from "../Answer.ts"
-import type { Config } from "../ClientConfig.ts"
+import { type Config, spoken } from "../ClientConfig.ts"
 import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../Rule.ts"
 import { settleHeld } from "./HandshakeRules.ts"
@@ -133,9 +133,7 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
     outcome: "The refusal says more than the exit: fail, naming both lists",
     spec: Spec.negotiation,
     when: ({ state: { held }, config }) =>
-      held !== null &&
-      namesVersions(held.answer) &&
-      mutual([...config.modern, ...config.legacy], held.answer).length === 0,
+      held !== null && namesVersions(held.answer) && mutual(spoken(config), held.answer).length === 0,
     decide: ({ state, config }) => {
       const { to, answer } = released(state)
       return fail(state, Failure.nothingMutual(config, to.method, answer))
