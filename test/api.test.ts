@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url"
 import { describe, expect, it } from "vitest"
 import manifest from "../package.json" with { type: "json" }
-import { anonymous } from "../packages/core/src/runtime/client/Voice.ts"
+import { anonymous } from "../packages/core/src/client/RequestEncoder.ts"
 import * as Surface from "./api/Surface.ts"
 
 describe.each(Surface.read(fileURLToPath(new URL("..", import.meta.url))))(

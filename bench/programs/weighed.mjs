@@ -2,7 +2,7 @@
 // Usage: node --expose-gc weighed.mjs PORT LIMITS-AS-JSON
 import * as Effect from "effect/Effect"
 import { Server } from "mcp-negotiate"
-import { options } from "../../packages/node/dist/cli/Forecast.js"
+import { options } from "../../packages/node/dist/cli/DemoTools.js"
 import { HttpListener } from "mcp-negotiate/node"
 
 const [port, limits] = process.argv.slice(2)

@@ -4,7 +4,7 @@ import Ajv2020 from "ajv/dist/2020.js"
 import assert from "node:assert/strict"
 import { test } from "node:test"
 import { find, known, newest } from "../../packages/core/src/protocol/Revision.ts"
-import { kinds, sample, translate } from "../../packages/core/test/translate/Messages.ts"
+import { kinds, sample, translate } from "../../packages/core/test/protocol/translate/Messages.ts"
 import { schemas } from "./suite.mjs"
 
 const published = schemas()

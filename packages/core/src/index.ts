@@ -11,19 +11,19 @@ export * as Revision from "./public/Revision.ts"
 export type { SessionRecord } from "./protocol/SessionRecord.ts"
 
 /** A server that speaks every revision on behalf of another. */
-export * as Bridge from "./runtime/Bridge.ts"
+export * as Bridge from "./bridge/Bridge.ts"
 /** Finds the revisions that a server speaks, and the versioning rules that it breaks. */
-export * as Check from "./runtime/Check.ts"
+export * as Check from "./check/Check.ts"
 /** A client for servers of either era. */
-export * as Client from "./runtime/Client.ts"
-export type * from "./runtime/HttpEndpoint.ts"
+export * as Client from "./client/Client.ts"
+export type * from "./services/HttpEndpoint.ts"
 /** A server for clients of either era. */
-export * as Server from "./runtime/Server.ts"
+export * as Server from "./server/Server.ts"
 /** Where a server keeps its legacy sessions. */
-export * as SessionStore from "./runtime/SessionStore.ts"
-export * from "./runtime/Transport.ts"
+export * as SessionStore from "./services/SessionStore.ts"
+export * from "./services/Transport.ts"
 /** Where clients remember which revision a server speaks. */
-export * as VerdictStore from "./runtime/VerdictStore.ts"
+export * as VerdictStore from "./services/VerdictStore.ts"
 
 /** A server as a Web `fetch` handler. */
 export * as FetchHandler from "./transports/FetchHandler.ts"

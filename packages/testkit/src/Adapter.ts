@@ -15,7 +15,7 @@ import {
 } from "mcp-negotiate"
 import { speed } from "./RealTime.ts"
 import type { ClientSettings, ClientSubject, ServerSubject } from "./Subject.ts"
-import * as Wire from "./Wire.ts"
+import * as Spec from "./Spec.ts"
 
 /** A stream of parsed messages, in the shape that the official TypeScript SDKs call a transport. */
 export interface Channel {
@@ -64,7 +64,7 @@ const channelOf = (
     yield* Deferred.await(started)
     yield* Deferred.into(open, opened)
     const messages = Stream.filter(
-      Stream.map((yield* Deferred.await(opened)).incoming, Wire.read),
+      Stream.map((yield* Deferred.await(opened)).incoming, Spec.read),
       (it) => it !== undefined
     )
     yield* Stream.runForEach(messages, (message) => Effect.sync(() => channel.onmessage?.(message as never)))

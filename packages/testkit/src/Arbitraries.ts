@@ -6,7 +6,7 @@ import type * as ClientPeer from "./peers/ClientPeer.ts"
 import { presets } from "./peers/Presets.ts"
 import type { Quirk, ServerPeer } from "./peers/ServerQuirk.ts"
 import type { Scenario } from "./Scenario.ts"
-import * as Wire from "./Wire.ts"
+import * as Spec from "./Spec.ts"
 
 type Of<A> = Arbitrary.Arbitrary<A>
 
@@ -31,8 +31,8 @@ const shape = <A>(fields: A extends unknown ? { readonly [K in keyof A]: A[K] | 
 
 const upTo = <A>(maxLength: number, item: Of<A>): Of<ReadonlyArray<A>> => Arbitrary.array(item, { maxLength })
 
-const [modern, future] = [Wire.firstModern, Wire.unpublished(1)]
-const [legacy, dual] = [Wire.upTo("2025-11-25"), Wire.upTo(modern)]
+const [modern, future] = [Spec.firstModern, Spec.unpublished(1)]
+const [legacy, dual] = [Spec.upTo("2025-11-25"), Spec.upTo(modern)]
 
 /** A published version, or a later one. */
 export const version: Of<string> = pick(...dual, future)
@@ -40,8 +40,8 @@ export const version: Of<string> = pick(...dual, future)
 /** The versions that one side speaks: usually a whole era or both, and sometimes any few. */
 export const versions: Of<ReadonlyArray<string>> = oneOf<ReadonlyArray<string>>(
   pick(dual),
-  pick(legacy, [modern], Wire.upTo(future)),
-  pick(...legacy.map(Wire.upTo), [modern], [future], [future, modern], [future, ...legacy]),
+  pick(legacy, [modern], Spec.upTo(future)),
+  pick(...legacy.map(Spec.upTo), [modern], [future], [future, modern], [future, ...legacy]),
   Arbitrary.map(Arbitrary.array(version, { minLength: 1, maxLength: 3 }), (some) => [...new Set(some)])
 )
 
@@ -132,7 +132,7 @@ export const server: Of<ServerPeer> = oneOf(
 
 const lawfulServer: Of<ServerPeer> = oneOf(
   shape<ServerPeer>({ versions, quirks: upTo(2, lawful) }),
-  shape<ServerPeer>({ versions: pick(...legacy.map(Wire.upTo)), quirks: Arbitrary.map(probed, (one) => [one]) })
+  shape<ServerPeer>({ versions: pick(...legacy.map(Spec.upTo)), quirks: Arbitrary.map(probed, (one) => [one]) })
 )
 
 const clientShape = shape<ClientPeer.Quirk>
@@ -141,11 +141,11 @@ const clientShape = shape<ClientPeer.Quirk>
 export const clientQuirk: Of<ClientPeer.Quirk> = oneOf(
   clientShape({
     _tag: "Header",
-    name: Wire.versionHeader,
+    name: Spec.versionHeader,
     value: oneOf<string | null>(pick(null, "foobar", "", "2025-11-25, 2025-11-25", "2025-11-25, 2025-06-18"), version)
   }),
-  clientShape({ _tag: "Header", name: pick("mcp-method", "mcp-name", Wire.sessionHeader), value: pick(null, "other") }),
-  clientShape({ _tag: "Meta", key: pick(Wire.versionKey, Wire.capabilitiesKey), value: pick(null, "foobar") }),
+  clientShape({ _tag: "Header", name: pick("mcp-method", "mcp-name", Spec.sessionHeader), value: pick(null, "other") }),
+  clientShape({ _tag: "Meta", key: pick(Spec.versionKey, Spec.capabilitiesKey), value: pick(null, "foobar") }),
   clientShape({
     _tag: "AlsoSends",
     method: pick("ping", "initialize", "server/discover", "logging/setLevel", "resources/subscribe", "unknown")
@@ -232,12 +232,12 @@ const corner = pick<Pick<Scenario, "server" | "faults" | "stored">>(
 /** Requests that put a session's rules to the test, one at a time. */
 const inSession = pick<ClientPeer.Quirk>(
   ...[null, "2025-06-18", future, "foobar"].map(
-    (value) => ({ _tag: "Header", name: Wire.versionHeader, value }) as const
+    (value) => ({ _tag: "Header", name: Spec.versionHeader, value }) as const
   ),
   ...["ping", "initialize", "server/discover", "logging/setLevel", "resources/subscribe"].map(
     (method) => ({ _tag: "AlsoSends", method }) as const
   ),
-  { _tag: "Header", name: Wire.sessionHeader, value: null },
+  { _tag: "Header", name: Spec.sessionHeader, value: null },
   { _tag: "AlsoRequests", method: "DELETE" },
   { _tag: "SkipsHandshake" },
   { _tag: "Batches" }

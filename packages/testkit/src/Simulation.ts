@@ -14,7 +14,7 @@ import type { Transcript } from "./transcript/Format.ts"
 import { record } from "./transcript/Record.ts"
 import { type Step, stepsOf } from "./transcript/Step.ts"
 import * as VirtualTime from "./VirtualTime.ts"
-import * as Wire from "./Wire.ts"
+import * as Spec from "./Spec.ts"
 
 /** Who plays the scenario's parts. */
 export interface Options {
@@ -67,7 +67,7 @@ const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined
   const { message, headers } = steps[at] ?? {}
   if (message === undefined) return undefined
   const handshake = steps.findLast((step, index) => index < at && step.message?.result?.protocolVersion !== undefined)
-  const version = Wire.claimOf(message) ?? headers?.[Wire.versionHeader] ?? handshake?.message?.result?.protocolVersion
+  const version = Spec.claimOf(message) ?? headers?.[Spec.versionHeader] ?? handshake?.message?.result?.protocolVersion
   return typeof version === "string" ? version : undefined
 }
 

@@ -5,7 +5,7 @@ import { Client, type HttpOptions, Server, type Trace, type Transport } from "mc
 import type { Host } from "./Host.ts"
 import * as ClientPeer from "./peers/ClientPeer.ts"
 import * as ServerPeer from "./peers/ServerPeer.ts"
-import { ofEra } from "./Wire.ts"
+import { ofEra } from "./Spec.ts"
 
 /** What a scenario asks of a client. */
 export interface ClientSettings extends ClientPeer.ClientPeer {

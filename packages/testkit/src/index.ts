@@ -3,7 +3,7 @@ export * as Adapter from "./Adapter.ts"
 /** Generators of versions, peers, faults and scenarios. */
 export * as Arbitraries from "./Arbitraries.ts"
 /** Walks every reachable state of a machine. */
-export * as Explorer from "./Explorer.ts"
+export * as Explorer from "./explorer/Explorer.ts"
 export type { Host } from "./Host.ts"
 /** What must hold in every negotiation, and the property tests that check it. */
 export * as Laws from "./laws/Laws.ts"

@@ -10,7 +10,7 @@ import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type { LogLevel } from "../protocol/Envelope.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
-import type * as Server from "../runtime/Server.ts"
+import type * as Server from "../server/Server.ts"
 import { attempt, type Awaitable, outcome } from "./Crossing.ts"
 
 /** What a handler knows about its request and can do for it. Everything here works in both eras. */

@@ -1,7 +1,7 @@
 /** The transport interface of the official SDKs, as one end of a `Connection`. */
 import * as Effect from "effect/Effect"
-import type { Connection } from "../runtime/Transport.ts"
-import { TransportError } from "../runtime/Transport.ts"
+import type { Connection } from "../services/Transport.ts"
+import { TransportError } from "../services/Transport.ts"
 import * as PushQueue from "../transports/PushQueue.ts"
 
 /** What `connect` takes in the official TypeScript SDK, 1.x or 2.x. */

@@ -2,7 +2,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type { Headers } from "../protocol/Headers.ts"
-import type { TransportError } from "../runtime/Transport.ts"
+import type { TransportError } from "../services/Transport.ts"
 
 export const AddedHeaders: Context.Reference<Effect.Effect<Headers, TransportError>> = Context.Reference<
   Effect.Effect<Headers, TransportError>

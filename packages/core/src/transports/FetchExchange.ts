@@ -8,8 +8,8 @@ import * as HttpClientRequest from "effect/http/HttpClientRequest"
 import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
-import { type HttpReply, TransportError } from "../runtime/Transport.ts"
-import type { Exchange } from "./Route.ts"
+import { type HttpReply, TransportError } from "../services/Transport.ts"
+import type { Exchange } from "./HttpTarget.ts"
 
 /** The codes by which Node and Bun name a failure that came before the request was sent. */
 const neverSent =

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
 import type { Frame } from "../protocol/JsonRpc.ts"
-import type { HttpEndpoint, Responder } from "../runtime/HttpEndpoint.ts"
+import type { HttpEndpoint, Responder } from "../services/HttpEndpoint.ts"
 import { decode, FrameBuffer, headLength, oversized } from "./FrameBuffer.ts"
 
 const encoder = new TextEncoder()

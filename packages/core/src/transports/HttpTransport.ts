@@ -6,12 +6,12 @@ import * as HttpClient from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import type { Headers } from "../protocol/Headers.ts"
-import { type ExchangeTransport, Transport } from "../runtime/Transport.ts"
+import { type ExchangeTransport, Transport } from "../services/Transport.ts"
 import * as FetchExchange from "./FetchExchange.ts"
-import * as Route from "./Route.ts"
+import * as Route from "./HttpTarget.ts"
 import * as SseTransport from "./SseTransport.ts"
 
-export type { Exchange } from "./Route.ts"
+export type { Exchange } from "./HttpTarget.ts"
 
 /** What an HTTP transport sends, and through what. */
 export interface Options {

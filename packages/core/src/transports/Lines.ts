@@ -3,7 +3,7 @@ import type * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
-import type { Connection, TransportError } from "../runtime/Transport.ts"
+import type { Connection, TransportError } from "../services/Transport.ts"
 import { decode, FrameBuffer, oversized } from "./FrameBuffer.ts"
 
 /** Both directions of a stream of bytes. */

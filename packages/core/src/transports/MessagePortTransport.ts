@@ -7,7 +7,7 @@ import * as Latch from "effect/Latch"
 import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import * as Semaphore from "effect/Semaphore"
-import { type StreamTransport, Transport, TransportError } from "../runtime/Transport.ts"
+import { type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
 import * as PushQueue from "./PushQueue.ts"
 
 /** What is needed of a `MessagePort`, whether it is the Web's or Node's. */

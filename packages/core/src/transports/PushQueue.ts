@@ -7,7 +7,7 @@ import type * as Pull from "effect/Pull"
 import * as Stream from "effect/Stream"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import { exceeds } from "../protocol/Limits.ts"
-import { TransportError } from "../runtime/Transport.ts"
+import { TransportError } from "../services/Transport.ts"
 import { headLength } from "./FrameBuffer.ts"
 
 export interface PushQueue {

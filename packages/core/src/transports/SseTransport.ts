@@ -5,10 +5,10 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { FaultKind } from "../protocol/Fault.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
-import * as Events from "../runtime/Events.ts"
-import { type HttpReply, type StreamTransport, TransportError } from "../runtime/Transport.ts"
+import * as Events from "../protocol/Events.ts"
+import { type HttpReply, type StreamTransport, TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
-import { type Route, sameOrigin } from "./Route.ts"
+import { type Route, sameOrigin } from "./HttpTarget.ts"
 
 const fail = (kind: FaultKind, message: string): Effect.Effect<never, TransportError> =>
   Effect.fail(new TransportError({ kind, message }))

@@ -4,10 +4,10 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { Header, type Headers } from "../protocol/Headers.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
-import type { ExchangeTransport, HttpRequest, StreamTransport, Transport } from "../runtime/Transport.ts"
-import type { TransportError } from "../runtime/Transport.ts"
+import type { ExchangeTransport, HttpRequest, StreamTransport, Transport } from "../services/Transport.ts"
+import type { TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
-import { normalise } from "./Route.ts"
+import { normalise } from "./HttpTarget.ts"
 
 /**
  * Something that crossed a transport. `channel` numbers the connections or exchanges from 1. On an exchange, `Received`

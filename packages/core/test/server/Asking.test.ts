@@ -1,7 +1,7 @@
 import * as Effect from "effect/Effect"
 import type { JsonObject, Server } from "mcp-negotiate"
 import { describe, expect, test } from "vitest"
-import { connect, links, question, run, tool } from "../features/Pair.ts"
+import { connect, links, question, run, tool } from "../Pair.ts"
 
 const saying = (message: string) => ({ ...question, params: { ...question.params, message } })
 

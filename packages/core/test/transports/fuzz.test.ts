@@ -7,7 +7,7 @@ import { defaultLimits, Lines } from "mcp-negotiate"
 import { describe, expect, it } from "vitest"
 import { decodeValue, encodeValue, versionOf } from "../../src/protocol/Headers.ts"
 import * as JsonRpc from "../../src/protocol/JsonRpc.ts"
-import * as Events from "../../src/runtime/Events.ts"
+import * as Events from "../../src/protocol/Events.ts"
 
 const Dice = Schema.Array(Schema.Int.check(Schema.isBetween({ minimum: 0, maximum: 65_535 }))).check(
   Schema.isMinLength(4),

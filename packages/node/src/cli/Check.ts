@@ -54,7 +54,7 @@ const transportTo = (launch: HostConfig.Launch): Effect.Effect<Transport> =>
   "url" in launch
     ? Target.transport(launch)
     : Effect.promise(async () =>
-        (await import("../ChildProcessTransport.ts")).make(launch.command, launch.args, launch)
+        (await import("../transports/ChildProcessTransport.ts")).make(launch.command, launch.args, launch)
       )
 
 type Checker = (name: string, launch: HostConfig.Launch) => Effect.Effect<Check.Report, Terminal.Failure>

@@ -67,7 +67,7 @@ export const cached = <A, R>(make: Effect.Effect<A, never, R>, cache: string | u
   cache === undefined
     ? make
     : Effect.flatMap(
-        Effect.promise(() => import("../FileVerdictStore.ts")),
+        Effect.promise(() => import("../stores/FileVerdictStore.ts")),
         (FileVerdictStore) => Effect.provide(make, FileVerdictStore.layer(cache))
       )
 

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { Server } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
-import * as Forecast from "./Forecast.ts"
+import * as Forecast from "./DemoTools.ts"
 import * as Listen from "./Listen.ts"
 import type { Program } from "./Program.ts"
 

@@ -29,11 +29,11 @@ export const parse = (args: Arguments.Arguments): Address | undefined => {
 export const serve = (server: Server.Server, address: Address | undefined, options?: HttpOptions): Program =>
   Effect.gen(function* () {
     if (address === undefined) {
-      const StdioTransport = yield* Effect.promise(() => import("../StdioTransport.ts"))
+      const StdioTransport = yield* Effect.promise(() => import("../transports/StdioTransport.ts"))
       if (process.stdin.isTTY) yield* note("Serving MCP on stdio, one JSON message a line. --listen PORT serves HTTP.")
       return yield* Effect.provide(server.serve, StdioTransport.layer)
     }
-    const HttpListener = yield* Effect.promise(() => import("../HttpListener.ts"))
+    const HttpListener = yield* Effect.promise(() => import("../listeners/HttpListener.ts"))
     const { url } = yield* HttpListener.listen(server, { ...options, ...address })
     yield* note(`Listening on ${url}`)
     return yield* Effect.never

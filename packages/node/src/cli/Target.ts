@@ -85,6 +85,6 @@ export const describe = (target: Target): string =>
 export const transport = (target: Target, stderr?: (text: string) => void): Effect.Effect<Transport> =>
   Effect.promise(async () =>
     "url" in target
-      ? (await import("../NodeHttpTransport.ts")).make(target.url, { headers: target.headers })
-      : (await import("../ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
+      ? (await import("../transports/NodeHttpTransport.ts")).make(target.url, { headers: target.headers })
+      : (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
   )

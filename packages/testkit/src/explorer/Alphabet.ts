@@ -1,10 +1,10 @@
 /** The finite set of answers that the client's machines are walked over: one of each kind that a rule tells apart. */
 import { type Answer, Detection, Revision } from "mcp-negotiate/machines"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 
-export const [modern, future] = [Wire.firstModern, Wire.unpublished(5)]
+export const [modern, future] = [Spec.firstModern, Spec.unpublished(5)]
 export const [legacy, older] = ["2025-11-25", "2025-03-26"]
-const [next, ancient] = [Wire.unpublished(1), "2023-01-01"]
+const [next, ancient] = [Spec.unpublished(1), "2023-01-01"]
 
 /** An answer, with what the specification makes of it. The laws read this, and never the machine's own predicates. */
 export interface Letter {

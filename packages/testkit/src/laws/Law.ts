@@ -2,7 +2,7 @@
 import { find, quirksOn } from "../peers/ServerQuirk.ts"
 import type { Run } from "../Simulation.ts"
 import { type Step, stepsOf } from "../transcript/Step.ts"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import { isReachable, versionsOf } from "./Reach.ts"
 
 /** Something that must hold in every run. */
@@ -19,7 +19,7 @@ const first = <A>(items: ReadonlyArray<A>, check: (item: A, index: number) => st
 const isRequest = (step: Step | undefined, method: string): boolean =>
   step?.from === "client" && step.message?.method === method
 const isModernRequest = (step: Step | undefined): boolean =>
-  step?.message !== undefined && Wire.claimOf(step.message) !== undefined
+  step?.message !== undefined && Spec.claimOf(step.message) !== undefined
 
 const endsInTime: Law = {
   name: "ends within its deadline",
@@ -42,14 +42,14 @@ const bothSpeak: Law = {
     const redeployed = quirks.flatMap((quirk) => (quirk._tag === "Redeploys" ? [quirk.versions] : []))
     const theirs = [server.versions, ...redeployed].flat()
     // Only an honest answer to a probe keeps a modern request from a legacy server that would run it.
-    const wasLegacy = [server.versions, ...redeployed].some((versions) => !versions.some(Wire.isModern))
+    const wasLegacy = [server.versions, ...redeployed].some((versions) => !versions.some(Spec.isModern))
     const unprobed = (client.opening ?? "discover") !== "discover" || stored !== undefined || redeployed.length > 0
     const misled = wasLegacy && (unprobed || quirks.some((quirk) => quirk._tag === "Error" && quirk.data))
     // These clients bend the very place where the wire shows a version.
     const bent = client.quirks?.some(({ _tag }) => _tag === "Header" || _tag === "Meta" || _tag === "SkipsHandshake")
     const agreed = first(stepsOf(transcript), ({ message, answers }) => {
       const version = isRequest(answers, "initialize") ? message?.result?.protocolVersion : undefined
-      const spoken = version === undefined || Wire.mutual(Wire.ofEra(theirs, "legacy"), [version]).length > 0
+      const spoken = version === undefined || Spec.mutual(Spec.ofEra(theirs, "legacy"), [version]).length > 0
       return !spoken && !find(quirks, "Result") && `The server agreed to ${JSON.stringify(version)} in a handshake.`
     })
     return (
@@ -57,7 +57,7 @@ const bothSpeak: Law = {
       first(bent ? [] : calls, ({ text, outcome, version = "no version" }) => {
         if (outcome !== "answered") return undefined
         if (!versionsOf(client).includes(version)) return `${text} went at ${version}, which the client does not speak.`
-        const excused = misled && Wire.isModern(version)
+        const excused = misled && Spec.isModern(version)
         return !theirs.includes(version) && !excused && `${text} ran at ${version}, which the server does not speak.`
       })
     )
@@ -87,10 +87,10 @@ const neverDowngrades: Law = {
   name: "never falls back after a modern error",
   violation: ({ scenario, calls, transcript }) => {
     const steps = stepsOf(transcript)
-    const forbids = (message: Wire.Message | undefined): boolean => {
-      const mutual = Wire.mutual(versionsOf(scenario.client), Wire.listOf(message) ?? [])
-      const invited = mutual.length > 0 && !mutual.some(Wire.isModern)
-      return Wire.isModernError(message) && !invited
+    const forbids = (message: Spec.Message | undefined): boolean => {
+      const mutual = Spec.mutual(versionsOf(scenario.client), Spec.listOf(message) ?? [])
+      const invited = mutual.length > 0 && !mutual.some(Spec.isModern)
+      return Spec.isModernError(message) && !invited
     }
     return first(steps, (step, index) => {
       if (!isRequest(step, "initialize")) return undefined
@@ -140,9 +140,9 @@ const probesOnce: Law = {
 
 /** How a modern request's headers differ from its body. Base64 values are taken on trust. */
 const mismatchOf = ({ event, headers = {}, message }: Step): string | undefined => {
-  if (event !== "request" || message?.id === undefined || Wire.claimOf(message) === undefined) return undefined
+  if (event !== "request" || message?.id === undefined || Spec.claimOf(message) === undefined) return undefined
   const name = message.method === "tools/call" ? { "mcp-name": message.params?.name } : {}
-  const expected = { [Wire.versionHeader]: Wire.claimOf(message), "mcp-method": message.method, ...name }
+  const expected = { [Spec.versionHeader]: Spec.claimOf(message), "mcp-method": message.method, ...name }
   return first(Object.entries(expected), ([header, body]) => {
     const value = headers[header]
     return (
@@ -165,7 +165,7 @@ const demandsEqualHeaders: Law = {
   name: "header equals body",
   violation: ({ scenario, transcript }) =>
     first(stepsOf(transcript), ({ answers, status, message }) => {
-      const mismatch = answers && scenario.server.versions.some(Wire.isModern) && mismatchOf(answers)
+      const mismatch = answers && scenario.server.versions.some(Spec.isModern) && mismatchOf(answers)
       const refused = status === 400 && message?.error !== undefined
       return mismatch && status !== undefined && !refused && `The server answered ${status} when ${mismatch}.`
     })
@@ -194,12 +194,12 @@ const reportsVersions: Law = {
     const last = steps
       .slice(sent + 1)
       .find(({ answers }) => answers !== undefined && answers.message?.method === method)
-    const theirs = isModernRequest(last?.answers) ? (Wire.listOf(last?.message) ?? []) : []
+    const theirs = isModernRequest(last?.answers) ? (Spec.listOf(last?.message) ?? []) : []
     if (only?.error === undefined || others.length > 0 || theirs.length === 0 || last?.at !== only.endedAt)
       return undefined
     const said = only.error.message
     const named = theirs.every((version) => said.includes(version)) && ours.some((version) => said.includes(version))
-    return named || Wire.mutual(ours, theirs).length > 0
+    return named || Spec.mutual(ours, theirs).length > 0
       ? undefined
       : `The error does not name both sides' versions: ${said}`
   }
@@ -209,11 +209,11 @@ const namesVersions: Law = {
   name: "a refusal names the versions",
   violation: ({ scenario: { server }, transcript, struck }) => {
     const steps = stepsOf(transcript)
-    const modern = Wire.ofEra(server.versions, "modern")
+    const modern = Spec.ofEra(server.versions, "modern")
     return first(steps, (step) => {
       if (
         step.message?.error?.code === -32022 &&
-        Wire.mutual(server.versions, Wire.listOf(step.message) ?? []).length === 0
+        Spec.mutual(server.versions, Spec.listOf(step.message) ?? []).length === 0
       ) {
         return "Error -32022 lists none of the server's versions in data.supported."
       }

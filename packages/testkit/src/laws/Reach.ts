@@ -4,7 +4,7 @@
  */
 import { find, type Quirk, quirksOn } from "../peers/ServerQuirk.ts"
 import type { Run } from "../Simulation.ts"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 
 type Weight = "harmless" | "obstacle" | "fatal"
 
@@ -21,36 +21,36 @@ export const versionsOf = ({ versions, opening }: Run["scenario"]["client"]): Re
 export const isReachable = ({ scenario, struck }: Run): boolean => {
   const { link, client, server, rounds = [1], restartable = true, credentials = false, stored } = scenario
   const quirks = quirksOn(link, server)
-  const [modern, legacy] = [Wire.ofEra(versionsOf(client), "modern"), Wire.ofEra(versionsOf(client), "legacy")]
+  const [modern, legacy] = [Spec.ofEra(versionsOf(client), "modern"), Spec.ofEra(versionsOf(client), "legacy")]
   const onStream = link === "stream"
 
   // A handshake is one offer and one counter-offer, so a version that both speak can still be out of its reach.
   const shakesHands = (versions: ReadonlyArray<string>): boolean => {
-    const theirs = Wire.ofEra(versions, "legacy")
-    if (find(quirks, "RefusesOffer")) return Wire.mutual(legacy, theirs).length > 0
-    return Wire.mutual(legacy.slice(0, 1), theirs).length > 0 || Wire.mutual(theirs.slice(0, 1), legacy).length > 0
+    const theirs = Spec.ofEra(versions, "legacy")
+    if (find(quirks, "RefusesOffer")) return Spec.mutual(legacy, theirs).length > 0
+    return Spec.mutual(legacy.slice(0, 1), theirs).length > 0 || Spec.mutual(theirs.slice(0, 1), legacy).length > 0
   }
   const strict = onStream && find(quirks, "Sticks")?.strict === true
   const agrees = (versions: ReadonlyArray<string>): boolean => {
-    if (modern.length === 0 || !versions.some(Wire.isModern)) return shakesHands(versions)
-    const listed = Wire.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
-    return Wire.mutual(modern, versions).length > 0 || Wire.mutual(legacy, listed).length > 0
+    if (modern.length === 0 || !versions.some(Spec.isModern)) return shakesHands(versions)
+    const listed = Spec.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
+    return Spec.mutual(modern, versions).length > 0 || Spec.mutual(legacy, listed).length > 0
   }
   if (!agrees(server.versions) || (client.quirks ?? []).length > 0) return false
 
-  const guesses = modern.length > 0 && ((client.opening ?? "discover") !== "discover" || Wire.isModern(stored))
+  const guesses = modern.length > 0 && ((client.opening ?? "discover") !== "discover" || Spec.isModern(stored))
   const passesForLegacy = shakesHands(server.versions) && !strict
   // After an exit or a silence a client tries `initialize` first, which must either work or be refused as modern.
-  const survivesDetour = legacy.length === 0 || server.versions.every(Wire.isModern) || passesForLegacy
+  const survivesDetour = legacy.length === 0 || server.versions.every(Spec.isModern) || passesForLegacy
   const given = (condition: boolean, weight: Weight = "obstacle"): Weight => (condition ? weight : "fatal")
 
   const ofReaction = (quirk: Extract<Quirk, { on: unknown }>): Weight => {
     const { on, times = Infinity } = quirk
     // No client has reason to send these, but a legacy one its calls.
-    if (on === "mixed" || (on === "unversioned" && server.versions.every(Wire.isModern))) return "harmless"
+    if (on === "mixed" || (on === "unversioned" && server.versions.every(Spec.isModern))) return "harmless"
     const alone = quirks.every((other) => other === quirk || !("on" in other))
     // With no sessions every call is early, so the reaction must be spent on a modern opening.
-    const opensModern = modern.length > 0 && (stored === undefined || Wire.isModern(stored))
+    const opensModern = modern.length > 0 && (stored === undefined || Spec.isModern(stored))
     const spent = times === 1 && alone && opensModern && struck.length === 0
     if (on === "early" && !onStream && find(quirks, "Stateless") && !spent) return "fatal"
     const opens = on === "probe" || (on === "early" && !guesses)
@@ -58,18 +58,18 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
     switch (quirk._tag) {
       case "Error": {
         const { code, data, status = 400 } = quirk
-        const listed = Wire.listOf({ error: { code, data } }) ?? []
+        const listed = Spec.listOf({ error: { code, data } }) ?? []
         const honest = listed.length > 0 && listed.every((version) => server.versions.includes(version))
-        if (code === -32022 && !listed.some(Wire.isModern)) {
-          return given(opens && honest && !strict && Wire.mutual(legacy, listed).length > 0)
+        if (code === -32022 && !listed.some(Spec.isModern)) {
+          return given(opens && honest && !strict && Spec.mutual(legacy, listed).length > 0)
         }
         // A server that is modern to one probe and legacy to the next is owed nothing.
         if (code === -32022)
-          return given(alone && on === "probe" && times === 1 && honest && Wire.mutual(modern, listed).length > 0)
+          return given(alone && on === "probe" && times === 1 && honest && Spec.mutual(modern, listed).length > 0)
         // If a probe then bears the guess out, an error that a handler could have given must reach the caller.
-        const mayHaveRun = times < Infinity && server.versions.some(Wire.isModern) && !gateCodes.includes(code)
+        const mayHaveRun = times < Infinity && server.versions.some(Spec.isModern) && !gateCodes.includes(code)
         const refusesLazy = on === "early" && !onStream && status >= 400 && !mayHaveRun
-        return given(!Wire.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
+        return given(!Spec.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
       }
       case "Result":
         return given(on === "probe" && !("supportedVersions" in quirk.result) && passesForLegacy, "harmless")
@@ -107,12 +107,12 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
       case "Sticks": {
         // Where only legacy versions are mutual, a process that the opening has made modern must be replaced.
         const misleads = (versions: ReadonlyArray<string>): boolean =>
-          modern.length > 0 && versions.some(Wire.isModern) && Wire.mutual(modern, versions).length === 0
+          modern.length > 0 && versions.some(Spec.isModern) && Spec.mutual(modern, versions).length === 0
         return onStream && (strict || guesses) && misleads(server.versions) ? given(restartable) : "harmless"
       }
       case "Lists": {
-        const listed = quirk.versions.filter(Wire.isDate)
-        const complete = Wire.ofEra(server.versions, "modern").every((version) => listed.includes(version))
+        const listed = quirk.versions.filter(Spec.isDate)
+        const complete = Spec.ofEra(server.versions, "modern").every((version) => listed.includes(version))
         const honest = listed.every((version) => server.versions.includes(version))
         return given(complete && honest && !find(quirks, "Redeploys"), "harmless")
       }
@@ -130,7 +130,7 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
       case "Redeploys": {
         // Calls in flight when a process exits are lost, and on a stream only -32022 shows a swap that is live.
         const between = rounds.some((_, last) => rounds.slice(0, last + 1).reduce((a, b) => a + b) === quirk.after)
-        const shows = quirk.live ? quirk.versions.every(Wire.isModern) : restartable && between
+        const shows = quirk.live ? quirk.versions.every(Spec.isModern) : restartable && between
         return given(agrees(quirk.versions) && (!onStream || shows) && !disguised)
       }
       default:
@@ -151,7 +151,7 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
         // A second copy of an error with no id of ours cannot be told from the next request's answer.
         return given(!quirks.some((quirk) => "id" in quirk && quirk.id !== undefined))
       default: {
-        const method = fault.to === "server" && !onStream ? Wire.read(text)?.method : undefined
+        const method = fault.to === "server" && !onStream ? Spec.read(text)?.method : undefined
         const as = fault._tag === "Close" ? (fault.as ?? "network") : "network"
         if (as === "opaque") return given(method === "server/discover" && passesForLegacy)
         return given(as === "network" && (method === "server/discover" || method === "initialize"))

@@ -7,7 +7,7 @@ import * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { defaultLimits, type Headers, type HttpRequest, type JsonObject, Transport } from "mcp-negotiate"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import { find } from "./ServerQuirk.ts"
 
 /** One departure from a faultless client: first the common mistakes, then what puts a server's rules to the test. */
@@ -44,20 +44,20 @@ export interface ClientPeer {
 
 /** A client that speaks one legacy revision and those before it. */
 export const legacy = (newest = "2025-11-25", ...quirks: ReadonlyArray<Quirk>): ClientPeer => ({
-  versions: Wire.upTo(newest),
+  versions: Spec.upTo(newest),
   quirks
 })
 
 /** A client that speaks only 2026-07-28. */
-export const modern = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: [Wire.firstModern], quirks })
+export const modern = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: [Spec.firstModern], quirks })
 
 /** A client that speaks 2026-07-28 and every legacy revision. */
-export const dual = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: Wire.upTo(Wire.firstModern), quirks })
+export const dual = (...quirks: ReadonlyArray<Quirk>): ClientPeer => ({ versions: Spec.upTo(Spec.firstModern), quirks })
 
 class GaveUp extends Data.TaggedError("GaveUp")<{ readonly message: string }> {}
 
 interface Heard {
-  readonly message?: Wire.Message | undefined
+  readonly message?: Spec.Message | undefined
   readonly session?: string | undefined
 }
 
@@ -73,11 +73,11 @@ const connect = Effect.fnUntraced(function* (transport: Transport) {
     const send: Send = Effect.fnUntraced(function* (request, id) {
       const { headers, body } = yield* transport.exchange(request)
       let text = typeof body === "string" ? body : ""
-      const response = () => Wire.readBody(text).find(({ method }) => method === undefined)
+      const response = () => Spec.readBody(text).find(({ method }) => method === undefined)
       if (typeof body !== "string" && id !== undefined) {
         yield* Stream.runDrain(Stream.takeUntil(body, (piece) => (text += piece) !== "" && response() !== undefined))
       }
-      return { message: response(), session: headers[Wire.sessionHeader] }
+      return { message: response(), session: headers[Spec.sessionHeader] }
     }, Effect.scoped)
     return send
   }
@@ -86,7 +86,7 @@ const connect = Effect.fnUntraced(function* (transport: Transport) {
   const send: Send = Effect.fnUntraced(function* ({ body }, id) {
     if (body !== undefined) yield* connection.send(body)
     while (id !== undefined) {
-      const message = Wire.read(yield* Queue.take(inbox))
+      const message = Spec.read(yield* Queue.take(inbox))
       if (message !== undefined && message.method === undefined && (message.id ?? id) === id) return { message }
     }
     return {}
@@ -105,7 +105,7 @@ export const make = (
   Effect.gen(function* () {
     const { versions, opening = "discover", quirks = [], probeTimeoutMs = 3000, timeoutMs = 30_000 } = settings
     const ours = opening === "pinned" ? versions.toSorted().slice(-1) : versions
-    const [modern, legacy] = [Wire.ofEra(ours, "modern"), Wire.ofEra(ours, "legacy")]
+    const [modern, legacy] = [Spec.ofEra(ours, "modern"), Spec.ofEra(ours, "legacy")]
     const transport = yield* Transport
     const connected = yield* Effect.cached(Scope.provide(connect(transport), yield* Effect.scope))
     const send: Send = (request, id) => Effect.flatMap(connected, (over) => over(request, id))
@@ -116,13 +116,13 @@ export const make = (
 
     const post = (method: string, params: JsonObject, version?: string, session?: string) => {
       const id = method.startsWith("notifications/") ? undefined : ++ids
-      const isModern = Wire.isModern(version)
-      const meta: Record<string, unknown> = { [Wire.versionKey]: version, [Wire.capabilitiesKey]: {} }
+      const isModern = Spec.isModern(version)
+      const meta: Record<string, unknown> = { [Spec.versionKey]: version, [Spec.capabilitiesKey]: {} }
       const headers: Record<string, string | null | undefined> = {
         "content-type": "application/json",
         accept: "application/json, text/event-stream",
-        [Wire.versionHeader]: isModern && find(quirks, "StaleHeader") ? modern[0] : version,
-        [Wire.sessionHeader]: session,
+        [Spec.versionHeader]: isModern && find(quirks, "StaleHeader") ? modern[0] : version,
+        [Spec.sessionHeader]: session,
         "mcp-method": isModern ? method : null,
         "mcp-name": isModern && typeof params.name === "string" ? params.name : null
       }
@@ -140,7 +140,7 @@ export const make = (
       const body = JSON.stringify(find(bends, "Batches") ? [message] : message)
       return send({ method: "POST", headers: withoutNulls(headers), body }, id)
     }
-    const giveUp = ({ message }: Heard, theirs = Wire.listOf(message) ?? []) =>
+    const giveUp = ({ message }: Heard, theirs = Spec.listOf(message) ?? []) =>
       new GaveUp({
         message: `${message?.error?.message ?? "No agreement"}. Ours: ${ours.join(", ")}. Theirs: ${theirs.join(", ")}.`
       })
@@ -150,7 +150,7 @@ export const make = (
       const heard = yield* post("initialize", { protocolVersion: offer, capabilities: {}, clientInfo })
       const named = heard.message?.result?.protocolVersion
       const version = legacy.find((candidate) => candidate === named)
-      if (version === undefined) return yield* giveUp(heard, Wire.isDate(named) ? [named] : undefined)
+      if (version === undefined) return yield* giveUp(heard, Spec.isDate(named) ? [named] : undefined)
       yield* post("notifications/initialized", {}, version, heard.session)
       return { version, session: heard.session }
     })
@@ -158,18 +158,18 @@ export const make = (
     /** Reads the answer to the opening, which was a probe or a call that was refused. */
     const conclude = Effect.fnUntraced(function* (heard: Heard) {
       const { message } = heard
-      const listed = Wire.listOf(message)
+      const listed = Spec.listOf(message)
       const only = find(quirks, "FallsBackOnlyOn")
-      const isModern = Wire.isModernError(message) ? !find(quirks, "FallsBackOnModernError") : message?.result && listed
+      const isModern = Spec.isModernError(message) ? !find(quirks, "FallsBackOnModernError") : message?.result && listed
       if (!isModern && only && message?.error?.code !== only.code) return yield* giveUp(heard)
-      const [version] = isModern ? Wire.mutual([...modern, ...legacy], listed ?? []) : legacy
+      const [version] = isModern ? Spec.mutual([...modern, ...legacy], listed ?? []) : legacy
       if (version === undefined) return yield* giveUp(heard)
-      return Wire.isModern(version) ? { version } : yield* handshake(version)
+      return Spec.isModern(version) ? { version } : yield* handshake(version)
     })
 
     const negotiate = Effect.gen(function* () {
-      const [first = legacy[0] ?? ""] = find(quirks, "TrustsTheList") ? [...modern, Wire.firstModern] : modern
-      if (!Wire.isModern(first)) return yield* handshake(first)
+      const [first = legacy[0] ?? ""] = find(quirks, "TrustsTheList") ? [...modern, Spec.firstModern] : modern
+      if (!Spec.isModern(first)) return yield* handshake(first)
       if (opening !== "discover") return { version: first }
       const probe = post("server/discover", {}, first)
       const timed = transport.kind === "stream" && legacy.length > 0 && !find(quirks, "FallsBackOnlyOn")
@@ -183,7 +183,7 @@ export const make = (
 
     const attempt = Effect.fnUntraced(function* (text: string, { version, session }: Agreement) {
       for (const quirk of quirks) {
-        const headers: Headers = withoutNulls({ accept: "text/event-stream", [Wire.sessionHeader]: session })
+        const headers: Headers = withoutNulls({ accept: "text/event-stream", [Spec.sessionHeader]: session })
         if (quirk._tag === "AlsoSends") yield* post(quirk.method, {}, version, session)
         if (quirk._tag === "AlsoRequests") yield* send({ method: quirk.method, headers })
       }

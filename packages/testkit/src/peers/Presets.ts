@@ -1,10 +1,10 @@
 /** Released servers, as they answered probes, handshakes and calls in each order, on stdio and on HTTP. */
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import type { Quirk, ServerPeer } from "./ServerQuirk.ts"
 
 const peer = (versions: ReadonlyArray<string>, ...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions, quirks })
 
-const [legacy, modern, dual] = [Wire.upTo("2025-11-25"), [Wire.firstModern], Wire.upTo(Wire.firstModern)]
+const [legacy, modern, dual] = [Spec.upTo("2025-11-25"), [Spec.firstModern], Spec.upTo(Spec.firstModern)]
 const streams: Quirk = { _tag: "StreamsReplies" }
 const anyHeader: Quirk = { _tag: "IgnoresVersionHeader" }
 const sseOnly: Quirk = { _tag: "SseOnly" }
@@ -30,7 +30,7 @@ const effect = (supported: ReadonlyArray<string>): ReadonlyArray<Quirk> => [
 const releases = {
   "typescript 1.0": peer(["2024-11-05"], ...typescript1, sseOnly),
   "typescript 1.10": peer(["2024-11-05"], ...typescript1, anyHeader),
-  "typescript 1.13": peer(Wire.upTo("2025-06-18"), ...typescript1),
+  "typescript 1.13": peer(Spec.upTo("2025-06-18"), ...typescript1),
   "typescript 1.32": peer(legacy, ...typescript1),
   "typescript 1.32 stateless": peer(legacy, ...typescript1, { _tag: "Stateless" }),
   "typescript 2.6": peer(
@@ -48,7 +48,7 @@ const releases = {
     { _tag: "Exits", on: "probe", only: "http" },
     sseOnly
   ),
-  "python 1.9": peer(Wire.upTo("2025-03-26"), ...python1, anyHeader, {
+  "python 1.9": peer(Spec.upTo("2025-03-26"), ...python1, anyHeader, {
     _tag: "RefusesSession",
     status: 400,
     code: null

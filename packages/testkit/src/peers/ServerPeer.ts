@@ -5,7 +5,7 @@ import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
 import { defaultLimits, type HttpEndpoint, type Responder, TransportError } from "mcp-negotiate"
 import type { Host } from "../Host.ts"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import { find, type Quirk, quirksOn, type ServerPeer } from "./ServerQuirk.ts"
 import * as Script from "./ServerScript.ts"
 
@@ -14,15 +14,15 @@ export type { Quirk, ServerPeer } from "./ServerQuirk.ts"
 
 /** A server that speaks one legacy revision and those before it. */
 export const legacy = (newest = "2025-11-25", ...quirks: ReadonlyArray<Quirk>): ServerPeer => ({
-  versions: Wire.upTo(newest),
+  versions: Spec.upTo(newest),
   quirks
 })
 
 /** A server that speaks only 2026-07-28. */
-export const modern = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: [Wire.firstModern], quirks })
+export const modern = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: [Spec.firstModern], quirks })
 
 /** A server that speaks 2026-07-28 and every legacy revision. */
-export const dual = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: Wire.upTo(Wire.firstModern), quirks })
+export const dual = (...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions: Spec.upTo(Spec.firstModern), quirks })
 
 const unreadable = { jsonrpc: "2.0", id: null, error: { code: -32700, message: "Parse error" } }
 const exit = (code: number, stderr?: string) =>
@@ -36,7 +36,7 @@ const overStream = (script: Script.Script, quirks: ReadonlyArray<Quirk>): Host["
       if (crashes && starts++ < (crashes.times ?? Infinity)) return exit(3, "A setting is missing.")
       const process: Script.Process = {}
       const serve = Stream.runForEach(incoming, (frame) => {
-        const request = Wire.read(frame)
+        const request = Spec.read(frame)
         const answer = request === undefined ? { message: unreadable } : script.answer(request, process)
         if (answer === "exit") return exit(1)
         if (answer === "silence" || answer.message === undefined) return Effect.void
@@ -95,7 +95,7 @@ const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndp
     Effect.flatMap(slow ? ready : Effect.void, () => {
       if (method !== "POST" && find(quirks, "ServesAnyVerb")) return respond({ status: 200 }, responder)
       if (method !== "POST") return respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
-      const request = Wire.read(body)
+      const request = Spec.read(body)
       const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)
       return answer === "exit" ? Effect.void : answer === "silence" ? Effect.never : respond(answer, responder)
     })

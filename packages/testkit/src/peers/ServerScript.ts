@@ -1,6 +1,6 @@
 /** What a simulated server answers, apart from how the answer travels. It follows the specification, then its quirks. */
 import type { Headers, JsonObject } from "mcp-negotiate"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import { find, type Moment, type Quirk, type Reaction, type Wording } from "./ServerQuirk.ts"
 
 export interface Reply {
@@ -23,7 +23,7 @@ export interface Process {
 }
 
 export interface Script {
-  readonly answer: (message: Wire.Message, process: Process, headers?: Headers) => Answer
+  readonly answer: (message: Spec.Message, process: Process, headers?: Headers) => Answer
   /** Ends a session, as DELETE does. */
   readonly end: (headers: Headers) => Reply
 }
@@ -41,11 +41,11 @@ export const make = (
   const omitted = new Set(quirks.flatMap((quirk) => (quirk._tag === "Omits" ? quirk.field : [])))
   const used = new Map<Reaction, number>()
   const sessions = new Map<string, unknown>()
-  let [modern, legacy] = [Wire.ofEra(initial, "modern"), Wire.ofEra(initial, "legacy")]
+  let [modern, legacy] = [Spec.ofEra(initial, "modern"), Spec.ofEra(initial, "legacy")]
   let minted = 0
   let ran = 0
 
-  const result = ({ id }: Wire.Message, body: JsonObject): Reply => ({
+  const result = ({ id }: Spec.Message, body: JsonObject): Reply => ({
     status: 200,
     message: {
       jsonrpc: "2.0",
@@ -54,7 +54,7 @@ export const make = (
     }
   })
   const error = (
-    { id = null }: Wire.Message,
+    { id = null }: Spec.Message,
     status: number,
     code: number,
     message: string,
@@ -64,7 +64,7 @@ export const make = (
     message: { jsonrpc: "2.0", id, error: { code, message, data } }
   })
   const listed = () => has("Lists")?.versions ?? modern
-  const unsupported = (request: Wire.Message, requested: unknown): Reply =>
+  const unsupported = (request: Spec.Message, requested: unknown): Reply =>
     has("NamesNoVersions")
       ? error(request, 400, -32022, "Unsupported version")
       : error(request, 400, -32022, `Unsupported version; use ${listed().join(", ")}`, {
@@ -72,7 +72,7 @@ export const make = (
           requested
         })
 
-  const work = ({ method, params }: Wire.Message, process: Process): JsonObject | undefined => {
+  const work = ({ method, params }: Spec.Message, process: Process): JsonObject | undefined => {
     if (method === "tools/list") return { tools }
     if (method !== "tools/call") return undefined
     const text = typeof params?.arguments?.text === "string" ? params.arguments.text : ""
@@ -83,17 +83,17 @@ export const make = (
       if (!("after" in quirk) || quirk.after !== ran) continue
       sessions.clear()
       if (quirk._tag !== "Redeploys") continue
-      modern = Wire.ofEra(quirk.versions, "modern")
-      legacy = Wire.ofEra(quirk.versions, "legacy")
+      modern = Spec.ofEra(quirk.versions, "modern")
+      legacy = Spec.ofEra(quirk.versions, "legacy")
       Object.assign(process, { initialized: false, era: undefined, retired: quirk.live !== true })
     }
     return { content: [{ type: "text", text }] }
   }
 
-  const serveModern = (request: Wire.Message, process: Process, headers?: Headers): Reply => {
+  const serveModern = (request: Spec.Message, process: Process, headers?: Headers): Reply => {
     const { method, params } = request
-    const claim = Wire.claimOf(request)
-    if (claim === undefined && (method === "initialize" || !Wire.isModern(headers?.[Wire.versionHeader]))) {
+    const claim = Spec.claimOf(request)
+    if (claim === undefined && (method === "initialize" || !Spec.isModern(headers?.[Spec.versionHeader]))) {
       return unsupported(request, params?.protocolVersion)
     }
     if (claim === undefined) return error(request, 400, -32602, "The request names no version")
@@ -101,14 +101,14 @@ export const make = (
     if (sticks?.strict || (sticks && method !== "server/discover")) process.era = "modern"
     if (headers !== undefined && !has("IgnoresHeaderMismatch")) {
       const named = method !== "tools/call" || headers["mcp-name"] === params?.name
-      if (headers[Wire.versionHeader] !== claim || headers["mcp-method"] !== method || !named) {
+      if (headers[Spec.versionHeader] !== claim || headers["mcp-method"] !== method || !named) {
         return error(request, 400, -32020, "A header is missing or differs from the body")
       }
     }
     const trusts = has("ServesAnyVersion") ?? (process.served && has("ChecksVersionOnce"))
     if (!modern.some((version) => version === claim) && !trusts) return unsupported(request, claim)
     process.served ||= method !== "server/discover"
-    if (params?._meta?.[Wire.capabilitiesKey] === undefined && !has("ServesIncompleteMeta")) {
+    if (params?._meta?.[Spec.capabilitiesKey] === undefined && !has("ServesIncompleteMeta")) {
       return error(request, 400, -32602, "No capabilities")
     }
     const body = method === "server/discover" ? { supportedVersions: listed(), capabilities } : work(request, process)
@@ -121,7 +121,7 @@ export const make = (
     })
   }
 
-  const handshake = (request: Wire.Message, process: Process, headers?: Headers): Reply => {
+  const handshake = (request: Spec.Message, process: Process, headers?: Headers): Reply => {
     const offer = request.params?.protocolVersion
     if (typeof offer !== "string") return error(request, 400, -32602, "No offer")
     const spoken = legacy.some((version) => version === offer) || has("EchoesAnyVersion") !== undefined
@@ -137,11 +137,11 @@ export const make = (
     if (headers === undefined || has("Stateless")) return reply
     const session = `simulated-${++minted}`
     sessions.set(session, version)
-    return { ...reply, headers: { [Wire.sessionHeader]: session } }
+    return { ...reply, headers: { [Spec.sessionHeader]: session } }
   }
 
-  const sessionFault = (request: Wire.Message, headers: Headers): Reply | undefined => {
-    const { [Wire.sessionHeader]: session, [Wire.versionHeader]: version } = headers
+  const sessionFault = (request: Spec.Message, headers: Headers): Reply | undefined => {
+    const { [Spec.sessionHeader]: session, [Spec.versionHeader]: version } = headers
     const refuse = (status: number, usual: number, text: string, { code = usual, id, data }: Wording = {}): Reply =>
       code === null ? { status, text } : error(id === "own" ? request : { id }, status, code, text, data)
     if (!has("Stateless")) {
@@ -158,7 +158,7 @@ export const make = (
     return differs ? error(request, 400, -32020, "Not the agreed version") : undefined
   }
 
-  const serveLegacy = (request: Wire.Message, process: Process, headers?: Headers): Reply => {
+  const serveLegacy = (request: Spec.Message, process: Process, headers?: Headers): Reply => {
     if (request.method === "initialize") return handshake(request, process, headers)
     const fault = headers && sessionFault(request, headers)
     if (fault !== undefined) return fault
@@ -168,9 +168,9 @@ export const make = (
     return body === undefined ? error(request, 200, -32601, "Method not found") : result(request, body)
   }
 
-  const serve = (request: Wire.Message, process: Process, headers?: Headers): Reply => {
-    const byHeader = headers?.[Wire.sessionHeader] === undefined && Wire.isModern(headers?.[Wire.versionHeader])
-    const asModern = Wire.claimOf(request) !== undefined || (byHeader && request.method !== "initialize")
+  const serve = (request: Spec.Message, process: Process, headers?: Headers): Reply => {
+    const byHeader = headers?.[Spec.sessionHeader] === undefined && Spec.isModern(headers?.[Spec.versionHeader])
+    const asModern = Spec.claimOf(request) !== undefined || (byHeader && request.method !== "initialize")
     if (asModern && process.era === "legacy" && has("Sticks")?.strict) {
       return error(request, 400, -32600, "This connection is a legacy one")
     }
@@ -182,10 +182,10 @@ export const make = (
     if (process.wedged) return "exit"
     if (request.id === undefined || request.method === undefined) return { status: 202 }
     const [probe, initialize] = [request.method === "server/discover", request.method === "initialize"]
-    const early = !initialize && !process.initialized && headers?.[Wire.sessionHeader] === undefined
+    const early = !initialize && !process.initialized && headers?.[Spec.sessionHeader] === undefined
     const call = !probe && !initialize
-    const unversioned = call && Wire.claimOf(request) === undefined
-    const mixed = initialize && Wire.isModern(headers?.[Wire.versionHeader])
+    const unversioned = call && Spec.claimOf(request) === undefined
+    const mixed = initialize && Spec.isModern(headers?.[Spec.versionHeader])
     const now: Record<Moment, boolean> = { probe, initialize, early, call, unversioned, mixed, any: true }
     if (headers === undefined && (early || probe) && has("Wedges")) {
       process.wedged = true
@@ -220,7 +220,7 @@ export const make = (
   const end: Script["end"] = (headers) => {
     if (legacy.length === 0 || has("Stateless")) return { status: 405 }
     const fault = sessionFault({}, headers)
-    if (fault === undefined) sessions.delete(headers[Wire.sessionHeader] ?? "")
+    if (fault === undefined) sessions.delete(headers[Spec.sessionHeader] ?? "")
     return fault ?? { status: 200 }
   }
   return { answer, end }

@@ -1,13 +1,13 @@
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import type { Transcript } from "./Format.ts"
 import { type Step, stepsOf } from "./Step.ts"
 
 const shown = (value: unknown): string | undefined => (typeof value === "string" ? value : JSON.stringify(value))
 
-const aboutMessage = (message: Wire.Message): ReadonlyArray<unknown> => {
+const aboutMessage = (message: Spec.Message): ReadonlyArray<unknown> => {
   const { method, params, result, error } = message
-  const list = Wire.listOf(message)?.join(", ")
-  if (method !== undefined) return [method, Wire.claimOf(message) ?? params?.protocolVersion]
+  const list = Spec.listOf(message)?.join(", ")
+  if (method !== undefined) return [method, Spec.claimOf(message) ?? params?.protocolVersion]
   return [error ? `error ${shown(error.code)}` : "result", result?.protocolVersion, list && `[${list}]`]
 }
 
@@ -15,13 +15,13 @@ const about = ({ event, from, message, method, status, headers, text, fault }: S
   if (event === "open") return ["opens"]
   if (fault !== undefined) return [status, fault.message]
   if (event === "end" && status === undefined) return [from === "client" ? "closes" : "hangs up"]
-  const header = headers?.[Wire.versionHeader]
-  const differs = header !== undefined && from === "client" && header !== (message && Wire.claimOf(message))
+  const header = headers?.[Spec.versionHeader]
+  const differs = header !== undefined && from === "client" && header !== (message && Spec.claimOf(message))
   return [
     method ?? status,
     ...(message ? aboutMessage(message) : [text && JSON.stringify(text.slice(0, 40))]),
     differs ? `(header ${header})` : undefined,
-    headers?.[Wire.sessionHeader]
+    headers?.[Spec.sessionHeader]
   ]
 }
 

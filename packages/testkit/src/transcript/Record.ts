@@ -11,7 +11,7 @@ import {
   type Transport,
   type TransportError
 } from "mcp-negotiate"
-import { sessionHeader } from "../Wire.ts"
+import { sessionHeader } from "../Spec.ts"
 import type { Entry, Transcript } from "./Format.ts"
 
 /** A transport that is being recorded. */

@@ -8,13 +8,13 @@ import {
   type Transport,
   TransportError
 } from "mcp-negotiate"
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import type { Entry, Transcript } from "./Format.ts"
 
 /** What must be the same for a message to be the recorded one. The rest, such as the client's own version, may differ. */
 const gist = (text: string | undefined): string => {
-  const message = Wire.read(text) ?? {}
-  const version = Wire.claimOf(message) ?? message.params?.protocolVersion
+  const message = Spec.read(text) ?? {}
+  const version = Spec.claimOf(message) ?? message.params?.protocolVersion
   return JSON.stringify({ method: message.method, id: message.id, version })
 }
 

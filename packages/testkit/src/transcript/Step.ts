@@ -1,9 +1,9 @@
 /** A transcript read as whole messages, each answer tied to its request. Laws and printers work from this. */
-import * as Wire from "../Wire.ts"
+import * as Spec from "../Spec.ts"
 import type { Entry, Transcript } from "./Format.ts"
 
 export interface Step extends Entry {
-  readonly message?: Wire.Message | undefined
+  readonly message?: Spec.Message | undefined
   /** For a response, or a reply that holds none: the step that it answers. */
   readonly answers?: Step | undefined
 }
@@ -16,7 +16,7 @@ const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
   for (const entry of entries) {
     const exchange = exchanges.get(entry.channel)
     if (exchange === undefined) {
-      const message = Wire.read(entry.text)
+      const message = Spec.read(entry.text)
       const isResponse = entry.from === "server" && message !== undefined && message.method === undefined
       const onChannel = isResponse ? waiting.filter(({ channel }) => channel === entry.channel) : []
       // An error that bears no request's id is taken for the oldest one's.
@@ -33,7 +33,7 @@ const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
     exchange.body += entry.text ?? ""
     const { request, reply, body, told } = exchange
     const head = { ...entry, status: reply?.status, headers: reply?.headers }
-    const messages = Wire.readBody(body).slice(told)
+    const messages = Spec.readBody(body).slice(told)
     exchange.told += messages.length
     for (const message of messages) steps.push({ ...head, message, answers: message.method ? undefined : request })
     const over = entry.event === "end" || (entry.event === "reply" && entry.text !== undefined)

@@ -1,0 +1,77 @@
+/** A transport as the client's programs use it: messages go in, and evidence comes out. There is one for each kind. */
+import type * as Effect from "effect/Effect"
+import type { Answer } from "../machines/client/Answer.ts"
+import type { Failure } from "../machines/client/Failure.ts"
+import { Meta, withMeta } from "../protocol/Envelope.ts"
+import type { Headers } from "../protocol/Headers.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
+import type { Revision } from "../protocol/Revision.ts"
+import type { RequestOptions } from "./Api.ts"
+
+/** What a message is sent under. */
+export interface Terms {
+  readonly revision: Revision
+  readonly session?: string | undefined
+  /** Leaves out `MCP-Protocol-Version`. */
+  readonly headerless?: true | undefined
+}
+
+/** A request on its way out. */
+export interface Outgoing {
+  readonly message: JsonRpc.Request
+  readonly text: string
+  readonly terms: Terms
+  /** A `call` is cancelled when it is interrupted. So is a `subscription`, which is not expected to end. */
+  readonly purpose: "negotiation" | "call" | "subscription"
+  readonly headers?: Headers | undefined
+  readonly options?: RequestOptions | undefined
+}
+
+/** An answer, and the session id that came with it. The id is kept apart because it must not reach a trace. */
+export interface Reply {
+  readonly answer: Answer
+  readonly session?: string | undefined
+}
+
+export interface Channel {
+  readonly name: string
+  readonly kind: "stream" | "exchange"
+  readonly isOpen: () => boolean
+  readonly call: (outgoing: Outgoing) => Effect.Effect<Reply>
+  /** Sends a notification, or a response that has been serialised. */
+  readonly tell: (message: JsonRpc.Notification | string, terms: Terms) => Effect.Effect<Answer>
+}
+
+/** A notification in the form of its era. */
+export const notification = (
+  method: string,
+  params: JsonRpc.JsonObject | undefined,
+  { revision }: Terms
+): JsonRpc.Notification =>
+  JsonRpc.notification(
+    method,
+    revision.era === "modern" ? withMeta(params, { [Meta.version]: revision.version }) : params
+  )
+
+/** A user's request or notification as text, or why it cannot be sent. */
+export const encode = (message: JsonRpc.Notification, limits: Limits): string | Failure => {
+  try {
+    const text = JSON.stringify(message)
+    if (!exceeds(text, limits.messageBytes)) return text
+  } catch (cause) {
+    const problem = `The params of ${message.method} are not JSON, so nothing was sent: ${String(cause)}`
+    return { _tag: "RpcError", code: JsonRpc.Code.InvalidParams, message: problem }
+  }
+  const what = "id" in message ? "The request" : "The notification"
+  return { _tag: "LimitExceeded", limit: "messageBytes", message: overLimit(what, "messageBytes", limits) }
+}
+
+export const cancellation = ({ message, terms }: Outgoing): JsonRpc.Notification =>
+  notification("notifications/cancelled", { requestId: message.id }, terms)
+
+export const answerOf = ({ result, error }: JsonRpc.Response): Answer => (error === undefined ? { result } : { error })
+
+export const unreadableOf = ({ error, limit }: JsonRpc.Invalid): Answer => ({
+  unreadable: { message: error.message, limit }
+})

@@ -1,0 +1,265 @@
+/** One connection of a stream transport: it matches responses to requests by id, and reports how the stream ended. */
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
+import * as Stream from "effect/Stream"
+import type { Answer } from "../machines/client/Answer.ts"
+import { quote } from "../protocol/Envelope.ts"
+import type { Fault } from "../protocol/Fault.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
+import type { Fork } from "../runtime/Background.ts"
+import { Roster } from "../runtime/Roster.ts"
+import { type Connection, type StreamTransport, TransportError } from "../services/Transport.ts"
+import type { Inbox } from "./Inbox.ts"
+import { answerOf, cancellation, type Outgoing, type Terms, unreadableOf, type Channel } from "./Channel.ts"
+
+export interface StreamChannel extends Channel {
+  readonly transport: StreamTransport
+  /** Returns once no call is waiting for its answer. */
+  readonly idle: Effect.Effect<void>
+  /** Disconnects, and returns when the peer is gone. */
+  readonly close: Effect.Effect<void>
+}
+
+export interface Options {
+  readonly transport: StreamTransport
+  readonly limits: Limits
+  readonly inbox: Inbox
+  readonly fork: Fork
+  /** The terms on which to answer a server's request, or undefined in an era that has none. */
+  readonly answering: () => Terms | undefined
+  readonly onConnected: (channel: Channel) => void
+  readonly onClosed: (channel: Channel, fault: Fault) => void
+  /** Gets an error that names none of our requests. Returns whether it had a use for it. */
+  readonly onStray: (answer: Answer) => boolean
+}
+
+interface Pending {
+  readonly purpose: Outgoing["purpose"]
+  readonly settle: (answer: Answer) => void
+}
+
+/** A broken pipe comes a moment before the exit that explains it. */
+const exitGraceMs = 1000
+
+/** A server that logs to stdout would otherwise flood our log too. */
+const reportedLines = 10
+
+const faultOf = (exit: Exit.Exit<unknown, TransportError>): Fault => {
+  if (Exit.isSuccess(exit)) return { kind: "closed", message: "the server closed the connection" }
+  if (Cause.hasInterruptsOnly(exit.cause)) return { kind: "closed", message: "the client closed the connection" }
+  const error = Cause.squash(exit.cause)
+  return error instanceof TransportError
+    ? { kind: error.kind, message: error.message, stderr: error.stderr }
+    : { kind: "closed", message: `the transport failed: ${String(error)}` }
+}
+
+/**
+ * Connects once `before` has run, so that two copies of a server never run at once. `patience` comes first, and unlike
+ * `before` it is not waited for on closing.
+ */
+export const open = (
+  options: Options,
+  before: Effect.Effect<void>,
+  patience: Effect.Effect<void> = Effect.void
+): StreamChannel => {
+  const { transport, limits, inbox, fork } = options
+  const pending = new Roster<unknown, Pending>()
+  const connected = Deferred.makeUnsafe<Connection, Fault>()
+  const broken = Deferred.makeUnsafe<never, TransportError>()
+  const shrunk = Latch.makeUnsafe(false)
+  let connection: Connection | undefined
+  let fault: Fault | undefined
+  let skipped = 0
+  let lastId = 0
+  // The newest request that was answered, and the newest that came before a message that awaits no answer.
+  let answeredId = 0
+  let toldAfter = -1
+  // Answers whose id is missing or could not be read, and the requests that they may belong to.
+  let lost: { count: number; readonly suspects: Set<unknown>; readonly answer: Answer } | undefined
+
+  const blame = (): void => {
+    if (lost === undefined || lost.suspects.size > lost.count) return
+    const { suspects, answer } = lost
+    lost = undefined
+    for (const id of suspects) settle(id, answer)
+  }
+
+  /** Such an answer goes to the call that is left when the others have had theirs. */
+  const suspect = (answer: Answer): undefined => {
+    const suspects = [...pending.entries].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
+    lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer }
+    blame()
+  }
+
+  const settle = (id: unknown, answer: Answer): undefined => {
+    const request = pending.entries.get(id)
+    pending.delete(id)
+    request?.settle(answer)
+    shrunk.openUnsafe()
+    if (lost?.suspects.delete(id)) blame()
+  }
+
+  const onResponse = (response: JsonRpc.Response): Effect.Effect<void> | undefined => {
+    // Some servers turn every id into a string.
+    const id = typeof response.id === "string" ? Number(response.id || NaN) : response.id
+    const answer = answerOf(response)
+    if (pending.entries.has(id)) {
+      answeredId = Math.max(answeredId, Number(id))
+      return settle(id, answer)
+    }
+    const isLate = typeof id === "number" && id >= 1 && id <= lastId
+    if (isLate || response.error === undefined || options.onStray(answer)) return undefined
+    // Servers refuse notifications this way too, but they do so before they answer a later request.
+    if (pending.entries.size > 0 && answeredId > toldAfter) return suspect(answer)
+    return skip(`an error that names no request: ${quote(response.error.message)}`)
+  }
+
+  const skip = (what: string): Effect.Effect<void> | undefined =>
+    ++skipped > reportedLines
+      ? undefined
+      : Effect.logWarning(`Skipped ${what}${skipped === reportedLines ? " (further ones are not reported)" : ""}`)
+
+  const onInvalid = (invalid: JsonRpc.Invalid, frame: JsonRpc.Frame): Effect.Effect<void> | undefined => {
+    if (invalid.limit === undefined && invalid.response !== true) {
+      return skip(`a line from the server that is not JSON-RPC: ${quote(frame)}`)
+    }
+    if (invalid.id !== null) return settle(invalid.id, unreadableOf(invalid))
+    if (invalid.limit !== undefined) suspect(unreadableOf(invalid))
+    return skip(`a message from the server. ${invalid.error.message}`)
+  }
+
+  const onMessage = (parsed: JsonRpc.Parsed, frame: JsonRpc.Frame): Effect.Effect<void> | undefined => {
+    switch (parsed._tag) {
+      case "Response":
+        return onResponse(parsed.message)
+      case "Notification": {
+        const { method, params } = parsed.message
+        return method === "notifications/cancelled" &&
+          pending.entries.get(params?.requestId)?.purpose === "subscription"
+          ? settle(params?.requestId, { fault: { kind: "closed", message: "the server cancelled it" } })
+          : inbox.notified(parsed.message)
+      }
+      case "Request": {
+        const terms = options.answering()
+        return terms === undefined
+          ? skip("a request from a modern server")
+          : inbox.asked(parsed.message, channel, terms)
+      }
+      case "Invalid":
+        return onInvalid(parsed, frame)
+      case "Batch":
+        return Effect.forEach(parsed.items, (item) => onMessage(item, frame) ?? Effect.void, { discard: true })
+    }
+  }
+
+  const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
+    for (const frame of frames) {
+      const effect = onMessage(JsonRpc.parse(frame, limits), frame)
+      if (effect !== undefined) yield* effect
+    }
+  })
+
+  const end = (exit: Exit.Exit<unknown, TransportError>): Effect.Effect<void> =>
+    Effect.sync(() => {
+      if (fault !== undefined) return
+      const ended = (fault = faultOf(exit))
+      // The verdict goes first, so that a caller who hears of the failure and calls again finds a fresh start.
+      options.onClosed(channel, ended)
+      inbox.abandon(channel)
+      for (const id of Array.from(pending.entries.keys()))
+        settle(id, { fault: connection === undefined ? ended : { ...ended, kind: "closed" } })
+      Deferred.doneUnsafe(connected, Effect.fail(ended))
+    })
+
+  const read = Effect.gen(function* () {
+    yield* Effect.andThen(patience, before)
+    before = patience = Effect.void
+    const opened = yield* transport.open(limits)
+    connection = opened
+    options.onConnected(channel)
+    yield* Deferred.succeed(connected, opened)
+    const brokenPipe = Effect.tapError(Deferred.await(broken), () => Effect.sleep(exitGraceMs))
+    yield* Effect.raceFirst(Stream.runForEachArray(opened.incoming, onFrames), brokenPipe).pipe(Effect.onExit(end))
+  })
+
+  const unsent = ({ message, stderr }: Fault): Answer => ({ fault: { kind: "unreachable", message, stderr } })
+
+  /** Sends, and returns a fault if it could not. */
+  const send = (text: string): Effect.Effect<Answer> =>
+    fault !== undefined
+      ? Effect.succeed(unsent(fault))
+      : connection === undefined
+        ? Effect.matchEffect(Deferred.await(connected), { onSuccess: () => send(text), onFailure: () => send(text) })
+        : Effect.match(connection.send(text), {
+            onSuccess: () => ({}),
+            onFailure: (error) => {
+              Deferred.doneUnsafe(broken, Effect.fail(error))
+              return { fault: { kind: "closed", message: error.message } }
+            }
+          })
+
+  const tell: Channel["tell"] = (message) =>
+    Effect.suspend(() => {
+      toldAfter = lastId
+      return send(typeof message === "string" ? message : JSON.stringify(message))
+    })
+
+  /** Gives up a request, unless it has been settled. */
+  const abandon = (outgoing: Outgoing): void => {
+    const { id } = outgoing.message
+    if (!pending.delete(id)) return
+    shrunk.openUnsafe()
+    // It may have been the one whose answer was lost, and then no other should take the blame.
+    if (lost?.suspects.delete(id) && --lost.count === 0) lost = undefined
+    if (outgoing.purpose !== "negotiation") fork(tell(cancellation(outgoing), outgoing.terms))
+  }
+
+  const call: Channel["call"] = (outgoing) =>
+    Effect.suspend(() => {
+      if (fault !== undefined) return Effect.succeed({ answer: unsent(fault) })
+      const { id } = outgoing.message
+      const reply = Deferred.makeUnsafe<{ readonly answer: Answer }>()
+      lastId = Math.max(lastId, Number(id))
+      if (outgoing.purpose === "subscription") toldAfter = lastId
+      pending.set(id, {
+        purpose: outgoing.purpose,
+        settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))
+      })
+      // An answer can come before its send returns, as on HTTP+SSE. The send then runs on, to keep its connection.
+      const sending = fork(Effect.catchDefect(send(outgoing.text), (defect) => Deferred.die(reply, defect)))
+      return Effect.onExit(Deferred.await(reply), () => {
+        if (pending.entries.has(id)) sending.interruptUnsafe()
+        abandon(outgoing)
+        return Effect.void
+      })
+    })
+
+  const idle = Effect.gen(function* () {
+    while ([...pending.entries.values()].some(({ purpose }) => purpose === "call")) {
+      shrunk.closeUnsafe()
+      yield* shrunk.await
+    }
+  })
+
+  // The owner must hold the channel before it hears anything of it, hence the yield.
+  const fiber = fork(Effect.andThen(Effect.yieldNow, Effect.scoped(read)).pipe(Effect.onExit(end)))
+  const channel: StreamChannel = {
+    name: transport.name,
+    kind: "stream",
+    transport,
+    call,
+    tell,
+    idle,
+    isOpen: () => fault === undefined,
+    close: Effect.andThen(
+      Fiber.interrupt(fiber),
+      Effect.suspend(() => before)
+    )
+  }
+  return channel
+}

@@ -1,0 +1,144 @@
+/** `client.listen`: one stream of changes, over `subscriptions/listen` or over a legacy session, kept up across reconnects. */
+import * as Cause from "effect/Cause"
+import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import { backoffMs, type Config } from "../machines/client/ClientConfig.ts"
+import * as Changes from "../protocol/Changes.ts"
+import { Meta, metaOf } from "../protocol/Envelope.ts"
+import { type ClientError, ProtocolViolation, TimedOut } from "../protocol/Errors.ts"
+import { Code, type Notification } from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
+import type { Fork } from "../runtime/Background.ts"
+import * as Backlog from "../runtime/Backlog.ts"
+import type { Client } from "./Api.ts"
+import type { Caller } from "./Caller.ts"
+import type { Inbox } from "./Inbox.ts"
+import type { Lease, Link } from "./Link.ts"
+
+export interface Options {
+  readonly config: Config
+  readonly limits: Limits
+  readonly link: Link
+  readonly send: Caller
+  readonly inbox: Inbox
+  readonly fork: Fork
+}
+
+interface Subscriber {
+  readonly filter: Changes.Filter
+  readonly deliver: (notification: Notification) => Effect.Effect<void>
+  readonly subscribed: Effect.Effect<void>
+  readonly ready: Deferred.Deferred<void, ClientError>
+}
+
+/** Where the backoff between attempts stops doubling: at 32 seconds. */
+const longestBackoff = 7
+/** Only a subscription that lasts this long resets the backoff, or a server that ends each one would be hammered. */
+const steadyMs = 5000
+
+/** Whether a later attempt may go better. -32603 is how a server that is shutting down refuses. */
+const isPassing = (error: ClientError): boolean =>
+  ["ConnectionFailed", "OutcomeUnknown", "TimedOut"].includes(error._tag) ||
+  (error._tag === "RpcError" && error.code === Code.InternalError)
+
+/** The subscription's id belongs to one era and one connection, so the user does not see it. */
+const untagged = ({ jsonrpc, method, params }: Notification): Notification => {
+  const { [Meta.subscriptionId]: _id, ..._meta } = metaOf(params)
+  const { _meta: _tagged, ...rest } = params ?? {}
+  const left = Object.keys(_meta).length === 0 ? rest : { ...rest, _meta }
+  return Object.keys(left).length === 0 ? { jsonrpc, method } : { jsonrpc, method, params: left }
+}
+
+export const make = ({ config, limits, link, send, inbox, fork }: Options): Client["listen"] => {
+  const wanted = new Set<Changes.Filter>()
+
+  const modern = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed, ready }: Subscriber) {
+    let current: unknown
+    yield* Effect.addFinalizer(() => Effect.sync(() => inbox.subscriptions.delete(current)))
+    const { result } = yield* send(lease, {
+      under: ({ terms }) =>
+        terms.revision.features.listen && { method: "subscriptions/listen", params: { notifications: filter } },
+      onId: (id) => {
+        inbox.subscriptions.delete(current)
+        inbox.subscriptions.set((current = id), (notification) =>
+          notification.method === "notifications/subscriptions/acknowledged"
+            ? subscribed
+            : deliver(untagged(notification))
+        )
+      }
+    })
+    if (result === undefined || Deferred.isDoneUnsafe(ready)) return
+    const message =
+      "The server ended subscriptions/listen without acknowledging it. Check that it supports subscriptions."
+    return yield* new ProtocolViolation({ message, trace: lease.verdict.trace })
+  }, Effect.scoped)
+
+  const legacy = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed }: Subscriber) {
+    const take = (notification: Notification): Effect.Effect<void> | undefined =>
+      Changes.matches(filter, notification, true) ? deliver(notification) : undefined
+    const tell = (method: string, uri: string): Effect.Effect<unknown, ClientError> =>
+      send(lease, { under: (under) => (under === lease ? { method, params: { uri } } : undefined) })
+    const uris = Changes.honoured(filter, lease.verdict.capabilities ?? {}).resourceSubscriptions ?? []
+    inbox.filters.add(take)
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        inbox.filters.delete(take)
+        if (Deferred.isDoneUnsafe(lease.ended)) return
+        // A session has one subscription for each URI, however many listeners share it.
+        const isShared = (uri: string): boolean =>
+          [...wanted].some((other) => other.resourceSubscriptions?.includes(uri))
+        for (const uri of uris) if (!isShared(uri)) fork(tell("resources/unsubscribe", uri))
+      })
+    )
+    yield* lease.standBy
+    for (const uri of uris) yield* tell("resources/subscribe", uri)
+    if (!Deferred.isDoneUnsafe(lease.ended)) yield* subscribed
+    yield* Deferred.await(lease.ended)
+  }, Effect.scoped)
+
+  return Effect.fnUntraced(function* (asked) {
+    const filter = { ...asked }
+    const backlog = yield* Backlog.make<Notification, ClientError>(limits, (it) => JSON.stringify(it).length)
+    const ready = yield* Deferred.make<void, ClientError>()
+    let failures = 0
+    let since = Infinity
+    const subscriber: Subscriber = {
+      filter,
+      deliver: backlog.offer,
+      ready,
+      subscribed: Effect.map(Clock.currentTimeMillis, (now) => {
+        since = now
+        Deferred.doneUnsafe(ready, Effect.void)
+      })
+    }
+    const pause = Effect.flatMap(Clock.currentTimeMillis, (now) => {
+      if (now - since >= steadyMs) failures = 0
+      since = Infinity
+      return Effect.sleep(backoffMs(Math.min(failures++, longestBackoff), undefined))
+    })
+    const keepUp = Effect.gen(function* () {
+      const lease = yield* link.discovered
+      yield* lease.terms.revision.features.listen ? modern(lease, subscriber) : legacy(lease, subscriber)
+    }).pipe(
+      Effect.catchIf(
+        (error) => Deferred.isDoneUnsafe(ready) && isPassing(error) && !link.isOver(),
+        () => Effect.void
+      ),
+      Effect.andThen(pause),
+      Effect.forever,
+      Effect.raceFirst(link.closed),
+      Effect.catch((error) => Effect.map(Deferred.fail(ready, error), () => backlog.end(Cause.fail(error))))
+    )
+    const { verdict } = yield* link.discovered
+    wanted.add(filter)
+    yield* Effect.forkScoped(keepUp, { startImmediately: true })
+    yield* Effect.addFinalizer(() => Effect.sync(() => wanted.delete(filter)))
+    const message = `The server did not acknowledge the subscription within ${config.deadlineMs / 1000} s.`
+    yield* Effect.timeoutOrElse(Deferred.await(ready), {
+      duration: config.deadlineMs,
+      orElse: () => Effect.fail(new TimedOut({ message, trace: verdict.trace }))
+    })
+    return backlog.stream
+  })
+}

@@ -1,0 +1,181 @@
+/** What happens when no answer comes: a timer fires, or the stream closes. */
+import type { Fault } from "../../../protocol/Fault.ts"
+import { mutual, namesVersions } from "../Answer.ts"
+import { type Config, spoken } from "../ClientConfig.ts"
+import * as Failure from "../Failure.ts"
+import { otherwise, type Rule, Spec } from "../../Rule.ts"
+import { settleHeld } from "./HandshakeRules.ts"
+import type { Move, Sent, State, Timer } from "./Model.ts"
+import { ask, enter, fail, initialize, mayFallBack, onStream, patienceMs, probe, race, restart } from "./Moves.ts"
+import { alone, released } from "./RaceRules.ts"
+
+interface Waited {
+  readonly state: State
+  readonly config: Config
+  readonly timer: Timer
+  /** The oldest unanswered message. */
+  readonly to: Sent
+}
+
+const silentFor = (state: State, wait: string): Failure.Failure => ({
+  _tag: "TimedOut",
+  message:
+    `No version was agreed ${wait}: the server did not answer ${state.open.map(({ method }) => method).join(" or ")}. ` +
+    (state.config.legacy.length === 0 && !state.modern && onStream(state)
+      ? "Some legacy servers ignore the probe; use mode auto to fall back to initialize."
+      : "Check that it is an MCP server and is not waiting for something, or allow more time.")
+})
+
+export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
+  {
+    id: "timer.sse-silent",
+    given: "The HTTP+SSE stream names no endpoint in time",
+    outcome: "Fail with the first refusal",
+    spec: Spec.sse,
+    when: ({ state, timer }) => state.beforeFallback !== null && timer === "silence" && state.phase === "handshaking",
+    decide: ({ state }) => fail(state, state.beforeFallback as Failure.Failure)
+  },
+  {
+    id: "timer.deadline",
+    given: "The deadline passes",
+    outcome: "Fail, naming what went unanswered",
+    spec: Spec.timeouts,
+    when: ({ timer }) => timer === "deadline",
+    decide: ({ state, config }) => fail(state, silentFor(state, `within ${config.deadlineMs / 1000} s`))
+  },
+  {
+    id: "timer.backoff",
+    given: "A retry's wait is over",
+    outcome: "Send it again",
+    spec: Spec.http,
+    when: ({ timer }) => timer === "backoff",
+    decide: ({ state, to }) => ask(state, to.method, to.version)
+  },
+  {
+    id: "timer.linger",
+    given: "The second answer of a race does not come",
+    outcome: "Decide by the first",
+    spec: Spec.stdio,
+    when: ({ timer }) => timer === "linger",
+    decide: ({ state }) => alone(released(state))
+  },
+  {
+    id: "timer.stream-silent",
+    given: "Silence on a shared stream for the probe timeout",
+    outcome: "Send initialize, and keep the probe open",
+    spec: Spec.stdio,
+    when: ({ state }) => onStream(state),
+    decide: ({ state }) => race(state)
+  },
+  {
+    id: "timer.initialized-silent",
+    given: "Silence after notifications/initialized on HTTP",
+    outcome: "The session is open",
+    spec: Spec.handshake,
+    when: ({ state }) => state.phase === "confirming",
+    decide: ({ state }) => settleHeld(state)
+  },
+  {
+    id: "timer.http-silent",
+    given: "Silence on HTTP",
+    outcome: "Says nothing about the era: retry",
+    spec: Spec.http,
+    field: "Every legacy HTTP server answers a POST, so silence is a cold start or a lost packet.",
+    when: ({ state, config }) => state.retries < config.retries,
+    decide: ({ state, to }) => {
+      const retrying = { ...state, retries: state.retries + 1 }
+      if (to.method === "initialize") return ask(retrying, to.method, to.version)
+      // The copy shares the first probe's ref, so whichever is answered first counts.
+      const { state: next, commands } = enter(retrying, "probing", "silence", patienceMs(retrying, to.method))
+      return { state: next, commands: [...commands, { _tag: "Send", ...to }] }
+    }
+  },
+  {
+    id: "timer.http-gone",
+    given: "The same with no retries left",
+    outcome: "Fail",
+    spec: Spec.timeouts,
+    when: otherwise,
+    decide: ({ state }) => fail(state, silentFor(state, `in ${state.retries + 1} tries`))
+  }
+]
+
+interface Closed {
+  readonly state: State
+  readonly config: Config
+  readonly fault: Fault
+}
+
+const mayRestart = ({ state, config }: Closed): boolean => config.traits.restartable && !state.restartedAfterExit
+
+const afterExit = (state: State): State => ({ ...state, restartedAfterExit: true, tried: [] })
+
+export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
+  {
+    id: "closed.sse",
+    given: "The HTTP+SSE stream cannot be opened, or ends",
+    outcome: "Fail with the first refusal",
+    spec: Spec.sse,
+    when: ({ state }) => state.beforeFallback !== null,
+    decide: ({ state }) => fail(state, state.beforeFallback as Failure.Failure)
+  },
+  {
+    id: "closed.unreachable",
+    given: "The command does not start, or the connection is refused",
+    outcome: "Fail at once",
+    spec: Spec.exit,
+    when: ({ fault }) => fault.kind === "unreachable",
+    decide: ({ state, fault }) => fail(state, Failure.unreachable(fault))
+  },
+  {
+    id: "closed.nothing-mutual",
+    given: "An exit during a race, after an answer that listed nothing mutual",
+    outcome: "The refusal says more than the exit: fail, naming both lists",
+    spec: Spec.negotiation,
+    when: ({ state: { held }, config }) =>
+      held !== null && namesVersions(held.answer) && mutual(spoken(config), held.answer).length === 0,
+    decide: ({ state, config }) => {
+      const { to, answer } = released(state)
+      return fail(state, Failure.nothingMutual(config, to.method, answer))
+    }
+  },
+  {
+    id: "closed.restart-modern",
+    given:
+      "The first exit, when the server has given a modern answer, legacy was only a stored verdict, or the client is modern-only",
+    outcome: "Restart and probe",
+    spec: Spec.exit,
+    when: (input) =>
+      mayRestart(input) &&
+      (!mayFallBack(input.state) || input.state.phase === "overtaking" || input.state.grounds === "stored"),
+    decide: ({ state }) =>
+      restart(probe({ ...afterExit(state), grounds: "chosen", modern: state.modern || state.phase === "overtaking" }))
+  },
+  {
+    id: "closed.restart-legacy",
+    given: "The first exit otherwise",
+    outcome: "Restart and open with initialize",
+    spec: Spec.exit,
+    field: "Some legacy servers exit on the probe, or on the line after it.",
+    when: mayRestart,
+    decide: ({ state }) => restart(initialize({ ...afterExit(state), grounds: "guess" }))
+  },
+  {
+    id: "closed.gone",
+    given: "A second exit, or a transport that cannot restart",
+    outcome: "Fail with the exit code and the end of stderr",
+    spec: Spec.exit,
+    when: otherwise,
+    decide: ({ state, config, fault }) =>
+      fail(state, {
+        _tag: "ConnectionFailed",
+        message: Failure.explain(
+          `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
+          fault,
+          config.legacy.length === 0 && !state.modern
+            ? "Some legacy servers exit on the probe; mode auto gets past that."
+            : ""
+        )
+      })
+  }
+]

@@ -1,0 +1,252 @@
+/** A handler's `Context`. It is a class so that a request costs one small object. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import { type Implementation, type LogLevel, logLevels, metaOf, quote } from "../protocol/Envelope.ts"
+import { RpcError } from "../protocol/Errors.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import { exceeds, overLimit } from "../protocol/Limits.ts"
+import { allows, type Era, type Revision } from "../protocol/Revision.ts"
+import * as Capabilities from "../protocol/translate/Capabilities.ts"
+import * as Translate from "../protocol/translate/Translate.ts"
+import type { Context, Peer, Question } from "./Api.ts"
+import type { Core } from "./State.ts"
+import { type Carried, digest } from "./Seal.ts"
+
+/** An accepted message's sender, and the terms that it is served on. */
+export interface Terms {
+  readonly peer: Peer
+  readonly revision: Revision
+  readonly logLevel: LogLevel | undefined
+  /** Identifies the stream that the message came on. Undefined on Streamable HTTP. */
+  readonly connection: string | undefined
+}
+
+/** A user's handler, or one that knows more of its context. */
+export type Handler = (
+  params: JsonRpc.JsonObject,
+  context: RequestContext
+) => Effect.Effect<JsonRpc.JsonObject, unknown>
+
+export type Send = (text: string) => Effect.Effect<void>
+
+/** The only methods that may be answered with `input_required`. */
+export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
+
+type Entries = ReadonlyArray<readonly [string, Question]>
+type Answers = Effect.Effect<ReadonlyArray<JsonRpc.JsonObject>, RpcError>
+
+const internal = (message: string): RpcError => new RpcError({ code: JsonRpc.Code.InternalError, message })
+
+export class RequestContext implements Context {
+  readonly era: Era
+  readonly version: string
+  readonly capabilities: JsonRpc.JsonObject
+  readonly clientInfo: Implementation | undefined
+  readonly caller: string | undefined
+  readonly session: string | undefined
+  readonly method: string
+  readonly logLevel: LogLevel | undefined
+  readonly terms: Terms
+
+  readonly #core: Core
+  readonly #fiber = Fiber.getCurrent()
+  readonly #params: JsonRpc.JsonObject | undefined
+  #send: Send | undefined
+  #round = 0
+  #kept: Map<string, { readonly value?: unknown }> | undefined
+  /** How often each key has been asked in this turn. */
+  #uses: Map<string, number> | undefined
+  /** The answers from earlier rounds. One that came without `requestState` has no digest to check. */
+  #earlier: Map<string, { readonly digest?: string; readonly answer?: unknown }> | undefined
+  /** The questions of this turn. */
+  #asked: Map<string, { readonly question: Question; readonly answer: unknown }> | undefined
+  #unanswered: Record<string, Question> | undefined
+
+  constructor(core: Core, terms: Terms, request: Pick<JsonRpc.Request, "method" | "params">, send: Send | undefined) {
+    const { peer, logLevel } = terms
+    this.era = peer.era
+    this.version = peer.version
+    this.capabilities = peer.capabilities
+    this.clientInfo = peer.clientInfo
+    this.caller = peer.caller
+    this.session = peer.session
+    this.method = request.method
+    this.logLevel = logLevel
+    this.#core = core
+    this.terms = terms
+    this.#params = request.params
+    this.#send = send
+  }
+
+  /** The way to the client ahead of the response, while there is one. */
+  get send(): Send | undefined {
+    return this.#send
+  }
+
+  get extensions(): JsonRpc.JsonObject {
+    return Capabilities.mutualExtensions(this.#core.capabilities, this.capabilities)
+  }
+
+  notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.#send === undefined || this.#core.flights.wasCancelled(this.#fiber)) return Effect.void
+      if (!allows(this.terms.revision, method)) return Effect.void
+      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.terms.revision)))
+      const { limits } = this.#core
+      return exceeds(text, limits.messageBytes)
+        ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
+        : this.#send(text)
+    })
+  }
+
+  progress(progress: Parameters<Context["progress"]>[0]): Effect.Effect<void> {
+    const { progressToken } = metaOf(this.#params)
+    return progressToken === undefined
+      ? Effect.void
+      : this.notify("notifications/progress", { ...progress, progressToken })
+  }
+
+  log(level: LogLevel, data: unknown, logger?: string): Effect.Effect<void> {
+    const wanted = this.logLevel !== undefined && logLevels.indexOf(level) >= logLevels.indexOf(this.logLevel)
+    return wanted ? this.notify("notifications/message", { level, logger, data }) : Effect.void
+  }
+
+  require(capabilities: JsonRpc.JsonObject): Effect.Effect<void, RpcError> {
+    const missing = Capabilities.missing(capabilities, this.capabilities)
+    if (missing === undefined) return Effect.void
+    const message = `This request needs client capabilities that were not declared: ${JSON.stringify(missing)}.`
+    return Effect.fail(
+      new RpcError({ code: JsonRpc.Code.MissingCapability, message, data: { requiredCapabilities: missing } })
+    )
+  }
+
+  once<A, E, R>(key: string, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
+    return Effect.suspend(() => {
+      const kept = (this.#kept ??= new Map<string, { readonly value?: unknown }>())
+      const box = kept.get(key)
+      return box === undefined
+        ? Effect.tap(effect, (value) => Effect.sync(() => kept.set(key, { value })))
+        : Effect.succeed(box.value as A)
+    })
+  }
+
+  ask<Key extends string>(
+    questions: Readonly<Record<Key, Question>>
+  ): Effect.Effect<Record<Key, JsonRpc.JsonObject>, RpcError> {
+    return Effect.gen({ self: this }, function* () {
+      const entries = Object.entries<Question>(questions)
+      const { inputRounds } = this.terms.revision.features
+      const answers =
+        entries.length === 0 ? [] : yield* inputRounds ? this.#askInRounds(entries) : this.#askDirectly(entries)
+      return Object.fromEntries(entries.map(([key], at) => [key, answers[at]])) as Record<Key, JsonRpc.JsonObject>
+    })
+  }
+
+  #shaped({ method, params }: Question): Question {
+    return { method, params: Translate.params(method, params, this.terms.revision) }
+  }
+
+  #accept(key: string, question: Question, answer: unknown): Effect.Effect<JsonRpc.JsonObject, RpcError> {
+    if (Translate.isAnswer(question.method, answer))
+      return Effect.succeed(Translate.lift(question, answer, this.terms.revision))
+    const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
+    return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
+  }
+
+  /** Fails unless these questions may be put to the client. */
+  #mayAsk(questions: ReadonlyArray<Question>, advice = ""): Effect.Effect<void, RpcError> {
+    const { limits } = this.#core
+    return this.#round < limits.inputRounds
+      ? Effect.forEach(questions, (question) => this.require(Capabilities.neededFor(question)), { discard: true })
+      : Effect.fail(internal(overLimit("The call", "inputRounds", limits) + advice))
+  }
+
+  #askDirectly(entries: Entries): Answers {
+    return Effect.gen({ self: this }, function* () {
+      const [session, send] = [this.session, this.#send]
+      if (session === undefined || send === undefined) {
+        return yield* internal("This request needs input, but its client has no session or stream to be asked on.")
+      }
+      yield* this.#mayAsk(entries.map(([, question]) => question))
+      this.#round++
+      return yield* Effect.forEach(
+        entries,
+        ([key, question]) =>
+          Effect.flatMap(this.#core.questions.ask(session, this.#shaped(question), send), (answer) =>
+            this.#accept(key, question, answer)
+          ),
+        { concurrency: "unbounded" }
+      )
+    })
+  }
+
+  /** A key that is used again stands for a new question, so on the wire it gets a number. */
+  #numbered(key: string): string {
+    const uses = (this.#uses ??= new Map<string, number>())
+    const use = (uses.get(key) ?? 0) + 1
+    uses.set(key, use)
+    return use === 1 ? key : this.#numbered(`${key}-${use}`)
+  }
+
+  #askInRounds(entries: Entries): Answers {
+    return Effect.gen({ self: this }, function* () {
+      const asked = (this.#asked ??= new Map<string, { readonly question: Question; readonly answer: unknown }>())
+      const numbered = entries.map(([key, question]) => [this.#numbered(key), question] as const)
+      const [answers, open]: [Array<JsonRpc.JsonObject>, Array<readonly [string, Question]>] = [[], []]
+      let advice = ""
+      for (const [key, question] of numbered) {
+        const earlier = this.#earlier?.get(key)
+        // Consent to one price is not consent to another.
+        const changed = earlier?.digest !== undefined && earlier.digest !== (yield* digest(question))
+        if (changed) advice = ` The question ${quote(key)} keeps changing: make what varies in it with context.once.`
+        const answer = changed ? undefined : earlier?.answer
+        asked.set(key, { question, answer })
+        if (answer === undefined) open.push([key, question])
+        else answers.push(yield* this.#accept(key, question, answer))
+      }
+      if (open.length === 0) return answers
+      yield* this.#mayAsk(
+        open.map(([, question]) => question),
+        advice
+      )
+      if (!askingMethods.includes(this.method)) {
+        return yield* internal(`A client can be asked for input only during ${askingMethods.join(", ")}.`)
+      }
+      this.#unanswered = {
+        ...this.#unanswered,
+        ...Object.fromEntries(open.map(([key, question]) => [key, this.#shaped(question)]))
+      }
+      // Interruption runs the handler's finalizers, and no `catch` of its own can mistake it for a failure.
+      return yield* Effect.interrupt
+    })
+  }
+
+  /** Picks a call up from its last round. */
+  resume(carried: Carried | undefined, offered: JsonRpc.JsonObject): void {
+    const answers = new Map(Object.entries(offered))
+    this.#round = carried?.round ?? 0
+    this.#kept = new Map(carried?.kept)
+    this.#earlier = new Map(
+      carried?.asked.map(([key, { digest, answer = answers.get(key) }]) => [key, { digest, answer }] as const) ??
+        [...answers].map(([key, answer]) => [key, { answer }] as const)
+    )
+  }
+
+  #carried(): Effect.Effect<Carried> {
+    return Effect.gen({ self: this }, function* () {
+      const asked = new Map<string, Carried["asked"][number][1]>()
+      // A question that this turn did not get to keeps its answer for the next.
+      for (const [key, { digest, answer }] of this.#earlier ?? [])
+        if (digest !== undefined) asked.set(key, { digest, answer })
+      for (const [key, { question, answer }] of this.#asked ?? [])
+        asked.set(key, { digest: yield* digest(question), answer })
+      return { round: this.#round + 1, asked: [...asked], kept: [...(this.#kept ?? [])] }
+    })
+  }
+
+  /** Ends the handler's turn, so that nothing more is sent for it. Returns its open questions, if it stopped for some. */
+  finish(): { readonly questions: JsonRpc.JsonObject; readonly carried: Effect.Effect<Carried> } | undefined {
+    this.#send = undefined
+    return this.#unanswered && { questions: this.#unanswered, carried: this.#carried() }
+  }
+}

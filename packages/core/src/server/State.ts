@@ -1,0 +1,123 @@
+/** What all of one server's connections and endpoints share. */
+import * as Clock from "effect/Clock"
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import * as Acceptance from "../machines/server/Acceptance.ts"
+import type { JsonObject } from "../protocol/JsonRpc.ts"
+import { type Limits, limitsOf } from "../protocol/Limits.ts"
+import * as Background from "../runtime/Background.ts"
+import { SessionStore } from "../services/SessionStore.ts"
+import * as Telemetry from "../runtime/Telemetry.ts"
+import type { Options } from "./Api.ts"
+import * as Audience from "./Subscribers.ts"
+import * as Flights from "./InFlight.ts"
+import type { Hooks } from "./Backend.ts"
+import * as MemorySessions from "./MemorySessions.ts"
+import * as Questions from "./Questions.ts"
+import type { Handler } from "./RequestContext.ts"
+import * as Seal from "./Seal.ts"
+import * as Signals from "./Signals.ts"
+import * as ToolBindings from "./ToolBindings.ts"
+
+export interface Core {
+  readonly options: Options
+  readonly hooks: Hooks | undefined
+  readonly config: Acceptance.Config
+  readonly limits: Limits
+  readonly capabilities: JsonObject
+  readonly handlerOf: (method: string) => Handler | undefined
+  /** Runs user code, with the services that the server was made with. */
+  readonly fork: Background.Fork
+  readonly count: Telemetry.Count
+  readonly store: SessionStore
+  readonly flights: Flights.Flights
+  readonly audience: Audience.Audience
+  readonly questions: Questions.Questions
+  readonly seal: Seal.Seal
+  readonly bindings: ToolBindings.ToolBindings
+  /** Acts on a signal here, and passes it to the other replicas unless it was for this one alone. */
+  readonly signal: Signals.Broadcast
+  draining: boolean
+  /** Opens when draining is over. */
+  readonly drained: Latch.Latch
+}
+
+/** Changes can be published and logs sent whatever the handlers are, so those parts are always on. */
+const capabilitiesOf = (methods: ReadonlyArray<string>): JsonObject => {
+  const handles = (area: string): boolean => methods.some((method) => method.startsWith(`${area}/`))
+  return {
+    ...(handles("tools") && { tools: { listChanged: true } }),
+    ...(handles("prompts") && { prompts: { listChanged: true } }),
+    ...(handles("resources") && { resources: { listChanged: true, subscribe: true } }),
+    ...(handles("completion") && { completions: {} }),
+    logging: {}
+  }
+}
+
+/** The handlers' services are in the context that `fork` captures, which is why their type can leave them out. */
+export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, never, Scope.Scope> = Effect.fnUntraced(
+  function* (options, hooks) {
+    const limits = limitsOf(options.limits)
+    const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
+    const clock = yield* Clock.Clock
+    const fork = yield* Background.make()
+    const store =
+      hooks === undefined
+        ? Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
+        : MemorySessions.make(clock, fork, (id) => fork(hooks.ended(id)))
+    const replica = store.replicas && crypto.randomUUID()
+    const handlers = new Map(Object.entries(options.handlers))
+    const flights = Flights.make(fork)
+    const audience = Audience.make(limits)
+    const questions = Questions.make(replica, inputTimeoutMs)
+    const bindings = ToolBindings.make(clock)
+
+    /** Returns whether other replicas may have a part in the signal too. */
+    const act = (signal: Signals.Signal): Effect.Effect<boolean> =>
+      Effect.suspend(() => {
+        switch (signal._tag) {
+          case "Publish":
+            if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
+            return Effect.as(audience.tell(signal.notification, signal.session), true)
+          case "Cancel":
+            return Effect.succeed(!flights.cancel(signal.session, signal.id))
+          case "Answer":
+            return Effect.succeed(!questions.settle(signal.session, signal.response))
+          case "End":
+          case "Streaming":
+            if (signal._tag === "End") flights.cancelAll(signal.session)
+            audience.dismiss(({ group }) => group === signal.session)
+            return signal._tag === "End" && hooks ? Effect.as(hooks.ended(signal.session), true) : Effect.succeed(true)
+        }
+      })
+
+    const broadcast =
+      store.replicas && replica
+        ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal)))
+        : undefined
+
+    return {
+      options,
+      hooks,
+      config: Acceptance.configure(options),
+      limits,
+      capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
+      handlerOf: (method) => hooks?.handle ?? handlers.get(method) ?? handlers.get("*"),
+      fork,
+      count: Telemetry.serverMessages(yield* Effect.context<never>()),
+      store,
+      flights,
+      audience,
+      questions,
+      seal: Seal.make(options.secret, inputTimeoutMs),
+      bindings,
+      signal: (signal) =>
+        Effect.flatMap(act(signal), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
+      draining: false,
+      drained: Latch.makeUnsafe()
+    }
+  }
+)

@@ -1,0 +1,123 @@
+/** Serves one shared stream. The connection is its own legacy session, and carries modern requests beside it. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import * as Latch from "effect/Latch"
+import * as Stream from "effect/Stream"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import type { SessionRecord } from "../protocol/SessionRecord.ts"
+import * as Background from "../runtime/Background.ts"
+import type { Connection } from "../services/Transport.ts"
+import type { Core } from "./State.ts"
+import * as Router from "./Router.ts"
+
+/** How long to wait for one more reply after the client has stopped sending, as when requests are piped in. */
+const graceMs = 5000
+
+/** What a waiting message is taken to cost beyond its text. */
+const overheadBytes = 2048
+
+const notificationsIn = (parsed: JsonRpc.Parsed): number =>
+  parsed._tag === "Batch" ? parsed.items.filter(notificationsIn).length : Number(parsed._tag === "Notification")
+
+export const serve: (core: Core, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
+  function* (core: Core, connection: Connection, caller?: string) {
+    const { limits } = core
+    const id = crypto.randomUUID()
+    yield* Effect.addFinalizer(() => core.hooks?.ended(id) ?? Effect.void)
+    const fork = yield* Background.make()
+    const gone = yield* Deferred.make<void>()
+    const working = new Set<Fiber.Fiber<void>>()
+    const room = Latch.makeUnsafe(true)
+    let unsent = 0
+    /** The notifications that are still being handled. */
+    let hearing = 0
+    let record: SessionRecord | undefined
+    /** The session that an `initialize` still in flight would replace. */
+    let replaced: SessionRecord | undefined
+    let listener: Fiber.Fiber<void> | undefined
+
+    const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
+
+    // While a message's worth of replies is waiting for a reader, no further request is read.
+    const send = (text: string): Effect.Effect<void> =>
+      Effect.suspend(() => {
+        const cost = text.length + overheadBytes
+        if ((unsent += cost) > limits.messageBytes) room.closeUnsafe()
+        return Effect.onExit(Effect.catch(connection.send(text), hangUp), () => {
+          if ((unsent -= cost) <= limits.messageBytes) room.openUnsafe()
+          return Effect.void
+        })
+      })
+
+    const listening = Effect.flatMap(
+      core.audience.serve({
+        group: id,
+        address: id,
+        send,
+        select: (change) => Effect.succeed(Router.forSession(core, record, change))
+      }),
+      (end) => (end === "cut" ? hangUp() : Effect.void)
+    )
+
+    const source: Router.Source = {
+      sessions: { ...core.config, stateless: false, limits },
+      headers: undefined,
+      caller,
+      id,
+      send,
+      load: () => Effect.succeed(record),
+      open: (opened) =>
+        Effect.sync(() => {
+          listener ??= fork(listening)
+          replaced = record
+          record = opened
+          return undefined
+        }),
+      settle: (succeeded) => Effect.sync(() => void (record = succeeded ? record : replaced)),
+      update: (change) => Effect.sync(() => void (record &&= change(record)))
+    }
+
+    const reply = ({ text, owed }: Router.Reply): Effect.Effect<void> => (owed ? send(text) : Effect.void)
+
+    const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
+      for (const frame of frames) {
+        if (unsent > limits.messageBytes) yield* room.await
+        const parsed = JsonRpc.parse(frame, limits)
+        const fiber = fork(Effect.flatMap(Router.route(core, parsed, source), reply))
+        if (fiber.pollUnsafe() !== undefined) continue
+        working.add(fiber)
+        // A request is not answered until its reply has been sent.
+        core.flights.hold(fiber)
+        const notifications = notificationsIn(parsed)
+        hearing += notifications
+        fiber.addObserver(() => {
+          working.delete(fiber)
+          hearing -= notifications
+        })
+        // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
+        if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
+      }
+    })
+
+    const lingering: Effect.Effect<void> = Effect.suspend(() => {
+      const before = working.size
+      return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs), () => {
+        if (working.size === 0) return Effect.void
+        if (working.size < before) return lingering
+        const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
+        return Fiber.join(core.fork(Effect.logWarning(warning)))
+      })
+    })
+
+    const finish = Effect.suspend(() => {
+      core.questions.abandon(id)
+      core.audience.dismiss(({ group }) => group === id)
+      return lingering
+    })
+
+    const reading = Effect.andThen(Stream.runForEachArray(connection.incoming, onFrames), finish)
+    yield* Effect.raceFirst(Effect.ignore(reading), Deferred.await(gone))
+  },
+  Effect.scoped
+)

@@ -1,0 +1,79 @@
+/** A child process together with its descendants, which is where the server is when `npx` or `sh` started it. */
+import crossSpawn from "cross-spawn"
+import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process"
+import { within } from "../Grace.ts"
+
+export interface ProcessTree {
+  readonly root: ChildProcessWithoutNullStreams
+  /** Ends stdin, then sends SIGTERM, then SIGKILL, and resolves when the tree is gone. It runs once. */
+  readonly stop: () => Promise<void>
+}
+
+interface Group {
+  readonly signal: (signal: "SIGTERM" | "SIGKILL") => void
+  readonly release: () => void
+}
+
+// A group of its own does not get the terminal's Ctrl-C, and a library should not take over the program's signals.
+// So a watcher waits for this process's end of a pipe to close, as it does however we end, even by SIGKILL.
+const watch = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
+
+const posixGroup = (pid: number): Group => {
+  const watcher = spawn("/bin/sh", ["-c", watch, "mcp-negotiate-watcher", String(pid)], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"]
+  })
+  // On an image with no shell, the end of stdin is still the server's signal to exit.
+  watcher.on("error", () => {})
+  return {
+    signal: (signal) => {
+      try {
+        process.kill(-pid, signal)
+      } catch {
+        // The group is empty already.
+      }
+    },
+    release: () => void watcher.kill("SIGKILL")
+  }
+}
+
+const windowsGroup = (root: ChildProcessWithoutNullStreams): Group => {
+  const signal = (): void => {
+    // Windows reuses the id of a process that has exited.
+    if (root.exitCode !== null || root.signalCode !== null) return
+    spawnSync("taskkill", ["/pid", String(root.pid), "/T", "/F"], { stdio: "ignore", windowsHide: true })
+  }
+  process.on("exit", signal)
+  return { signal, release: () => void process.off("exit", signal) }
+}
+
+/** Rejects with Node's error if the command does not start. */
+export const start = async (
+  command: string,
+  args: ReadonlyArray<string>,
+  { cwd, env, graceMs }: { readonly cwd: string; readonly env: NodeJS.ProcessEnv; readonly graceMs: number }
+): Promise<ProcessTree> => {
+  const windows = process.platform === "win32"
+  const options = { cwd, env, detached: !windows, windowsHide: true }
+  const root = crossSpawn(command, args, options) as ChildProcessWithoutNullStreams
+  const failed = new Promise<Error>((resolve) => root.on("error", resolve))
+  if (root.pid === undefined) throw await failed
+
+  const group = windows ? windowsGroup(root) : posixGroup(root.pid)
+  const exited = Promise.race([failed, new Promise((resolve) => root.once("exit", resolve))])
+  // The pipes close when the last descendant that holds them is gone.
+  const closed = new Promise((resolve) => root.once("close", resolve))
+
+  const stop = async (): Promise<void> => {
+    root.stdin.end()
+    await within(graceMs, exited)
+    group.signal("SIGTERM")
+    await within(graceMs, closed)
+    group.signal("SIGKILL")
+    await within(Math.max(graceMs, 1000), closed)
+    group.release()
+    for (const pipe of [root.stdin, root.stdout, root.stderr]) pipe.destroy()
+  }
+  let stopping: Promise<void> | undefined
+  return { root, stop: () => (stopping ??= stop()) }
+}

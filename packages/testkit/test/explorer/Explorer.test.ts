@@ -1,0 +1,84 @@
+import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+import { Explorer } from "mcp-negotiate/testkit"
+import { describe, expect, test } from "vitest"
+import { rulesPage } from "./RulesPage.ts"
+
+const machines = { detection: Detection, call: Call, acceptance: Acceptance, session: Session }
+const reports = {}
+const reportOf = (name) => (reports[name] ??= Explorer[name]())
+const broken = (report) => report.violations.map(({ law }) => law)
+
+describe.each(Object.keys(machines))("the %s machine", (name) => {
+  test("keeps every law in every state that it can reach", () => {
+    expect(reportOf(name).violations).toEqual([])
+  })
+
+  test("has no rule that is never reached, and no id twice", () => {
+    const reached = new Set(reportOf(name).edges.map(({ rule }) => rule))
+    const ids = machines[name].rules.map(({ id }) => id)
+    expect(ids.filter((id) => !reached.has(id))).toEqual([])
+    expect(new Set(ids).size).toBe(ids.length)
+  })
+})
+
+test("the manual's rule tables and diagrams are those of the machines (npm run docs:rules renews them)", async () => {
+  await expect(rulesPage(reportOf)).toMatchFileSnapshot("../../../../docs/rules.md")
+})
+
+describe("a planted fault is found", () => {
+  /** Bends detection for one kind of client and ends it at once for the rest, which keeps the walk short. */
+  const bentDetection = (bend) =>
+    Explorer.detection((state, event) => {
+      const { mode, opening, traits } = state.config
+      const isChosen = mode === "auto" && opening === "discover" && traits.kind === "stream" && !traits.restartable
+      if (isChosen) return bend(state, event)
+      const step = Detection.step(state, event)
+      return step.state.phase === "idle" ? step : Detection.step(step.state, { _tag: "Timer", timer: "deadline" })
+    })
+
+  test("falling back on -32022, by the shortest path", () => {
+    const { violations } = bentDetection((state, event) =>
+      Detection.step(
+        state,
+        event.answer?.error?.code === -32022 ? { ...event, answer: { error: { code: -32601, message: "" } } } : event
+      )
+    )
+    const { events } = violations.find(({ law }) => law === "it never falls back after a modern answer")
+    expect(events).toMatchObject([{ mode: "auto" }, { _tag: "Start" }, { answer: { error: { code: -32022 } } }])
+  })
+
+  test("retrying without a bound", () => {
+    const report = bentDetection((state, event) => {
+      const step = Detection.step(state, event)
+      return step.decision?.rule === "probe.retry" ? { ...step, state: { ...step.state, tried: [] } } : step
+    })
+    expect(broken(report)).toContain("no run goes on for ever")
+  })
+
+  test("a state that only the deadline ends", () => {
+    const report = bentDetection((state, event) =>
+      state.phase === "racing" && event.timer !== "deadline" ? { state, commands: [] } : Detection.step(state, event)
+    )
+    expect(broken(report)).toContain("a verdict or an error is always reachable")
+  })
+
+  test("sending a call again after a broken stream", () => {
+    const report = Explorer.call((config, state, call) =>
+      Call.step(config, state, call.answer.fault ? { ...call, answer: { http: { status: 429 } } } : call)
+    )
+    expect(broken(report)).toEqual(["a request runs at most once"])
+  })
+
+  test("a server that does not compare headers with the body", () => {
+    expect(broken(Explorer.acceptance((config, message) => Acceptance.step(config, message)))).toEqual([
+      "header equals body"
+    ])
+  })
+
+  test("a session that anyone with its id may use", () => {
+    const report = Explorer.session((config, state, event) =>
+      Session.step(config, state, { ...event, caller: state?.owner })
+    )
+    expect(broken(report)).toContain("only ping is answered outside one's own session")
+  })
+})
