@@ -12,7 +12,7 @@ import { Client, Server, Transport, VerdictStore } from "mcp-negotiate"
 import { FileVerdictStore, HttpListener, NodeHttpTransport } from "mcp-negotiate/node"
 import { beforeEach, describe, expect, it } from "vitest"
 
-const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url))
+const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url))
 const saved = Fs.readFileSync(fixture("verdicts-v1.json"), "utf8")
 const { key } = JSON.parse(saved).entries[0]
 const [modern, legacy, day] = ["2026-07-28", "2025-11-25", 86_400_000]

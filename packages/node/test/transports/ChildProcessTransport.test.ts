@@ -11,7 +11,7 @@ import { tmpdir } from "node:os"
 import { fileURLToPath } from "node:url"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 
-const program = (name: string) => fileURLToPath(new URL(`../../../test/transports/${name}.mjs`, import.meta.url))
+const program = (name: string) => fileURLToPath(new URL(`../../../../test/transports/${name}.mjs`, import.meta.url))
 const node = (code: string, options?: ChildProcessTransport.Options, ...args: Array<string>) =>
   ChildProcessTransport.make(process.execPath, ["-e", code, ...args], options)
 const open = (transport: StreamTransport) =>
