@@ -2,20 +2,13 @@
 import type * as Effect from "effect/Effect"
 import type { Answer } from "../machines/client/Answer.ts"
 import type { Failure } from "../machines/client/Failure.ts"
-import { Meta, withMeta } from "../protocol/Envelope.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
-import type { Revision } from "../protocol/Revision.ts"
+import { notification, type Terms } from "../protocol/Wording.ts"
 import type { RequestOptions } from "./Api.ts"
 
-/** What a message is sent under. */
-export interface Terms {
-  readonly revision: Revision
-  readonly session?: string | undefined
-  /** Leaves out `MCP-Protocol-Version`. */
-  readonly headerless?: true | undefined
-}
+export type { Terms }
 
 /** A request on its way out. */
 export interface Outgoing {
@@ -43,17 +36,6 @@ export interface Channel {
   readonly tell: (message: JsonRpc.Notification | string, terms: Terms) => Effect.Effect<Answer>
 }
 
-/** A notification in the form of its era. */
-export const notification = (
-  method: string,
-  params: JsonRpc.JsonObject | undefined,
-  { revision }: Terms
-): JsonRpc.Notification =>
-  JsonRpc.notification(
-    method,
-    revision.era === "modern" ? withMeta(params, { [Meta.version]: revision.version }) : params
-  )
-
 /** A user's request or notification as text, or why it cannot be sent. */
 export const encode = (message: JsonRpc.Notification, limits: Limits): string | Failure => {
   try {
@@ -69,9 +51,3 @@ export const encode = (message: JsonRpc.Notification, limits: Limits): string | 
 
 export const cancellation = ({ message, terms }: Outgoing): JsonRpc.Notification =>
   notification("notifications/cancelled", { requestId: message.id }, terms)
-
-export const answerOf = ({ result, error }: JsonRpc.Response): Answer => (error === undefined ? { result } : { error })
-
-export const unreadableOf = ({ error, limit }: JsonRpc.Invalid): Answer => ({
-  unreadable: { message: error.message, limit }
-})

@@ -2,17 +2,19 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import type { Answer, HttpEvidence } from "../machines/client/Answer.ts"
+import type { Answer } from "../machines/client/Answer.ts"
 import { backoffMs } from "../machines/client/ClientConfig.ts"
-import { Header, type Headers, mirror } from "../protocol/Headers.ts"
-import type * as JsonRpc from "../protocol/JsonRpc.ts"
+import { evidenceOf } from "../machines/client/Evidence.ts"
+import { Header } from "../protocol/Headers.ts"
 import type { Limits } from "../protocol/Limits.ts"
+import { contentTypeOf } from "../protocol/ReplyBody.ts"
+import { legacyHeaders, postHeaders } from "../protocol/Wording.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Events from "../protocol/Events.ts"
 import type { ExchangeTransport, HttpReply, HttpRequest } from "../services/Transport.ts"
 import * as Body from "./Body.ts"
 import type { Inbox } from "./Inbox.ts"
-import { answerOf, cancellation, type Outgoing, type Reply, type Terms, unreadableOf, type Channel } from "./Channel.ts"
+import { cancellation, type Outgoing, type Reply, type Terms, type Channel } from "./Channel.ts"
 
 export interface ExchangeChannel extends Channel {
   /**
@@ -37,50 +39,6 @@ const endTimeoutMs = 2000
 /** Nor may it gather a connection for each call that was given up. */
 const cancelTimeoutMs = 30_000
 
-const legacyHeaders = ({ revision, session, headerless }: Terms): Headers => ({
-  ...(!headerless && { [Header.version]: revision.version }),
-  ...(session !== undefined && { [Header.session]: session })
-})
-
-const postHeaders = (message: JsonRpc.Notification | string, terms: Terms): Headers => ({
-  "content-type": "application/json",
-  accept: `application/json, ${Events.contentType}`,
-  ...(typeof message !== "string" && terms.revision.era === "modern"
-    ? mirror(terms.revision.version, message.method, message.params)
-    : typeof message !== "string" && message.method === "initialize"
-      ? undefined
-      : legacyHeaders(terms))
-})
-
-const retryAfterMs = (value: string | undefined, now: number): number | undefined => {
-  if (value === undefined) return undefined
-  const ms = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) * 1000 : Date.parse(value) - now
-  return Number.isFinite(ms) ? Math.max(0, ms) : undefined
-}
-
-/** Servers quote the session id in their errors. One too short to be a secret would match innocent text, such as a date. */
-const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
-  session.length < 8
-    ? error
-    : (JSON.parse(JSON.stringify(error), (_, value: unknown) =>
-        typeof value === "string" ? value.replaceAll(session, "[session]") : value
-      ) as JsonRpc.ErrorObject)
-
-const evidenceOf = (reply: HttpReply, body: Body.Body, now: number, session: string | undefined): Answer => {
-  const http: HttpEvidence = {
-    status: reply.status,
-    foreignContent: body.foreign ? Body.contentTypeOf(reply) || "unknown" : undefined,
-    retryAfterMs: retryAfterMs(reply.headers["retry-after"], now),
-    challenge: reply.headers["www-authenticate"]
-  }
-  const { last, fault } = body
-  // A refusal's status stands, whatever became of its body.
-  if (last === undefined) return fault === undefined || reply.status >= 400 ? { http } : { fault }
-  if ("_tag" in last) return reply.status >= 400 ? { http } : { http, ...unreadableOf(last) }
-  if (last.error === undefined || session === undefined) return { http, ...answerOf(last) }
-  return { http, error: without(session, last.error) }
-}
-
 export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox, fork: Fork): ExchangeChannel => {
   const cancelling = new Set<Fiber.Fiber<unknown>>()
 
@@ -103,7 +61,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
         )
         return Effect.flatMap(read, (body) =>
           Effect.map(Clock.currentTimeMillis, (now) => ({
-            answer: evidenceOf(reply, body, now, terms.session),
+            answer: evidenceOf(reply, body, { id: call?.message.id, session: terms.session }, now),
             session: reply.headers[Header.session] || undefined,
             events: body.events
           }))
@@ -188,7 +146,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
     for (let failures = 0; ;) {
       let streaming = false
       const { answer, events } = yield* exchange(get(terms, lastEventId), terms, undefined, (reply) => {
-        streaming = reply.status === 200 && Body.contentTypeOf(reply) === Events.contentType
+        streaming = reply.status === 200 && contentTypeOf(reply) === Events.contentType
         onHead()
       })
       onHead()

@@ -7,6 +7,7 @@ import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Stream from "effect/Stream"
 import type { Answer } from "../machines/client/Answer.ts"
+import { answerOf, numberOf, unreadableOf } from "../machines/client/Evidence.ts"
 import { quote } from "../protocol/Envelope.ts"
 import type { Fault } from "../protocol/Fault.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -15,7 +16,7 @@ import type { Fork } from "../runtime/Background.ts"
 import { Roster } from "../runtime/Roster.ts"
 import { type Connection, type StreamTransport, TransportError } from "../services/Transport.ts"
 import type { Inbox } from "./Inbox.ts"
-import { answerOf, cancellation, type Outgoing, type Terms, unreadableOf, type Channel } from "./Channel.ts"
+import { cancellation, type Outgoing, type Terms, type Channel } from "./Channel.ts"
 
 export interface StreamChannel extends Channel {
   readonly transport: StreamTransport
@@ -105,13 +106,12 @@ export const open = (
   }
 
   const onResponse = (response: JsonRpc.Response): Effect.Effect<void> | undefined => {
-    // Some servers turn every id into a string.
-    const id = typeof response.id === "string" ? Number(response.id || NaN) : response.id
-    const answer = answerOf(response)
-    if (pending.entries.has(id)) {
-      answeredId = Math.max(answeredId, Number(id))
-      return settle(id, answer)
+    const id = numberOf(response)
+    if (typeof id === "number" && pending.entries.has(id)) {
+      answeredId = Math.max(answeredId, id)
+      return settle(id, answerOf(response, id))
     }
+    const answer = answerOf(response, undefined)
     const isLate = typeof id === "number" && id >= 1 && id <= lastId
     if (isLate || response.error === undefined || options.onStray(answer)) return undefined
     // Servers refuse notifications this way too, but they do so before they answer a later request.

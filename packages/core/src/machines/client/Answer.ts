@@ -23,6 +23,8 @@ export interface Answer {
   readonly result?: JsonObject | undefined
   /** The JSON-RPC error, if there was one. */
   readonly error?: ErrorObject | undefined
+  /** The error does not have the request's id, so no handler wrote it: its id is null, missing or invented. */
+  readonly bare?: true | undefined
   /** The head of the reply, on HTTP. */
   readonly http?: HttpEvidence | undefined
   /** Why the transport could not carry the request or its reply. */

@@ -1,0 +1,64 @@
+/** Reads a response, or a whole HTTP reply, into the `Answer` that the client's machines take. */
+import type { Headers } from "../../protocol/Headers.ts"
+import type * as JsonRpc from "../../protocol/JsonRpc.ts"
+import { type Body, contentTypeOf } from "../../protocol/ReplyBody.ts"
+import type { Answer, HttpEvidence } from "./Answer.ts"
+
+/** The number of the request that a response names. Some servers turn every id into a string. */
+export const numberOf = ({ id }: JsonRpc.Response): number | null | undefined =>
+  typeof id === "string" ? Number(id || NaN) : id
+
+/** A response as the answer to the request with that id. Give no id if it belongs to no request of yours. */
+export const answerOf = (response: JsonRpc.Response, id: JsonRpc.Id | undefined): Answer => {
+  const { result, error } = response
+  if (error === undefined) return { result }
+  return id !== undefined && (response.id === id || numberOf(response) === id) ? { error } : { error, bare: true }
+}
+
+/** The answer to a request whose response could not be taken. */
+export const unreadableOf = ({ error, limit }: JsonRpc.Invalid): Answer => ({
+  unreadable: { message: error.message, limit }
+})
+
+const retryAfterMs = (value: string | undefined, now: number): number | undefined => {
+  if (value === undefined) return undefined
+  const ms = /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) * 1000 : Date.parse(value) - now
+  return Number.isFinite(ms) ? Math.max(0, ms) : undefined
+}
+
+/** Servers quote the session id in their errors. One too short to be a secret would match innocent text, such as a date. */
+const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
+  session.length < 8
+    ? error
+    : (JSON.parse(JSON.stringify(error), (_, value: unknown) =>
+        typeof value === "string" ? value.replaceAll(session, "[session]") : value
+      ) as JsonRpc.ErrorObject)
+
+/** What an HTTP reply is read against. */
+export interface Sent {
+  /** The id of the request, or undefined if the exchange carried none. */
+  readonly id: JsonRpc.Id | undefined
+  /** The session id that went with it, which is struck from errors so that it reaches no trace. */
+  readonly session?: string | undefined
+}
+
+/** An HTTP reply whose body has been read. `now` is in milliseconds since 1970, as `Retry-After` may give a date. */
+export const evidenceOf = (
+  head: { readonly status: number; readonly headers: Headers },
+  body: Body,
+  { id, session }: Sent,
+  now: number
+): Answer => {
+  const http: HttpEvidence = {
+    status: head.status,
+    foreignContent: body.foreign ? contentTypeOf(head) || "unknown" : undefined,
+    retryAfterMs: retryAfterMs(head.headers["retry-after"], now),
+    challenge: head.headers["www-authenticate"]
+  }
+  const { last, fault } = body
+  // A refusal's status stands, whatever became of its body.
+  if (last === undefined) return fault === undefined || head.status >= 400 ? { http } : { fault }
+  if ("_tag" in last) return head.status >= 400 ? { http } : { http, ...unreadableOf(last) }
+  const answer = { http, ...answerOf(last, id) }
+  return last.error === undefined || session === undefined ? answer : { ...answer, error: without(session, last.error) }
+}
