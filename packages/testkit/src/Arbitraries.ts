@@ -63,10 +63,22 @@ const probed: Of<Quirk> = oneOf(
   quirk({ _tag: "Status", on: "probe", status: 400 })
 )
 
+/** A handler that does its work and then fails, with any error under any status. */
+const failing: Of<Quirk> = quirk({
+  _tag: "Error",
+  on: "call",
+  times,
+  afterRunning: true,
+  code: pick(-32603, -32602, -32601, -32600, -32700, -32000, -32001, -32020, -32021, -32022, 7),
+  status: pick(400, 200, 400, 404, 429, 202, 302, 401, 403, 405, 408, 409, 413, 500, 503)
+})
+
 /** Anything that a server in the field may do to a client. */
 export const serverQuirk: Of<Quirk> = oneOf(
   lawful,
   probed,
+  failing,
+  failing,
   quirk({
     _tag: "Error",
     on: moment,

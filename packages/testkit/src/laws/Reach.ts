@@ -57,6 +57,7 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
     const brief = times <= 2 && (on === "probe" || on === "initialize")
     switch (quirk._tag) {
       case "Error": {
+        if (quirk.afterRunning) return "fatal"
         const { code, data, status = 400 } = quirk
         const listed = Spec.listOf({ error: { code, data } }) ?? []
         const honest = listed.length > 0 && listed.every((version) => server.versions.includes(version))

@@ -76,7 +76,7 @@ const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
 const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndpoint["handle"] => {
   const [slow, streams] = [find(quirks, "SlowStart"), find(quirks, "StreamsReplies")]
   let readyAt: number | undefined
-  const respond = ({ status, headers, message, text = "" }: Script.Reply, responder: Responder) => {
+  const respond = ({ status, headers, message, text = "", handled }: Script.Reply, responder: Responder) => {
     if (message === undefined) return Effect.sync(() => responder.reply(status, { ...headers }, text))
     if (streams && status === 200) {
       const write = responder.stream(status, { ...headers, ...eventStream })
@@ -84,7 +84,7 @@ const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndp
       return streams.leftOpen ? Effect.andThen(written, Effect.never) : written
     }
     const [type, body] = find(quirks, "MislabelsReplies")
-      ? ["text/plain", { ...message, id: "reply" }]
+      ? ["text/plain", handled ? message : { ...message, id: "reply" }]
       : ["application/json", message]
     return Effect.sync(() => responder.reply(status, { ...headers, "content-type": type }, JSON.stringify(body)))
   }

@@ -18,6 +18,11 @@ export type Reaction = { readonly on: Moment; readonly times?: number | undefine
       readonly id?: string | null | undefined
       /** Default 400. */
       readonly status?: number | undefined
+      /**
+       * Runs the tool first and then fails, as a handler does: always with the request's id, and never with an error
+       * that would prove that it had not run.
+       */
+      readonly afterRunning?: boolean | undefined
     }
   | { readonly _tag: "Result"; readonly result: JsonObject }
   | { readonly _tag: "Silent" }

@@ -8,9 +8,11 @@ export interface Reply {
   readonly headers?: Readonly<Record<string, string>> | undefined
   readonly message?: JsonObject | undefined
   readonly text?: string | undefined
+  /** A handler wrote it, so it keeps its id. */
+  readonly handled?: true
 }
 
-type Answer = Reply | "silence" | "exit"
+type Outcome = Reply | "silence" | "exit"
 
 /** What one process remembers. Each HTTP request gets a new one. */
 export interface Process {
@@ -23,7 +25,7 @@ export interface Process {
 }
 
 export interface Script {
-  readonly answer: (message: Spec.Message, process: Process, headers?: Headers) => Answer
+  readonly answer: (message: Spec.Message, process: Process, headers?: Headers) => Outcome
   /** Ends a session, as DELETE does. */
   readonly end: (headers: Headers) => Reply
 }
@@ -32,6 +34,9 @@ const info = { name: "simulated", version: "1" }
 const capabilities = { tools: {} }
 const tools = [{ name: "echo", inputSchema: { type: "object", properties: { text: { type: "string" } } } }]
 
+const isFailure = (quirk: Quirk): quirk is Extract<Quirk, { _tag: "Error" }> =>
+  quirk._tag === "Error" && quirk.afterRunning === true
+
 export const make = (
   initial: ReadonlyArray<string>,
   quirks: ReadonlyArray<Quirk>,
@@ -39,6 +44,7 @@ export const make = (
 ): Script => {
   const has = <Tag extends Quirk["_tag"]>(tag: Tag) => find(quirks, tag)
   const omitted = new Set(quirks.flatMap((quirk) => (quirk._tag === "Omits" ? quirk.field : [])))
+  const failures = quirks.filter(isFailure)
   const used = new Map<Reaction, number>()
   const sessions = new Map<string, unknown>()
   let [modern, legacy] = [Spec.ofEra(initial, "modern"), Spec.ofEra(initial, "legacy")]
@@ -178,7 +184,25 @@ export const make = (
     return (era === "modern" ? serveModern : serveLegacy)(request, process, headers)
   }
 
-  const answer: Script["answer"] = (request, process, headers) => {
+  const isDue = (reaction: Reaction): boolean => (used.get(reaction) ?? 0) < (reaction.times ?? Infinity)
+  const spend = (reaction: Reaction): unknown => used.set(reaction, (used.get(reaction) ?? 0) + 1)
+
+  /** Serves a request, and if that ran the tool, lets its handler fail. */
+  const handle = (request: Spec.Message, process: Process, now: Record<Moment, boolean>, headers?: Headers): Reply => {
+    const before = ran
+    const reply = serve(request, process, headers)
+    const failure = ran === before ? undefined : failures.find((quirk) => now[quirk.on] && isDue(quirk))
+    if (failure === undefined) return reply
+    const { code, data, status = 400 } = failure
+    const isChecked = Spec.claimOf(request) !== undefined || (headers && status === 400) || data?.supported
+    if (isChecked && (code === -32022 || code === -32020)) return reply
+    spend(failure)
+    // The words are those of a refusal, since no client may go by them.
+    const error = { code, message: "Session not initialized", data }
+    return { status, message: { jsonrpc: "2.0", id: request.id, error }, handled: true }
+  }
+
+  const react: Script["answer"] = (request, process, headers) => {
     if (process.wedged) return "exit"
     if (request.id === undefined || request.method === undefined) return { status: 202 }
     const [probe, initialize] = [request.method === "server/discover", request.method === "initialize"]
@@ -195,11 +219,12 @@ export const make = (
       (quirk): quirk is Reaction =>
         "on" in quirk &&
         now[quirk.on] &&
-        (used.get(quirk) ?? 0) < (quirk.times ?? Infinity) &&
+        isDue(quirk) &&
+        !isFailure(quirk) &&
         (quirk._tag !== "Status" || headers !== undefined)
     )
-    if (reaction === undefined) return serve(request, process, headers)
-    used.set(reaction, (used.get(reaction) ?? 0) + 1)
+    if (reaction === undefined) return handle(request, process, now, headers)
+    spend(reaction)
     switch (reaction._tag) {
       case "Error": {
         const { id = request.id, status = 400, code, data } = reaction
@@ -215,6 +240,17 @@ export const make = (
         if (reaction.afterRunning) serve(request, process, headers)
         return "exit"
     }
+  }
+
+  /** A control that is refused just as a handler fails would be proof, so such a refusal gets another code. */
+  const answer: Script["answer"] = (request, process, headers) => {
+    const reply = react(request, process, headers)
+    if (typeof reply === "string" || (request.method !== "ping" && request.method !== "tools/list")) return reply
+    const { id, error: refusal } = (reply.message ?? {}) as Spec.Message
+    const isAlike = failures.some(
+      ({ code, status = 400 }) => code === refusal?.code && (!headers || status === reply.status)
+    )
+    return isAlike ? error({ id }, reply.status, -32099, "Refused") : reply
   }
 
   const end: Script["end"] = (headers) => {
