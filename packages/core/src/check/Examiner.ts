@@ -13,7 +13,7 @@ import * as ExchangeChannel from "../client/ExchangeChannel.ts"
 import * as Inbox from "../client/Inbox.ts"
 import * as StreamChannel from "../client/StreamChannel.ts"
 import * as RequestEncoder from "../client/RequestEncoder.ts"
-import type { Reply, Terms, Channel } from "../client/Channel.ts"
+import type { Received, Terms, Channel } from "../client/Channel.ts"
 import * as Events from "../protocol/Events.ts"
 import type { ExchangeTransport, StreamTransport, Transport } from "../services/Transport.ts"
 import type { Options } from "./Api.ts"
@@ -61,9 +61,9 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
     const answers = new Map<string, Answer | undefined>()
     const sessions = new Map<string, Session>()
     let stream: { readonly channel: StreamChannel.StreamChannel; readonly on: Exchange["on"] } | undefined
-    let stray = Deferred.makeUnsafe<Reply>()
+    let stray = Deferred.makeUnsafe<Received>()
 
-    const patiently = (reply: Effect.Effect<Reply>): Effect.Effect<Reply> =>
+    const patiently = (reply: Effect.Effect<Received>): Effect.Effect<Received> =>
       Effect.timeoutOrElse(reply, { duration: patienceMs, orElse: () => Effect.succeed({ answer: { silence: true } }) })
 
     const release = Effect.suspend(() => stream?.channel.close ?? Effect.void)

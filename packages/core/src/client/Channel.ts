@@ -22,16 +22,14 @@ export interface Outgoing {
 }
 
 /** An answer, and the session id that came with it. The id is kept apart because it must not reach a trace. */
-export interface Reply {
+export interface Received {
   readonly answer: Answer
   readonly session?: string | undefined
 }
 
 export interface Channel {
   readonly name: string
-  readonly kind: "stream" | "exchange"
-  readonly isOpen: () => boolean
-  readonly call: (outgoing: Outgoing) => Effect.Effect<Reply>
+  readonly call: (outgoing: Outgoing) => Effect.Effect<Received>
   /** Sends a notification, or a response that has been serialised. */
   readonly tell: (message: JsonRpc.Notification | string, terms: Terms) => Effect.Effect<Answer>
 }

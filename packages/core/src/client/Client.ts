@@ -1,34 +1,31 @@
 /** A client for servers of either era. */
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
-import { hasStatusClass, isDenied } from "../machines/client/Answer.ts"
-import { configure, revisionsFor, type Traits } from "../machines/client/ClientConfig.ts"
-import * as Failure from "../machines/client/Failure.ts"
-import { TimedOut } from "../protocol/Errors.ts"
+import * as Agreement from "../machines/client/Agreement.ts"
+import type { Traits } from "../machines/client/ClientConfig.ts"
+import { fieldsOf } from "../protocol/Envelope.ts"
 import type { Notification } from "../protocol/JsonRpc.ts"
 import { limitsOf } from "../protocol/Limits.ts"
-import * as Revision from "../protocol/Revision.ts"
-import * as Translate from "../protocol/translate/Translate.ts"
-import { notification } from "../protocol/Wording.ts"
+import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as Background from "../runtime/Background.ts"
 import * as Backlog from "../runtime/Backlog.ts"
-import type { Client, Options } from "./Api.ts"
-import * as Caller from "./Caller.ts"
-import { errorOf } from "./Failures.ts"
-import * as Inbox from "./Inbox.ts"
-import * as Link from "./Link.ts"
-import * as Memory from "./Memory.ts"
-import * as Requests from "./Requests.ts"
-import * as Subscriptions from "./Subscriptions.ts"
-import * as RequestEncoder from "./RequestEncoder.ts"
-import * as Timeouts from "./Timeouts.ts"
-import { encode } from "./Channel.ts"
 import { Transport } from "../services/Transport.ts"
 import { VerdictStore } from "../services/VerdictStore.ts"
+import type { Client, Options, Verdict } from "./Api.ts"
+import * as Caller from "./Caller.ts"
+import * as Driver from "./Driver.ts"
+import * as Inbox from "./Inbox.ts"
+import type { Lease } from "./Leases.ts"
+import * as Memory from "./Memory.ts"
+import * as RequestEncoder from "./RequestEncoder.ts"
+import * as Requests from "./Requests.ts"
+import * as Subscriptions from "./Subscriptions.ts"
+import * as Timeouts from "./Timeouts.ts"
 
 export type { Filter } from "../protocol/Changes.ts"
 export type { Answers, Client, Options, RequestOptions, Verdict } from "./Api.ts"
@@ -49,24 +46,28 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     const store = Option.getOrUndefined(yield* Effect.serviceOption(VerdictStore))
     const memory = yield* Memory.make(store, transport.key, Duration.toMillis(verdictTtl))
     const limits = limitsOf(options.limits)
-    const revisions = revisionsFor(options)
-    const config = configure({
+    const initial = Agreement.initial({
       ...options,
+      store: store !== undefined,
       traits: traitsOf(transport),
       probeTimeoutMs: millis(options.probeTimeout),
       deadlineMs: millis(options.deadline)
     })
+    const { config } = initial
     const fork = yield* Background.make()
     const encoder = RequestEncoder.make(options)
     const inbox = Inbox.make(options, limits, fork)
 
     /** Gives a legacy session what a modern request carries by itself. */
-    const prepare = Effect.fnUntraced(function* ({ terms, channel, verdict, standBy }: Link.Lease) {
+    const prepare = Effect.fnUntraced(function* (
+      { terms, description }: Agreement.Agreed,
+      { channel, standBy }: Lease
+    ) {
       if (Object.keys(answers).length > 0 || options.onNotification || inbox.listeners.size > 0) yield* standBy
       if (
         encoder.logLevel === undefined ||
         !terms.revision.features.setLevel ||
-        verdict.capabilities?.logging === undefined
+        fieldsOf(description?.capabilities).logging === undefined
       )
         return
       const message = encoder.request("logging/setLevel", { level: encoder.logLevel }, terms.revision)
@@ -74,31 +75,28 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
       yield* Effect.timeoutOption(call, config.probeTimeoutMs)
     })
 
-    const link = yield* Link.make({ transport, config, revisions, limits, encoder, inbox, memory, fork, prepare })
-    const watch = Timeouts.make(yield* Clock.Clock, fork, link.closing)
-    const send = Caller.make(config, limits, encoder, link)
+    const closed = Deferred.makeUnsafe<void>()
+    const closing = Deferred.await(closed)
+    const driver = yield* Driver.make({ initial, transport, limits, encoder, inbox, memory, fork, prepare })
+    yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
+    const watch = Timeouts.make(yield* Clock.Clock, fork)
+    const call = Caller.make(driver, limits, encoder)
 
-    const notify: Client["notify"] = Effect.fnUntraced(function* (method, params) {
-      const {
-        terms,
-        channel,
-        verdict: { trace }
-      } = yield* link.lease
-      if (!Revision.allows(terms.revision, method)) return
-      const message = notification(method, Translate.params(method, params, terms.revision), terms)
-      const fail = (failure: Failure.Failure) => Effect.fail(errorOf(failure, trace))
-      const text = encode(message, limits)
-      if (typeof text !== "string") return yield* fail(text)
-      const answer = yield* Effect.timeoutOrElse(Effect.raceFirst(channel.tell(message, terms), link.closed), {
-        duration: timeout,
-        orElse: () => Effect.fail(new TimedOut({ message: `The server did not take ${method} in time.`, trace }))
-      })
-      if (answer.fault !== undefined) return yield* fail(Failure.unreachable(answer.fault))
-      if (isDenied(answer)) return yield* fail(Failure.denied(config, method, answer))
-      if (answer.http !== undefined && !hasStatusClass(answer, 2)) {
-        return yield* fail({ _tag: "ConnectionFailed", message: Failure.answered(method, answer) })
+    const verdictOf = ({ agreed }: Driver.Delivered): Verdict => {
+      const { terms, assumed, description, serverInfo, trace } = agreed
+      const capabilities = description === null ? undefined : fieldsOf(description.capabilities)
+      return {
+        era: terms.revision.era,
+        version: terms.revision.version,
+        transport: driver.leaseOf(agreed).channel.name,
+        assumed,
+        serverInfo: serverInfo ?? undefined,
+        capabilities,
+        extensions: Capabilities.mutualExtensions(encoder.capabilities, capabilities ?? {}),
+        instructions: typeof description?.instructions === "string" ? description.instructions : undefined,
+        trace
       }
-    })
+    }
 
     const notifications: Client["notifications"] = Effect.gen(function* () {
       const { offer, stream, end } = yield* Backlog.make(
@@ -107,18 +105,18 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
       )
       inbox.listeners.add(offer)
       yield* Effect.addFinalizer(() => Effect.sync(() => inbox.listeners.delete(offer)))
-      yield* Effect.forkScoped(Effect.map(link.closing, () => end(Cause.fail(Cause.Done()))))
-      yield* link.current()?.standBy ?? Effect.void
+      yield* Effect.forkScoped(Effect.map(closing, () => end(Cause.fail(Cause.Done()))))
+      const { live, agreed } = driver.state()
+      if (live && agreed !== null) yield* driver.leaseOf(agreed).standBy
       return stream
     })
 
     return {
-      verdict: Effect.map(link.lease, ({ verdict }) => verdict),
-      discover: Effect.map(link.discovered, ({ verdict }) => verdict),
-      request: Requests.make({ link, send, inbox, encoder, answers, limits, timeout, watch }),
-      notify,
+      verdict: Effect.map(driver.run({ wish: {} }), verdictOf),
+      discover: Effect.map(driver.run({ wish: { described: true } }), verdictOf),
+      ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, watch }),
       notifications,
-      listen: Subscriptions.make({ config, limits, link, send, inbox, fork })
+      listen: Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })
     }
   }
 )

@@ -2,38 +2,31 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import type { Answer } from "../machines/client/Answer.ts"
-import { backoffMs } from "../machines/client/ClientConfig.ts"
 import { evidenceOf } from "../machines/client/Evidence.ts"
+import * as Resumption from "../machines/client/Resumption.ts"
 import { Header } from "../protocol/Headers.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { contentTypeOf } from "../protocol/ReplyBody.ts"
 import { legacyHeaders, postHeaders } from "../protocol/Wording.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Events from "../protocol/Events.ts"
-import type { ExchangeTransport, HttpReply, HttpRequest } from "../services/Transport.ts"
+import type { ExchangeTransport, HttpRequest } from "../services/Transport.ts"
 import * as Body from "./Body.ts"
 import type { Inbox } from "./Inbox.ts"
-import { cancellation, type Outgoing, type Reply, type Terms, type Channel } from "./Channel.ts"
+import { cancellation, type Outgoing, type Received, type Terms, type Channel } from "./Channel.ts"
 
 export interface ExchangeChannel extends Channel {
   /**
-   * Keeps a legacy session's GET stream open, and calls `onHead` whenever the server has had its say. It ends with
-   * `lost` when a stream that once opened is refused, and with `absent` when the server offers none.
+   * Keeps a legacy session's GET stream open, and calls `onHead` whenever the server has had its say. When it ends, it
+   * tells whether the session is lost.
    */
-  readonly standBy: (terms: Terms, onHead: () => void) => Effect.Effect<"lost" | "absent">
+  readonly standBy: (terms: Terms, onHead: () => void) => Effect.Effect<boolean>
   /** Lets the cancellations on their way arrive, then ends the legacy session, if there is one. */
   readonly end: (terms: Terms | undefined) => Effect.Effect<void>
 }
 
-interface Exchanged extends Reply {
-  readonly events?: Events.Reader | undefined
-}
+interface Exchanged extends Received, Resumption.Event {}
 
-/** Reconnections in a row that may bring nothing new before a call is given up. */
-const resumeTries = 3
-/** Where the reconnection backoff stops doubling: at 32 seconds. */
-const longestBackoff = 7
 /** A server that does not answer a cancellation or DELETE must not hold up closing. */
 const endTimeoutMs = 2000
 /** Nor may it gather a connection for each call that was given up. */
@@ -46,12 +39,12 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
     request: HttpRequest,
     terms: Terms,
     call?: Outgoing,
-    onHead?: (reply: HttpReply) => void
+    onHead?: () => void
   ): Effect.Effect<Exchanged> =>
     Effect.flatMap(
       Effect.suspend(() => transport.exchange(request)),
       (reply) => {
-        onHead?.(reply)
+        onHead?.()
         const read = Body.read(reply, limits, (item) =>
           item._tag === "Notification"
             ? inbox.notified(item.message, call?.options)
@@ -63,13 +56,14 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
           Effect.map(Clock.currentTimeMillis, (now) => ({
             answer: evidenceOf(reply, body, { id: call?.message.id, session: terms.session }, now),
             session: reply.headers[Header.session] || undefined,
+            streamed: reply.status === 200 && contentTypeOf(reply) === Events.contentType,
             events: body.events
           }))
         )
       }
     ).pipe(
       Effect.scoped,
-      Effect.catch(({ kind, message }) => Effect.succeed({ answer: { fault: { kind, message } } }))
+      Effect.catch(({ kind, message }) => Effect.succeed({ answer: { fault: { kind, message } }, streamed: false }))
     )
 
   const get = (terms: Terms, lastEventId: string | undefined): HttpRequest => ({
@@ -82,30 +76,18 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
     }
   })
 
-  const isAnswered = ({ result, error, unreadable }: Answer): boolean => (result ?? error ?? unreadable) !== undefined
-
-  const resume = Effect.fnUntraced(function* (first: Exchanged, outgoing: Outgoing) {
-    const { terms } = outgoing
-    let [lastEventId, retryMs] = [first.events?.lastEventId, first.events?.retryMs]
-    for (let tries = 0; tries < resumeTries;) {
-      yield* Effect.sleep(backoffMs(tries, retryMs))
-      const { answer, events } = yield* exchange(
-        get({ ...terms, session: terms.session ?? first.session }, lastEventId),
-        terms,
-        outgoing
-      )
-      const status = answer.http?.status
-      // A refusal here is of the GET. Passed on, it would look like leave to send the request again.
-      if (status !== undefined && status >= 400 && status < 500) break
-      if (status === 200 && isAnswered(answer)) return { answer, session: first.session }
-      // A server that polls may well have nothing new, and the call's timeout bounds that.
-      tries = status === 200 && events !== undefined ? 0 : tries + 1
-      lastEventId = events?.lastEventId ?? lastEventId
-      retryMs = events?.retryMs ?? retryMs
+  /** Opens an event stream again for as long as `Resumption` says to. */
+  const resume = Effect.fnUntraced(function* (
+    kind: Resumption.State["kind"],
+    first: Exchanged,
+    again: (lastEventId: string | undefined) => Effect.Effect<Exchanged>
+  ) {
+    let { state, command } = Resumption.step(Resumption.initial(kind), first)
+    while (command._tag === "Reopen") {
+      yield* Effect.sleep(command.ms)
+      ;({ state, command } = Resumption.step(state, yield* again(state.lastEventId)))
     }
-    return {
-      answer: { fault: { kind: "network", message: "the reply's stream broke and could not be resumed" } }
-    } satisfies Reply
+    return command
   })
 
   const tell: Channel["tell"] = (message, terms) => {
@@ -122,11 +104,12 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
     const posted = exchange({ method: "POST", headers, body: text }, terms, outgoing)
     // In the modern era, closing the exchange is the cancellation, and nothing resumes.
     if (terms.revision.era === "modern") return posted
-    const resumed = Effect.flatMap(posted, (first): Effect.Effect<Reply> =>
-      first.events?.lastEventId === undefined || isAnswered(first.answer)
-        ? Effect.succeed(first)
-        : resume(first, outgoing)
-    )
+    const resumed = Effect.flatMap(posted, (first) => {
+      const { session } = first
+      const again = (lastEventId: string | undefined): Effect.Effect<Exchanged> =>
+        exchange(get({ ...terms, session: terms.session ?? session }, lastEventId), terms, outgoing)
+      return Effect.map(resume("reply", first, again), ({ answer }) => ({ answer, session }))
+    })
     return outgoing.purpose === "negotiation"
       ? resumed
       : Effect.onInterrupt(resumed, () =>
@@ -139,31 +122,13 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
         )
   }
 
-  const standBy = Effect.fnUntraced(function* (terms: Terms, onHead: () => void) {
-    let lastEventId: string | undefined
-    let retryMs: number | undefined
-    let opened = false
-    for (let failures = 0; ;) {
-      let streaming = false
-      const { answer, events } = yield* exchange(get(terms, lastEventId), terms, undefined, (reply) => {
-        streaming = reply.status === 200 && contentTypeOf(reply) === Events.contentType
-        onHead()
-      })
-      onHead()
-      const status = answer.http?.status
-      const isPassing = status === undefined || status >= 500 || [408, 409, 429].includes(status)
-      if (!streaming && !isPassing) return opened ? ("lost" as const) : ("absent" as const)
-      opened ||= streaming
-      lastEventId = events?.lastEventId ?? lastEventId
-      retryMs = events?.retryMs ?? retryMs
-      failures = events === undefined ? Math.min(failures + 1, longestBackoff) : 0
-      yield* Effect.sleep(
-        streaming
-          ? backoffMs(failures, retryMs)
-          : Math.max(backoffMs(failures, undefined), answer.http?.retryAfterMs ?? 0)
-      )
-    }
-  })
+  const standBy: ExchangeChannel["standBy"] = (terms, onHead) => {
+    const listen = (lastEventId: string | undefined): Effect.Effect<Exchanged> =>
+      Effect.tap(exchange(get(terms, lastEventId), terms, undefined, onHead), () => Effect.sync(onHead))
+    return Effect.flatMap(listen(undefined), (first) =>
+      Effect.map(resume("standing", first, listen), ({ lost }) => lost)
+    )
+  }
 
   const end: ExchangeChannel["end"] = Effect.fnUntraced(function* (terms) {
     if (cancelling.size > 0) yield* Effect.timeoutOption(Fiber.awaitAll([...cancelling]), endTimeoutMs)
@@ -173,8 +138,6 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
 
   const channel: ExchangeChannel = {
     name: transport.name,
-    kind: "exchange",
-    isOpen: () => true,
     call,
     tell,
     standBy,

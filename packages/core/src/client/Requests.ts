@@ -1,29 +1,26 @@
-/** `client.request`: one call as its user sees it, across input rounds and the methods that differ by era. */
+/** `client.request` and `client.notify`: one call as its user sees it, with its timeout and across its input rounds. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import type * as Agreement from "../machines/client/Agreement.ts"
+import * as Failure from "../machines/client/Failure.ts"
 import { fieldsOf, isLogLevel, metaOf, quote, withMeta } from "../protocol/Envelope.ts"
-import {
-  type ClientError,
-  LimitExceeded,
-  OutcomeUnknown,
-  ProtocolViolation,
-  RpcError,
-  TimedOut
-} from "../protocol/Errors.ts"
+import { type ClientError, LimitExceeded, ProtocolViolation, RpcError, TimedOut } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Answers, Client, RequestOptions } from "./Api.ts"
-import type { Caller } from "./Caller.ts"
+import type { Caller, Plan } from "./Caller.ts"
+import type { Driver } from "./Driver.ts"
+import { errorOf } from "./Failures.ts"
 import { answer, type Inbox } from "./Inbox.ts"
-import type { Lease, Link } from "./Link.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
-import type { Untimed, Timeouts } from "./Timeouts.ts"
+import type { Timeouts } from "./Timeouts.ts"
 
 export interface Options {
-  readonly link: Link
-  readonly send: Caller
+  readonly driver: Driver
+  readonly call: Caller
+  readonly closing: Effect.Effect<void>
   readonly inbox: Inbox
   readonly encoder: RequestEncoder
   readonly answers: Answers
@@ -32,30 +29,29 @@ export interface Options {
   readonly watch: Timeouts
 }
 
-const timedOut = (method: string, timeout: Duration.Input, { verdict, heard }: Lease): TimedOut =>
-  new TimedOut({
-    trace: verdict.trace,
-    message:
-      `The server did not finish ${method} within ${Duration.toSeconds(timeout)} s. The request was cancelled, but may have run.` +
-      (verdict.assumed && !heard
-        ? ` It was sent at ${verdict.version} with no probe, and some legacy servers ignore such requests; try mode auto with the discover opening.`
-        : "")
+const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed }: Agreement.State): TimedOut => {
+  const under = agreed ?? calls.find((open) => open.wish === wish)?.under
+  const hint =
+    under?.assumed && !under.heard
+      ? ` It was sent at ${under.terms.revision.version} with no probe, and some legacy servers ignore such requests; try mode auto with the discover opening.`
+      : ""
+  return new TimedOut({
+    trace: under?.trace ?? [],
+    message: wish.notification
+      ? `The server did not take ${wish.method} in time.`
+      : `The server did not finish ${wish.method} within ${Duration.toSeconds(timeout)} s. The request was cancelled, but may have run.${hint}`
   })
+}
 
-const cutShort = (method: string, { verdict }: Lease): OutcomeUnknown =>
-  new OutcomeUnknown({
-    trace: verdict.trace,
-    message: `The outcome of ${method} is unknown: the client was closed. The request was cancelled, but may have run.`
-  })
-
-export const make = ({ link, send, inbox, encoder, answers, limits, timeout, watch }: Options): Client["request"] => {
+export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
+  const { driver, call, closing, inbox, encoder, answers, limits, timeout, watch } = settings
   const timeoutMs = Duration.toMillis(timeout)
   let inFlight = 0
   let lastToken = 0
 
   const gather = (
     result: JsonObject,
-    { terms, verdict: { trace } }: Lease,
+    { terms, trace }: Agreement.Agreed,
     options: RequestOptions | undefined
   ): Effect.Effect<JsonObject, ClientError> => {
     const questions = Object.entries(fieldsOf(result.inputRequests))
@@ -85,36 +81,16 @@ export const make = ({ link, send, inbox, encoder, answers, limits, timeout, wat
     }))
   }
 
-  const rounds = Effect.fnUntraced(function* (
-    first: Lease,
-    method: string,
-    params: JsonObject | undefined,
-    options: RequestOptions | undefined,
-    untimed: Untimed
-  ) {
-    let next = params
-    for (let round = 0, lease = first; ; round++, lease = yield* untimed(link.lease)) {
-      const sent = yield* send(lease, {
-        options,
-        untimed,
-        under: ({ terms: { revision } }) => {
-          if (round > 0 && !revision.features.inputRounds) return undefined
-          // With no session to hold a level, it rides on each request. With no ping, the probe shows that the server is there.
-          if (method === "logging/setLevel" && !revision.features.setLevel && isLogLevel(params?.level))
-            return undefined
-          return method === "ping" && !revision.features.ping ? { method: "server/discover" } : { method, params: next }
-        }
-      })
-      const { result } = sent
-      const { trace, era } = sent.lease.verdict
-      if (method === "logging/setLevel" && isLogLevel(params?.level)) encoder.logLevel = params.level
-      if (method === "ping" || (result === undefined && round === 0)) return {}
-      if (result === undefined) {
-        const message = `The server became legacy while ${method} was waiting for input, so the call cannot go on. Part of it may have run.`
-        return yield* new OutcomeUnknown({ message, trace })
-      }
+  const rounds = Effect.fnUntraced(function* (first: Plan) {
+    const { wish, params, options } = first
+    const { method } = wish
+    for (let round = 0, plan = first; ; round++) {
+      const { result, agreed } = yield* call(plan)
+      const { trace, terms } = agreed
+      if (wish.needs === "setLevel" && isLogLevel(params?.level)) encoder.logLevel = params.level
+      if (method === "ping" || result === undefined) return {}
       const { resultType = "complete" } = result
-      if (era === "legacy" || resultType === "complete") return result
+      if (!terms.revision.features.resultType || resultType === "complete") return result
       if (resultType !== "input_required") {
         if (Object.keys(fieldsOf(encoder.capabilities.extensions)).length > 0) return result
         const message = `The server answered ${method} with the resultType ${quote(resultType)}, but this client declared no extension that adds one.`
@@ -127,26 +103,26 @@ export const make = ({ link, send, inbox, encoder, answers, limits, timeout, wat
           trace
         })
       }
-      next = { ...params, ...(yield* gather(result, sent.lease, options)) }
+      const cutShort = Effect.flatMap(closing, () => Effect.fail(errorOf(Failure.cutShort(method), trace)))
+      const input = yield* Effect.raceFirst(gather(result, agreed, options), cutShort)
+      plan = { ...first, wish: { method, continues: true }, params: { ...params, ...input } }
     }
   })
 
   const timed = (
-    lease: Lease,
-    method: string,
+    wish: Plan["wish"],
     params: JsonObject | undefined,
-    options: RequestOptions | undefined
+    options?: RequestOptions
   ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
-    const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
     return watch(
-      (untimed) => rounds(lease, method, params, options, untimed),
-      ms,
-      (why) => (why === "late" ? timedOut(method, duration, link.current() ?? lease) : cutShort(method, lease))
+      (stopwatch) => rounds({ wish, params, options, stopwatch }),
+      duration === timeout ? timeoutMs : Duration.toMillis(duration),
+      () => timedOut(wish, duration, driver.state())
     )
   }
 
-  return (method, params, options) =>
+  const request: Client["request"] = (method, params, options) =>
     Effect.withFiber((fiber) => {
       if (inFlight >= limits.inFlight) {
         return Effect.fail(
@@ -159,13 +135,17 @@ export const make = ({ link, send, inbox, encoder, answers, limits, timeout, wat
       if (traceparent !== undefined && !("traceparent" in metaOf(params))) marked = withMeta(marked, { traceparent })
       inFlight++
       if (options?.onProgress) inbox.progress.set(progressToken, options.onProgress)
-      return Effect.onExit(
-        Effect.flatMap(link.lease, (lease) => timed(lease, method, marked, options)),
-        () => {
-          inFlight--
-          inbox.progress.delete(progressToken)
-          return Effect.void
-        }
-      )
+      // With no session to hold a level, it rides on each request.
+      const needs = method === "logging/setLevel" && isLogLevel(params?.level) ? "setLevel" : undefined
+      return Effect.onExit(timed({ method, needs }, marked, options), () => {
+        inFlight--
+        inbox.progress.delete(progressToken)
+        return Effect.void
+      })
     })
+
+  return {
+    request,
+    notify: (method, params) => Effect.asVoid(Effect.suspend(() => timed({ method, notification: true }, params)))
+  }
 }

@@ -19,6 +19,7 @@ import type { Inbox } from "./Inbox.ts"
 import { cancellation, type Outgoing, type Terms, type Channel } from "./Channel.ts"
 
 export interface StreamChannel extends Channel {
+  readonly isOpen: () => boolean
   readonly transport: StreamTransport
   /** Returns once no call is waiting for its answer. */
   readonly idle: Effect.Effect<void>
@@ -26,17 +27,20 @@ export interface StreamChannel extends Channel {
   readonly close: Effect.Effect<void>
 }
 
-export interface Options {
+export interface Hooks {
+  /** The terms on which to answer a server's request, or undefined in an era that has none. */
+  readonly answering: () => Terms | undefined
+  readonly onConnected: () => void
+  readonly onClosed: (fault: Fault) => void
+  /** Gets an error that names none of our requests. Returns whether it had a use for it. */
+  readonly onStray: (answer: Answer) => boolean
+}
+
+export interface Options extends Hooks {
   readonly transport: StreamTransport
   readonly limits: Limits
   readonly inbox: Inbox
   readonly fork: Fork
-  /** The terms on which to answer a server's request, or undefined in an era that has none. */
-  readonly answering: () => Terms | undefined
-  readonly onConnected: (channel: Channel) => void
-  readonly onClosed: (channel: Channel, fault: Fault) => void
-  /** Gets an error that names none of our requests. Returns whether it had a use for it. */
-  readonly onStray: (answer: Answer) => boolean
 }
 
 interface Pending {
@@ -169,7 +173,7 @@ export const open = (
       if (fault !== undefined) return
       const ended = (fault = faultOf(exit))
       // The verdict goes first, so that a caller who hears of the failure and calls again finds a fresh start.
-      options.onClosed(channel, ended)
+      options.onClosed(ended)
       inbox.abandon(channel)
       for (const id of Array.from(pending.entries.keys()))
         settle(id, { fault: connection === undefined ? ended : { ...ended, kind: "closed" } })
@@ -181,7 +185,7 @@ export const open = (
     before = patience = Effect.void
     const opened = yield* transport.open(limits)
     connection = opened
-    options.onConnected(channel)
+    options.onConnected()
     yield* Deferred.succeed(connected, opened)
     const brokenPipe = Effect.tapError(Deferred.await(broken), () => Effect.sleep(exitGraceMs))
     yield* Effect.raceFirst(Stream.runForEachArray(opened.incoming, onFrames), brokenPipe).pipe(Effect.onExit(end))
@@ -250,7 +254,6 @@ export const open = (
   const fiber = fork(Effect.andThen(Effect.yieldNow, Effect.scoped(read)).pipe(Effect.onExit(end)))
   const channel: StreamChannel = {
     name: transport.name,
-    kind: "stream",
     transport,
     call,
     tell,

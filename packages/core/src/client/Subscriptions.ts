@@ -3,9 +3,11 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import type { Agreed } from "../machines/client/Agreement.ts"
 import { backoffMs, type Config } from "../machines/client/ClientConfig.ts"
+import * as Failure from "../machines/client/Failure.ts"
 import * as Changes from "../protocol/Changes.ts"
-import { Meta, metaOf } from "../protocol/Envelope.ts"
+import { fieldsOf, Meta, metaOf } from "../protocol/Envelope.ts"
 import { type ClientError, ProtocolViolation, TimedOut } from "../protocol/Errors.ts"
 import { Code, type Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
@@ -13,14 +15,16 @@ import type { Fork } from "../runtime/Background.ts"
 import * as Backlog from "../runtime/Backlog.ts"
 import type { Client } from "./Api.ts"
 import type { Caller } from "./Caller.ts"
+import type { Driver } from "./Driver.ts"
+import { errorOf } from "./Failures.ts"
 import type { Inbox } from "./Inbox.ts"
-import type { Lease, Link } from "./Link.ts"
 
 export interface Options {
   readonly config: Config
   readonly limits: Limits
-  readonly link: Link
-  readonly send: Caller
+  readonly driver: Driver
+  readonly call: Caller
+  readonly closing: Effect.Effect<void>
   readonly inbox: Inbox
   readonly fork: Fork
 }
@@ -50,15 +54,16 @@ const untagged = ({ jsonrpc, method, params }: Notification): Notification => {
   return Object.keys(left).length === 0 ? { jsonrpc, method } : { jsonrpc, method, params: left }
 }
 
-export const make = ({ config, limits, link, send, inbox, fork }: Options): Client["listen"] => {
+export const make = ({ config, limits, driver, call, closing, inbox, fork }: Options): Client["listen"] => {
   const wanted = new Set<Changes.Filter>()
+  const described = driver.run({ wish: { described: true } })
 
-  const modern = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed, ready }: Subscriber) {
+  const modern = Effect.fnUntraced(function* ({ filter, deliver, subscribed, ready }: Subscriber) {
     let current: unknown
     yield* Effect.addFinalizer(() => Effect.sync(() => inbox.subscriptions.delete(current)))
-    const { result } = yield* send(lease, {
-      under: ({ terms }) =>
-        terms.revision.features.listen && { method: "subscriptions/listen", params: { notifications: filter } },
+    const { result, agreed } = yield* call({
+      wish: { method: "subscriptions/listen", needs: "listen" },
+      params: { notifications: filter },
       onId: (id) => {
         inbox.subscriptions.delete(current)
         inbox.subscriptions.set((current = id), (notification) =>
@@ -71,15 +76,16 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
     if (result === undefined || Deferred.isDoneUnsafe(ready)) return
     const message =
       "The server ended subscriptions/listen without acknowledging it. Check that it supports subscriptions."
-    return yield* new ProtocolViolation({ message, trace: lease.verdict.trace })
+    return yield* new ProtocolViolation({ message, trace: agreed.trace })
   }, Effect.scoped)
 
-  const legacy = Effect.fnUntraced(function* (lease: Lease, { filter, deliver, subscribed }: Subscriber) {
+  const legacy = Effect.fnUntraced(function* (agreed: Agreed, { filter, deliver, subscribed }: Subscriber) {
+    const lease = driver.leaseOf(agreed)
     const take = (notification: Notification): Effect.Effect<void> | undefined =>
       Changes.matches(filter, notification, true) ? deliver(notification) : undefined
     const tell = (method: string, uri: string): Effect.Effect<unknown, ClientError> =>
-      send(lease, { under: (under) => (under === lease ? { method, params: { uri } } : undefined) })
-    const uris = Changes.honoured(filter, lease.verdict.capabilities ?? {}).resourceSubscriptions ?? []
+      call({ wish: { method, within: agreed.id }, params: { uri } })
+    const uris = Changes.honoured(filter, fieldsOf(agreed.description?.capabilities)).resourceSubscriptions ?? []
     inbox.filters.add(take)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
@@ -118,26 +124,26 @@ export const make = ({ config, limits, link, send, inbox, fork }: Options): Clie
       return Effect.sleep(backoffMs(Math.min(failures++, longestBackoff), undefined))
     })
     const keepUp = Effect.gen(function* () {
-      const lease = yield* link.discovered
-      yield* lease.terms.revision.features.listen ? modern(lease, subscriber) : legacy(lease, subscriber)
+      const { agreed } = yield* described
+      yield* agreed.terms.revision.features.listen ? modern(subscriber) : legacy(agreed, subscriber)
     }).pipe(
       Effect.catchIf(
-        (error) => Deferred.isDoneUnsafe(ready) && isPassing(error) && !link.isOver(),
+        (error) => Deferred.isDoneUnsafe(ready) && isPassing(error) && driver.state().over === null,
         () => Effect.void
       ),
       Effect.andThen(pause),
       Effect.forever,
-      Effect.raceFirst(link.closed),
+      Effect.raceFirst(Effect.flatMap(closing, () => Effect.fail(errorOf(Failure.closed, [])))),
       Effect.catch((error) => Effect.map(Deferred.fail(ready, error), () => backlog.end(Cause.fail(error))))
     )
-    const { verdict } = yield* link.discovered
+    const { agreed } = yield* described
     wanted.add(filter)
     yield* Effect.forkScoped(keepUp, { startImmediately: true })
     yield* Effect.addFinalizer(() => Effect.sync(() => wanted.delete(filter)))
     const message = `The server did not acknowledge the subscription within ${config.deadlineMs / 1000} s.`
     yield* Effect.timeoutOrElse(Deferred.await(ready), {
       duration: config.deadlineMs,
-      orElse: () => Effect.fail(new TimedOut({ message, trace: verdict.trace }))
+      orElse: () => Effect.fail(new TimedOut({ message, trace: agreed.trace }))
     })
     return backlog.stream
   })

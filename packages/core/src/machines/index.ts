@@ -4,6 +4,8 @@ export type { Fault } from "../protocol/Fault.ts"
 export * as Revision from "../public/Revision.ts"
 /** Decides in which era and revision a server takes a message. */
 export * as Acceptance from "./server/Acceptance.ts"
+/** Decides everything about a client's connection: its verdict, its session and its calls. */
+export * as Agreement from "./client/Agreement.ts"
 export type { Answer, HttpEvidence } from "./client/Answer.ts"
 /** Decides what an answer to a call means, and whether to send the call again. */
 export * as Call from "./client/Call.ts"
@@ -11,6 +13,8 @@ export * as Call from "./client/Call.ts"
 export * as Detection from "./client/Detection.ts"
 export type { Failure } from "./client/Failure.ts"
 export type { Refusal } from "./server/Refusal.ts"
+/** Decides when a legacy client opens an event stream again. */
+export * as Resumption from "./client/Resumption.ts"
 export type { RuleInfo } from "./Rule.ts"
 /** Decides what a legacy session allows. */
 export * as Session from "./server/Session.ts"

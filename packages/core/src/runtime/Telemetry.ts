@@ -1,7 +1,12 @@
 /** What an operator sees of negotiation, through Effect's own metrics and tracing. */
 import * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as Tracer from "effect/Tracer"
+import type { Trace } from "../protocol/Decision.ts"
+import type { Revision } from "../protocol/Revision.ts"
+import type { Fork } from "./Background.ts"
 
 /** Counts one decision. Versions come from the revision table alone, so a peer cannot create new series. */
 export type Count = (rule: string, revision?: { readonly era: string; readonly version: string }) => void
@@ -23,10 +28,37 @@ const counting = (name: string, description: string): ((context: Context.Context
 
 export const serverMessages = counting("mcp_server_messages", "Messages that a server judged, by era, version and rule")
 
-export const clientNegotiations = counting(
-  "mcp_client_negotiations",
-  "Negotiations ended, by era, version and last rule"
-)
+const clientNegotiations = counting("mcp_client_negotiations", "Negotiations ended, by era, version and last rule")
+
+/** The span of one of a client's negotiations. */
+export interface Negotiation {
+  /** The services to send its messages with, so that they fall within it. */
+  readonly context: () => Context.Context<never>
+  readonly end: (trace: Trace, revision: Revision | undefined, error: Error | undefined) => void
+}
+
+/** Starts a negotiation's span, within that of the caller who set it off. */
+export const negotiation = (
+  services: Context.Context<never>,
+  caller: Context.Context<never> | undefined,
+  fork: Fork
+): Negotiation => {
+  const ended = Deferred.makeUnsafe<Effect.Effect<void, Error>>()
+  const parent = caller && Context.getOrUndefined(caller, Tracer.ParentSpan)
+  const fiber = fork(
+    Effect.flatten(Deferred.await(ended)).pipe(Effect.withSpan("mcp.negotiate", { parent }, { captureStackTrace: false }))
+  )
+  return {
+    context: () => fiber.context,
+    end: (trace, revision, error) => {
+      const rule = trace.findLast((decision) => decision.rule !== "initialized.delivered")?.rule ?? "none"
+      clientNegotiations(services)(rule, revision)
+      const attributes = { "mcp.era": revision?.era, "mcp.protocol.version": revision?.version, "mcp.rule": rule }
+      const outcome = Effect.andThen(Effect.annotateCurrentSpan(attributes), error ? Effect.fail(error) : Effect.void)
+      Deferred.doneUnsafe(ended, Effect.succeed(outcome))
+    }
+  }
+}
 
 /** The W3C `traceparent` of the current span, if there is one. */
 export const traceparent = (context: Context.Context<never>): string | undefined => {

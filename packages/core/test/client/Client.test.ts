@@ -49,7 +49,7 @@ const onStream = (era: string, script: (message, exit: () => void) => Array<obje
 const reply = (status: number, body?: object, headers = {}): HttpReply => ({
   status,
   headers: { "mcp-session-id": session, ...headers },
-  body: body ? JSON.stringify({ jsonrpc: "2.0", id: 1, ...body }) : ""
+  body: body ? JSON.stringify({ jsonrpc: "2.0", id: "own", ...body }) : ""
 })
 
 /** The same on HTTP. A cancellation takes some turns to arrive, and `held` counts the exchanges that are not over. */
@@ -66,7 +66,8 @@ const onHttp = (era: string, script: (method: string) => HttpReply | void = () =
     sent.push(method)
     const opening = openings[era][method]
     const usual = opening ? reply(200, opening) : id === undefined ? reply(method === "GET" ? 405 : 202) : undefined
-    return script(method) ?? usual ?? (yield* Effect.never)
+    const answer = script(method) ?? usual ?? (yield* Effect.never)
+    return { ...answer, body: answer.body.replace('"id":"own"', `"id":${id ?? null}`) }
   })
   return {
     sent,

@@ -23,8 +23,11 @@ export interface Answer {
   readonly result?: JsonObject | undefined
   /** The JSON-RPC error, if there was one. */
   readonly error?: ErrorObject | undefined
-  /** The error does not have the request's id, so no handler wrote it: its id is null, missing or invented. */
-  readonly bare?: true | undefined
+  /**
+   * True when the error's id is null, missing or invented, so that no handler wrote it. False when a refusal's body
+   * could not be read, and may have had the id. Otherwise an error is taken to have the id, and a status alone to lack it.
+   */
+  readonly bare?: boolean | undefined
   /** The head of the reply, on HTTP. */
   readonly http?: HttpEvidence | undefined
   /** Why the transport could not carry the request or its reply. */

@@ -118,3 +118,14 @@ export const unavailable = (method: string, answer: Answer): Failure => {
     }.`
   }
 }
+
+/** What to add to a call's error when the request after it was refused for its version. */
+export const refusedNext = (config: Config, answer: Answer): string =>
+  `The server then refused the protocol version: it speaks ${listing(listedIn(answer))}, and this client ${listing(spoken(config))}.`
+
+export const closed: Failure = { _tag: "ConnectionFailed", message: "The client has been closed." }
+
+export const cutShort = (method: string): Failure => ({
+  _tag: "OutcomeUnknown",
+  message: `The outcome of ${method} is unknown: the client was closed. The request was cancelled, but may have run.`
+})

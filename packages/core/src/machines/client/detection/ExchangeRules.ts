@@ -56,7 +56,7 @@ export const exchangeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "exchange.unavailable",
-    given: "The same with no retries left, or with a Retry-After beyond the deadline",
+    given: "408, 429, 502, 503, 504 or a network error, with no retry left or a Retry-After beyond the deadline",
     outcome: "Fail",
     spec: Spec.http,
     when: isTransient,

@@ -29,7 +29,8 @@ export const overheardRules: ReadonlyArray<Rule<Overheard, Move>> = [
   },
   {
     id: "overheard.modern",
-    given: "The same with any other modern error that lists no mutual legacy version",
+    given:
+      "While the probe is out on a shared stream, an earlier call gets any other modern error that lists no mutual legacy version",
     outcome: "The server is modern: wait for the probe, with no fallback",
     spec: Spec.stdio,
     when: otherwise,

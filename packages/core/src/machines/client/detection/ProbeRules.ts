@@ -44,7 +44,7 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "probe.lists-legacy",
-    given: "Either answer, with no mutual modern version but a mutual legacy one",
+    given: "A discover result or -32022, with no mutual modern version but a mutual legacy one",
     outcome: "Send initialize at that version",
     spec: Spec.negotiation,
     field: "Legacy-only servers built on dual-era SDKs refuse the probe with -32022 and list their legacy versions.",
@@ -54,7 +54,7 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "probe.nothing-mutual",
-    given: "Either answer, with nothing mutual or no usable list",
+    given: "A discover result or -32022, with nothing mutual or no usable list",
     outcome: "Fail, naming both lists",
     spec: Spec.negotiation,
     when: ({ answer }) => namesVersions(answer),
@@ -87,7 +87,8 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "probe.broken",
-    given: "The same from a server that has given a modern answer, or a 500 with no era to fall back to",
+    given:
+      "An answer that is not modern from a server that has given a modern one, or a 500 with no era to fall back to",
     outcome: "Fail: a modern server is never downgraded",
     spec: Spec.eras,
     when: ({ state, answer }) => state.modern || hasStatusClass(answer, 5),
@@ -99,7 +100,7 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "probe.not-modern",
-    given: "The same, when the client speaks no legacy version",
+    given: "An answer that is not modern, when the client speaks no legacy version",
     outcome: "The server is legacy: fail",
     spec: Spec.matrix,
     when: otherwise,

@@ -32,9 +32,13 @@ const halves = (input: Answered): { readonly probed: Answered; readonly initiali
   return isProbe(input) ? { probed: latest, initialized: held } : { probed: held, initialized: latest }
 }
 
+const mayRestart = (state: State): boolean => state.config.traits.restartable && !state.restartedForEra
+
+/** A session at a version that we do not speak counts only if a restart can get rid of it. */
 const bothSucceeded = (input: Answered): boolean => {
   const { probed, initialized } = halves(input)
-  return offersModern(probed) && initialized.answer.result !== undefined
+  const { state, answer } = initialized
+  return offersModern(probed) && (mayRestart(state) ? answer.result : acceptedIn(state, answer)) !== undefined
 }
 
 const hold = ({ state, to, answer }: Answered): State => ({ ...state, held: { to, answer } })
@@ -43,17 +47,28 @@ const isFirst = ({ state }: Answered): boolean => state.phase === "racing"
 
 export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
   {
+    id: "race.probe-wins",
+    given: "The probe gets a modern answer, and it has no mutual version or initialize has failed",
+    outcome: "Decide by the probe's answer",
+    spec: Spec.stdio,
+    when: (input) =>
+      isFirst(input)
+        ? isProbe(input) && overtakes(input) && !offersModern(input)
+        : overtakes(halves(input).probed) && !bothSucceeded(input),
+    decide: (input) => alone(isFirst(input) ? input : halves(input).probed)
+  },
+  {
     id: "race.late-modern",
-    given: "The probe is answered first, and as only a modern server does",
+    given: "The probe is answered first, with a mutual modern version",
     outcome: "The late answer counts: see what becomes of initialize",
     spec: Spec.stdio,
     field: "A server that starts slowly is silent for longer than any probe timeout.",
-    when: (input) => isFirst(input) && isProbe(input) && overtakes(input),
+    when: (input) => isFirst(input) && isProbe(input) && offersModern(input),
     decide: (input) => enter(hold(input), "overtaking", "linger", input.config.probeTimeoutMs)
   },
   {
     id: "race.late-legacy",
-    given: "The probe is answered first, in any other way",
+    given: "The probe is answered first, and not as a modern server does",
     outcome: "The server is legacy: go on with the handshake",
     spec: Spec.stdio,
     when: (input) => isFirst(input) && isProbe(input),
@@ -70,11 +85,11 @@ export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "race.both-restart",
-    given: "Both succeeded, and the transport can restart",
+    given: "The probe and initialize both succeeded, and the transport can restart",
     outcome: "Restart, and probe with no fallback",
     spec: Spec.eras,
     field: "Some dual-era servers stay legacy once they have accepted initialize.",
-    when: (input) => bothSucceeded(input) && input.config.traits.restartable && !input.state.restartedForEra,
+    when: (input) => bothSucceeded(input) && mayRestart(input.state),
     decide: (input) => {
       const version = mutual(input.config.modern, halves(input).probed.answer)[0]
       return restart(probe({ ...input.state, modern: true, restartedForEra: true, tried: [] }, version))
@@ -82,27 +97,19 @@ export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
   },
   {
     id: "race.both-keep",
-    given: "Both succeeded, and the transport cannot restart",
+    given: "The probe and initialize both succeeded, and the transport cannot restart",
     outcome: "Keep the legacy session, since the server may be stuck in it",
     spec: Spec.eras,
     field: "Some dual-era servers stay legacy once they have accepted initialize.",
-    when: (input) => bothSucceeded(input) && acceptedIn(input.state, halves(input).initialized.answer) !== undefined,
+    when: bothSucceeded,
     decide: (input) => {
       const { state, to, answer } = halves(input).initialized
       return confirm({ ...state, grounds: "guess" }, to, answer)
     }
   },
   {
-    id: "race.probe-wins",
-    given: "Both are answered, the probe as only a modern server does",
-    outcome: "Decide by the probe's answer",
-    spec: Spec.stdio,
-    when: (input) => overtakes(halves(input).probed),
-    decide: (input) => alone(halves(input).probed)
-  },
-  {
     id: "race.handshake-wins",
-    given: "Both are answered, the probe in any other way",
+    given: "Both are answered, and the probe not as a modern server does",
     outcome: "Decide by the answer to initialize",
     spec: Spec.stdio,
     when: otherwise,

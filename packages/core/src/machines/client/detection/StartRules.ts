@@ -58,7 +58,7 @@ export const startRules: ReadonlyArray<Rule<Starting, Move>> = [
   },
   {
     id: "start.probe",
-    given: "Otherwise",
+    given: "Nothing is known or assumed of the server, or its verdict is in doubt",
     outcome: "Probe with server/discover",
     spec: Spec.stdio,
     field:

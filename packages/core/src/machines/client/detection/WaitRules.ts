@@ -1,7 +1,6 @@
 /** What happens when no answer comes: a timer fires, or the stream closes. */
 import type { Fault } from "../../../protocol/Fault.ts"
-import { mutual, namesVersions } from "../Answer.ts"
-import { type Config, spoken } from "../ClientConfig.ts"
+import type { Config } from "../ClientConfig.ts"
 import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import { settleHeld } from "./HandshakeRules.ts"
@@ -92,7 +91,7 @@ export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
   },
   {
     id: "timer.http-gone",
-    given: "The same with no retries left",
+    given: "Silence on HTTP, with no retry left",
     outcome: "Fail",
     spec: Spec.timeouts,
     when: otherwise,
@@ -128,18 +127,6 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
     decide: ({ state, fault }) => fail(state, Failure.unreachable(fault))
   },
   {
-    id: "closed.nothing-mutual",
-    given: "An exit during a race, after an answer that listed nothing mutual",
-    outcome: "The refusal says more than the exit: fail, naming both lists",
-    spec: Spec.negotiation,
-    when: ({ state: { held }, config }) =>
-      held !== null && namesVersions(held.answer) && mutual(spoken(config), held.answer).length === 0,
-    decide: ({ state, config }) => {
-      const { to, answer } = released(state)
-      return fail(state, Failure.nothingMutual(config, to.method, answer))
-    }
-  },
-  {
     id: "closed.restart-modern",
     given:
       "The first exit, when the server has given a modern answer, legacy was only a stored verdict, or the client is modern-only",
@@ -153,7 +140,7 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   },
   {
     id: "closed.restart-legacy",
-    given: "The first exit otherwise",
+    given: "The first exit, when the server may be legacy",
     outcome: "Restart and open with initialize",
     spec: Spec.exit,
     field: "Some legacy servers exit on the probe, or on the line after it.",

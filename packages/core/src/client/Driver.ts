@@ -1,0 +1,252 @@
+/** Runs the `Agreement` machine: it carries out the commands and feeds back what happens. It holds no policy. */
+import type * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
+import * as Fiber from "effect/Fiber"
+import type * as Scope from "effect/Scope"
+import * as Agreement from "../machines/client/Agreement.ts"
+import { answering } from "../machines/client/agreement/Moves.ts"
+import type { ClientError } from "../protocol/Errors.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
+import type { Fork } from "../runtime/Background.ts"
+import { Roster } from "../runtime/Roster.ts"
+import * as Telemetry from "../runtime/Telemetry.ts"
+import type { Transport } from "../services/Transport.ts"
+import type { Channel, Received } from "./Channel.ts"
+import * as ExchangeChannel from "./ExchangeChannel.ts"
+import { errorOf } from "./Failures.ts"
+import type { Inbox } from "./Inbox.ts"
+import * as Leases from "./Leases.ts"
+import type { Memory } from "./Memory.ts"
+import type { RequestEncoder } from "./RequestEncoder.ts"
+import * as StreamChannel from "./StreamChannel.ts"
+import type { Stopwatch } from "./Timeouts.ts"
+
+type Command<Tag> = Extract<Agreement.Command, { _tag: Tag }>
+
+export type Delivered = Command<"Deliver">
+
+/** A call, with the means to carry out the commands that concern it. */
+export interface Errand {
+  readonly wish: Agreement.Wish
+  readonly send?: ((command: Command<"Send">, channel: Channel) => Effect.Effect<Received, ClientError>) | undefined
+  readonly relist?: (() => Effect.Effect<unknown, unknown>) | undefined
+  readonly stopwatch?: Stopwatch | undefined
+}
+
+export interface Driver {
+  readonly run: (errand: Errand) => Effect.Effect<Delivered, ClientError>
+  readonly state: () => Agreement.State
+  readonly leaseOf: Leases.Leases["of"]
+}
+
+export interface Options extends Pick<Leases.Options, "prepare"> {
+  readonly initial: Agreement.State
+  readonly transport: Transport
+  readonly limits: Limits
+  readonly encoder: RequestEncoder
+  readonly inbox: Inbox
+  readonly memory: Memory
+  readonly fork: Fork
+}
+
+interface Waiting {
+  readonly errand: Errand
+  /** A call's messages are sent with its caller's services and span. */
+  readonly context: Context.Context<never>
+  readonly resume: (outcome: Effect.Effect<Delivered, ClientError>) => void
+  work?: Fiber.Fiber<unknown, unknown>
+}
+
+export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scope> = Effect.fnUntraced(function* (
+  options: Options
+) {
+  const { transport, limits, encoder, inbox, memory, fork } = options
+  const services = yield* Effect.context<never>()
+  const exchanges = transport.kind === "exchange" ? ExchangeChannel.make(transport, limits, inbox, fork) : undefined
+  const calls = new Roster<number, Waiting>()
+  const sends = new Roster<number, ReadonlyArray<Fiber.Fiber<unknown, unknown>>>()
+  const timers = new Map<Agreement.Timer, Fiber.Fiber<void>>()
+  /** Messages that are being cancelled, and sessions that are being ended. Closing waits for them. */
+  const farewells = new Set<Fiber.Fiber<unknown, unknown>>()
+  const events: Array<Agreement.Event> = []
+  const wakings: Array<() => void> = []
+  let state = options.initial
+  let stream: StreamChannel.StreamChannel | undefined
+  let negotiation: Telemetry.Negotiation | undefined
+  /** The last of the slow commands, which run in turn. What is commanded of a call after one waits for it. */
+  let chore: Fiber.Fiber<unknown> | undefined
+  let lastCall = 0
+
+  const channelOf = (id: number | null): Channel => (id === null ? exchanges : stream) as Channel
+  const leases = Leases.make({ ...options, exchanges, onLost: (agreed) => feed({ _tag: "Lost", agreed }) })
+
+  const inTurn = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
+    chore === undefined || chore.pollUnsafe() !== undefined ? effect : Effect.andThen(Fiber.await(chore), effect)
+
+  const addFarewell = (fiber: Fiber.Fiber<unknown, unknown>): void => {
+    farewells.add(fiber)
+    fiber.addObserver(() => farewells.delete(fiber))
+  }
+
+  const end = (call: number, outcome: Effect.Effect<Delivered, ClientError>): void => {
+    const waiting = calls.entries.get(call)
+    if (waiting === undefined) return
+    calls.delete(call)
+    waiting.work?.interruptUnsafe()
+    waiting.errand.stopwatch?.start()
+    const ordered = inTurn(outcome)
+    wakings.push(() => waiting.resume(ordered))
+  }
+
+  const ownMessage = ({ method, terms }: Command<"Send">, channel: Channel): Effect.Effect<Received> => {
+    if (method === "notifications/initialized")
+      return Effect.map(channel.tell(JsonRpc.notification(method), terms), (answer) => ({ answer }))
+    const { revision } = terms
+    const message =
+      method === "initialize" ? encoder.initialize(revision) : encoder.request(method, undefined, revision)
+    return channel.call({ message, text: JSON.stringify(message), terms, purpose: "negotiation" })
+  }
+
+  const send = (command: Command<"Send">): void => {
+    const { ref, call } = command
+    const channel = channelOf(command.stream)
+    const waiting = call === undefined ? undefined : calls.entries.get(call)
+    const sending = waiting?.errand.send
+    const fiber = Effect.runForkWith(waiting?.context ?? negotiation?.context() ?? services)(
+      sending ? inTurn(Effect.suspend(() => sending(command, channel))) : ownMessage(command, channel)
+    )
+    if (waiting !== undefined) waiting.work = fiber
+    // A probe that is sent again keeps its ref.
+    sends.set(ref, [...(sends.entries.get(ref) ?? []), fiber])
+    fiber.addObserver((exit) => {
+      const isAwaited = sends.entries.get(ref)?.length === 1 ? sends.delete(ref) : sends.entries.has(ref)
+      if (Exit.isSuccess(exit)) feed({ _tag: "Answer", ref, answer: exit.value.answer, session: exit.value.session })
+      else if (isAwaited && call !== undefined) {
+        end(call, Effect.failCause(exit.cause))
+        feed({ _tag: "Cancel", call })
+      }
+    })
+  }
+
+  const connect = ({ stream: id, via }: Command<"Connect">): void => {
+    const hooks: StreamChannel.Hooks = {
+      answering: () => answering(state),
+      onConnected: () => feed({ _tag: "Connected", stream: id }),
+      onClosed: (fault) => feed({ _tag: "Closed", stream: id, fault }),
+      onStray: (answer) => {
+        const isOfUse = state.negotiation !== null
+        feed({ _tag: "Stray", stream: id, answer })
+        return isOfUse
+      }
+    }
+    const streams = transport.kind === "stream" ? transport : via === "fallback" ? transport.fallback : undefined
+    if (streams === undefined) return
+    stream = StreamChannel.open(
+      { ...options, ...hooks, transport: streams },
+      stream?.close ?? Effect.void,
+      stream?.idle
+    )
+  }
+
+  const carryOut = (command: Agreement.Command): unknown => {
+    switch (command._tag) {
+      case "Send":
+        return send(command)
+      case "Deliver":
+        return end(command.call, Effect.succeed(command))
+      case "Fail":
+        return end(command.call, Effect.fail(errorOf(command.failure, command.trace)))
+      case "Abandon": {
+        const fibers = sends.entries.get(command.ref) ?? []
+        sends.delete(command.ref)
+        for (const fiber of fibers) fiber.interruptUnsafe()
+        return fibers.forEach(addFarewell)
+      }
+      case "StartTimer": {
+        const { timer, ms } = command
+        const ring = (): void => {
+          timers.delete(timer)
+          feed({ _tag: "Timer", timer })
+        }
+        // A wait of no time would ring before it is set.
+        return timers.set(timer, fork(Effect.map(Effect.sleep(Math.max(ms, 1)), ring)))
+      }
+      case "StopTimer":
+        timers.get(command.timer)?.interruptUnsafe()
+        return timers.delete(command.timer)
+      case "Hold":
+        return calls.entries.get(command.call)?.errand.stopwatch?.stop()
+      case "Relist": {
+        const waiting = calls.entries.get(command.call) as Waiting
+        waiting.work = Effect.runForkWith(waiting.context)(waiting.errand.relist?.() ?? Effect.void)
+        return waiting.work.addObserver(() => feed({ _tag: "Relisted", call: command.call }))
+      }
+      case "Connect":
+        return connect(command)
+      case "Disconnect":
+        return (chore = fork(inTurn(stream?.close ?? Effect.void)))
+      case "EndSession":
+        return addFarewell(
+          fork(Effect.andThen(Fiber.awaitAll([...farewells]), exchanges?.end(command.terms) ?? Effect.void))
+        )
+      case "Recall":
+        return fork(inTurn(memory.recall)).addObserver((exit) =>
+          feed({ _tag: "Recalled", version: Exit.isSuccess(exit) ? exit.value : undefined })
+        )
+      case "Remember":
+        return (chore = fork(inTurn(memory.remember(command.version))))
+      case "Forget":
+        return (chore = fork(inTurn(memory.forget)))
+      case "Negotiating":
+        return (negotiation = Telemetry.negotiation(services, calls.entries.get(command.call)?.context, fork))
+      case "Negotiated": {
+        const { trace, agreed, failure } = command
+        negotiation?.end(trace, agreed?.terms.revision, failure && errorOf(failure, trace))
+        negotiation = undefined
+        return agreed && (chore = fork(inTurn(leases.open(agreed, channelOf(agreed.stream)))))
+      }
+      case "Retired":
+        return leases.end(command.agreed)
+    }
+  }
+
+  /** An event that a command gives rise to waits for the rest of its step, and callers wait for every event. */
+  const feed = (event: Agreement.Event): void => {
+    if (events.push(event) > 1) return
+    for (const next of events) {
+      const step = Agreement.step(state, next)
+      state = step.state
+      for (const command of step.commands) carryOut(command)
+    }
+    events.length = 0
+    for (const wake of wakings.splice(0)) wake()
+  }
+
+  yield* Effect.addFinalizer(() =>
+    Effect.callback<void>((resume) => {
+      wakings.push(() =>
+        resume(Effect.andThen(Fiber.awaitAll([...farewells]), exchanges?.end(undefined) ?? Effect.void))
+      )
+      feed({ _tag: "Close" })
+    })
+  )
+
+  const run: Driver["run"] = (errand) =>
+    Effect.withFiber(({ context }) =>
+      Effect.callback<Delivered, ClientError>((resume) => {
+        const call = ++lastCall
+        const waiting: Waiting = { errand, context, resume }
+        calls.set(call, waiting)
+        feed({ _tag: "Request", call, wish: errand.wish })
+        return Effect.suspend(() => {
+          feed({ _tag: "Cancel", call })
+          calls.delete(call)
+          return waiting.work === undefined ? Effect.void : Fiber.interrupt(waiting.work)
+        })
+      })
+    )
+
+  return { run, state: () => state, leaseOf: leases.of }
+})

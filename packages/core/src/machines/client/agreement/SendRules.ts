@@ -1,0 +1,136 @@
+/** What becomes of a call that is ready to go: whether it is sent, waits for a negotiation, or ends without one. */
+import { allows } from "../../../protocol/Revision.ts"
+import { otherwise, type Rule, Spec } from "../../Rule.ts"
+import type { Failure } from "../Failure.ts"
+import type { Agreed, Open, State, Turn } from "./Model.ts"
+import { doubt, doubted, fail, isWatched, methodOf, remove, update } from "./Moves.ts"
+import { begin } from "./Negotiation.ts"
+
+interface Ready {
+  readonly turn: Turn
+  readonly state: State
+  readonly open: Open
+}
+
+/** The live agreement, for the rules below `send.negotiate`. */
+const agreedIn = ({ state }: Ready): Agreed => state.agreed as Agreed
+
+const hold = ({ turn, open }: Ready): void => {
+  update(turn, { ...open, stage: "held" })
+  turn.commands.push({ _tag: "Hold", call: open.call })
+}
+
+const hasNothingToSend = (input: Ready): boolean => {
+  const { method, notification, needs, within } = input.open.wish
+  const { id, terms } = agreedIn(input)
+  return (
+    method === undefined ||
+    (notification === true && !allows(terms.revision, method)) ||
+    (needs !== undefined && !terms.revision.features[needs]) ||
+    (within !== undefined && within !== id)
+  )
+}
+
+export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
+  {
+    id: "send.over",
+    given: "The client is closed, or its stream has ended and cannot be opened again",
+    outcome: "Fail the call",
+    spec: Spec.exit,
+    when: ({ state }) => state.over !== null,
+    decide: ({ turn, state, open }) =>
+      fail(turn, open, open.unlessChanged ?? (state.over as Failure), state.agreed?.trace ?? [])
+  },
+  {
+    id: "send.wait",
+    given: "A negotiation is in progress",
+    outcome: "Wait for it",
+    spec: Spec.eras,
+    when: ({ state }) => state.negotiation !== null,
+    decide: hold
+  },
+  {
+    id: "send.negotiate",
+    given: "There is no verdict, or it has been given up",
+    outcome: "Negotiate, with a probe if a guess would not do for this call",
+    spec: Spec.eras,
+    when: ({ state }) => !state.live,
+    decide: (input) => {
+      const { turn, state, open } = input
+      const guesses = state.config.opening === "lazy" || state.config.mode === "pinned"
+      hold(input)
+      begin(turn, open, open.wary || (guesses && open.wish.described) ? doubted : undefined)
+    }
+  },
+  {
+    id: "send.unconfirmed",
+    given: "The verdict is a guess and the call has been refused, or it lacks a description that the caller wants",
+    outcome: "Give the verdict up, and probe",
+    spec: Spec.eras,
+    when: (input) =>
+      (input.open.wary && agreedIn(input).assumed) ||
+      (input.open.wish.described === true && agreedIn(input).description === null),
+    decide: (input) => doubt(input.turn, agreedIn(input), doubted)
+  },
+  {
+    id: "send.unchanged",
+    given: "The call has provisional proof, and the version is the one that it was refused at",
+    outcome: "It may have run: give it its own error",
+    spec: Spec.errors,
+    when: (input) =>
+      input.open.unlessChanged !== null &&
+      input.open.under?.terms.revision.version === agreedIn(input).terms.revision.version,
+    decide: (input) => fail(input.turn, input.open, input.open.unlessChanged as Failure, agreedIn(input).trace)
+  },
+  {
+    id: "send.orphaned",
+    given: "A later round of a call, and the revision has no input rounds",
+    outcome: "Fail: the call is never started again from its first round",
+    spec: "2026-07-28/basic/patterns/mrtr",
+    when: (input) => input.open.wish.continues === true && !agreedIn(input).terms.revision.features.inputRounds,
+    decide: (input) => {
+      const message = `The server became legacy while ${input.open.wish.method} was waiting for input, so the call cannot go on. Part of it may have run.`
+      fail(input.turn, input.open, { _tag: "OutcomeUnknown", message }, agreedIn(input).trace)
+    }
+  },
+  {
+    id: "send.nothing",
+    given: "The caller wants only the verdict, or a message that this revision or session has no place for",
+    outcome: "End the call with no result",
+    spec: Spec.eras,
+    when: hasNothingToSend,
+    decide: (input) => {
+      remove(input.turn, input.open)
+      input.turn.commands.push({ _tag: "Deliver", call: input.open.call, agreed: agreedIn(input) })
+    }
+  },
+  {
+    id: "send.call",
+    given: "There is a verdict, and a message to send under it",
+    outcome: "Send it, with server/discover for a ping that the revision lacks",
+    spec: Spec.sending,
+    when: otherwise,
+    decide: (input) => {
+      const { turn, open } = input
+      const { call, wish, history } = open
+      const under = agreedIn(input)
+      const ref = turn.state.nextRef++
+      const out: Open = {
+        call,
+        wish,
+        stage: "out",
+        history,
+        ref,
+        under,
+        answer: null,
+        control: null,
+        wary: false,
+        unlessChanged: null
+      }
+      update(turn, out)
+      if (isWatched(out)) turn.commands.push({ _tag: "StartTimer", timer: ref, ms: turn.state.config.probeTimeoutMs })
+      const { terms, stream } = under
+      turn.commands.push({ _tag: "Send", ref, method: methodOf(open, under), terms, stream, call })
+    }
+  }
+]

@@ -1,0 +1,60 @@
+/**
+ * The one rule for sending a request again: only on proof that it did not run. An error's text is never proof.
+ *
+ * A handler's error always has the request's id, so a refusal without it came from something in front of the handler.
+ * Many servers put the id on such refusals too, and others put a handler's error under 400. An experiment tells them
+ * apart: a control, which is a request that runs nothing, sent on the same terms.
+ */
+import { fieldsOf } from "../../../protocol/Envelope.ts"
+import { Code } from "../../../protocol/JsonRpc.ts"
+import { type Answer, hasCode, hasStatus, hasStatusClass, isDenied } from "../Answer.ts"
+import type { Event } from "./Model.ts"
+
+/** `provisional` is proof only if a negotiation then finds another version. */
+export type Proof = "certain" | "provisional"
+
+/** Whether no handler can have written the answer. */
+export const isBare = ({ bare, error }: Answer): boolean => bare ?? error === undefined
+
+export const isThrottled = (answer: Answer): boolean => hasStatus(answer, 408, 429)
+
+/** The modern era reserves these codes for checks before dispatch. A legacy handler may use any code. */
+export const isReserved = ({ era, answer }: Event): boolean =>
+  hasCode(answer, Code.UnsupportedVersion, Code.HeaderMismatch) &&
+  (era === "modern" || hasStatus(answer, 400) || Array.isArray(fieldsOf(answer.error?.data).supported))
+
+const isTurnedAway = (answer: Answer): boolean => {
+  if (isDenied(answer)) return isBare(answer) || answer.http?.challenge !== undefined
+  if (isThrottled(answer)) return isBare(answer) || answer.http?.retryAfterMs !== undefined
+  // Some gateways give 413 for a result that is too large.
+  return hasStatusClass(answer, 4) && !hasStatus(answer, 413) && isBare(answer)
+}
+
+/** Whether a control could tell a refusal from a handler's error. A 5xx proves nothing, whatever a control gets. */
+export const needsControl = ({ answer, assumed }: Event): boolean =>
+  !isBare(answer) && (hasStatusClass(answer, 4) || (assumed && !hasStatusClass(answer, 5)))
+
+const isRefusedAlike = ({ answer, control }: Event): boolean =>
+  control?.error !== undefined &&
+  !isBare(control) &&
+  control.error.code === answer.error?.code &&
+  control.http?.status === answer.http?.status
+
+/** What shows that a request did not run, if anything does. */
+export const proofOf = (call: Event): Proof | undefined => {
+  const { answer } = call
+  if (answer.result !== undefined) return undefined
+  if (answer.fault?.kind === "unreachable" || isReserved(call) || isTurnedAway(answer)) return "certain"
+  // On a stream nothing but a guess ties such an error to this request.
+  if (answer.http === undefined && answer.bare === true) return "provisional"
+  if (!needsControl(call) || !isRefusedAlike(call)) return undefined
+  return call.inSession && hasStatus(answer, 400, 404) ? "certain" : "provisional"
+}
+
+const lists: ReadonlyMap<string, string> = new Map(
+  ["tools", "prompts", "resources"].map((family) => [family, `${family}/list`])
+)
+
+/** The method of a call's control. A server that serves the call has reason to serve this too. */
+export const controlOf = ({ method, era, inSession }: Omit<Event, "answer">): string =>
+  (inSession ? "ping" : lists.get(method.split("/", 1).join())) ?? (era === "legacy" ? "ping" : "server/discover")
