@@ -1,6 +1,4 @@
 /** Server-sent events, as both HTTP transports use them. */
-import * as Duration from "effect/Duration"
-import * as Sse from "effect/encoding/Sse"
 import type { Frame } from "./JsonRpc.ts"
 
 export interface Event {
@@ -25,30 +23,54 @@ const blankLine = new RegExp(blankLines.join("|"))
 
 export const reader = (maxBytes: number): Reader => {
   let events: Array<Event> = []
-  // The parser forgets an event that is too large. Its start tells which call it answers, and its end where to go on.
+  // An event that is too large is forgotten. Its start tells which call it answers, and its end where to go on.
   let start = ""
   let lastChar = ""
   let skipping = false
-  const parser = Sse.makeParser(
-    (event) => {
-      if (event._tag === "Retry") return void (self.retryMs = Duration.toMillis(event.duration))
-      self.lastEventId = event.id || undefined
-      if (event.data.trim() !== "") events.push({ name: event.event, data: event.data })
-    },
-    { maxEventSize: maxBytes + framing }
-  )
+  // The unfinished line, and the fields of the unfinished event. An id holds until another replaces it.
+  let [rest, name, data, id] = ["", "", "", ""]
+
+  const onLine = (line: string): void => {
+    if (line === "") {
+      if (data !== "") self.lastEventId = id || undefined
+      if (data.trim() !== "") events.push({ name: name || "message", data: data.slice(0, -1) })
+      name = data = ""
+      return
+    }
+    const colon = line.indexOf(":")
+    const field = colon === -1 ? line : line.slice(0, colon)
+    const value = line.slice(field.length + (line[colon + 1] === " " ? 2 : 1))
+    if (field === "data") data += `${value}\n`
+    else if (field === "event") name = value
+    else if (field === "id" && !value.includes("\0")) id = value
+    else if (field === "retry" && /^\d+$/.test(value)) self.retryMs = Number(value)
+  }
+
+  /** Returns whether what is left unfinished is within the limit. */
+  const parse = (text: string): boolean => {
+    const lines = (text.includes("\r") ? text.replace(/\r\n?/g, "\n") : text).split("\n")
+    lines[0] = rest + lines[0]
+    rest = lines.pop() ?? ""
+    lines.forEach(onLine)
+    if (rest.length + data.length <= maxBytes + framing) return true
+    rest = name = data = id = ""
+    return false
+  }
+
   const self: Reader = {
     lastEventId: undefined,
     retryMs: undefined,
     feed: (chunk) => {
       events = []
       const joined = lastChar + chunk
+      // A byte order mark may open the stream, and a chunk may end between the two halves of CRLF.
+      const isPadded = (lastChar === "" && chunk[0] === "\ufeff") || (lastChar === "\r" && chunk[0] === "\n")
       lastChar = joined.slice(-1)
       const last = Math.max(...blankLines.map((pair) => joined.lastIndexOf(pair)))
       if (last !== -1) start = joined.slice(last, last + framing)
       else if (skipping) return events
       else if (start.length < framing) start += chunk.slice(0, framing)
-      skipping = parser.feed(skipping ? joined.slice(joined.search(blankLine)) : chunk) !== undefined
+      skipping = !parse(skipping ? joined.slice(joined.search(blankLine)) : chunk.slice(isPadded ? 1 : 0))
       if (skipping) {
         events.push({ name: "message", data: { _tag: "Oversized", head: /^data: ?(.*)/m.exec(start)?.[1] ?? "" } })
       }

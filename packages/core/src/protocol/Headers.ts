@@ -1,8 +1,7 @@
 /** The HTTP headers that mirror a message's body, and the Base64 form for values that a header cannot hold. */
-import * as Base64 from "effect/encoding/Base64"
-import * as Result from "effect/Result"
 import type { JsonObject } from "./JsonRpc.ts"
 import { isVersion } from "./Revision.ts"
+import { fromBase64, toBase64 } from "./Utf8.ts"
 
 /** HTTP headers by lower-case name. Repeated ones are joined with ", ". */
 export type Headers = Readonly<Record<string, string | undefined>>
@@ -21,20 +20,16 @@ const isWrapped = (value: string): boolean =>
   value.startsWith(prefix) && value.endsWith(suffix) && value.length >= prefix.length + suffix.length
 const isPrintable = (value: string): boolean => /^[\x20-\x7e]*$/.test(value)
 
-// A leading U+FEFF is part of a name, so the decoder must keep it.
-const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true })
-
 /** A value as it travels in `Mcp-Name` or `Mcp-Param-*`. */
 export const encodeValue = (value: string): string =>
   isPrintable(value) && value.trim() === value && !(value.startsWith(prefix) && value.endsWith(suffix))
     ? value
-    : prefix + Base64.encode(value) + suffix
+    : prefix + toBase64(value) + suffix
 
 /** The value that such a header stands for, or undefined if it holds illegal characters or broken Base64. */
 export const decodeValue = (header: string): string | undefined => {
   if (!isWrapped(header)) return /^[\t\x20-\x7e]*$/.test(header) ? header : undefined
-  const bytes = Base64.decode(header.slice(prefix.length, -suffix.length))
-  return Result.getOrUndefined(Result.flatMap(bytes, (decoded) => Result.try(() => utf8.decode(decoded))))
+  return fromBase64(header.slice(prefix.length, -suffix.length))
 }
 
 const nameFields: ReadonlyMap<string, string> = new Map([

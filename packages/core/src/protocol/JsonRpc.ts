@@ -1,7 +1,6 @@
 /** JSON-RPC 2.0 as MCP restricts it. Only the envelope is checked; payloads keep their unknown fields. */
 import * as Predicate from "effect/Predicate"
-import * as Schema from "effect/Schema"
-import { exceeds, type Limits, overLimit } from "./Limits.ts"
+import { defaultLimits, exceeds, type Limits, overLimit } from "./Limits.ts"
 
 /** A JSON object whose fields are not yet known. */
 export type JsonObject = Readonly<Record<string, unknown>>
@@ -72,11 +71,14 @@ export interface Oversized {
 /** One message's text, as a transport hands it over. */
 export type Frame = string | Oversized
 
-/** Text that is no message, with the error that answers it. `limit` is set when it was refused for its size. */
+/** Text that is no message, with the error that answers it. */
 export interface Invalid {
   readonly _tag: "Invalid"
+  /** Its id, if one could be read. */
   readonly id: Id | null
+  /** What is wrong with it. */
   readonly error: ErrorObject
+  /** Set when it was refused for its size. */
   readonly limit?: "messageBytes" | "nesting"
   /** Set when it was plainly meant as a response, so that it is not answered and its request can fail. */
   readonly response?: boolean
@@ -92,22 +94,25 @@ export type Single =
 /** What a frame holds. */
 export type Parsed = Single | { readonly _tag: "Batch"; readonly items: ReadonlyArray<Single> }
 
-const Payload = Schema.declare((value): value is JsonObject => Predicate.isObject(value))
-const Identifier = Schema.Union([Schema.String, Schema.Int])
-const jsonrpc = Schema.Literal("2.0")
-const call = { jsonrpc, method: Schema.String, params: Schema.optionalKey(Payload) }
+const isId = (value: unknown): value is Id => typeof value === "string" || Number.isSafeInteger(value)
 
-const isId = Schema.is(Identifier)
-const isRequest = Schema.is(Schema.Struct({ ...call, id: Identifier }))
-const isNotification = Schema.is(Schema.Struct(call))
-const isResult = Schema.is(Schema.Struct({ jsonrpc, id: Identifier, result: Payload }))
-const isError = Schema.is(
-  Schema.Struct({
-    jsonrpc,
-    id: Schema.optionalKey(Schema.NullOr(Identifier)),
-    error: Schema.Struct({ code: Schema.Int, message: Schema.String })
-  })
-)
+// These read what `JSON.parse` made, in which a member is undefined only if it is absent.
+const isCall = (value: JsonObject): value is JsonObject & Notification =>
+  value.jsonrpc === "2.0" &&
+  typeof value.method === "string" &&
+  (value.params === undefined || Predicate.isObject(value.params))
+
+const isRequest = (value: JsonObject): value is JsonObject & Request => isId(value.id) && isCall(value)
+
+const isResult = (value: JsonObject): value is JsonObject & Extract<Response, { result: JsonObject }> =>
+  value.jsonrpc === "2.0" && isId(value.id) && Predicate.isObject(value.result)
+
+const isError = (value: JsonObject): value is JsonObject & Extract<Response, { error: ErrorObject }> =>
+  value.jsonrpc === "2.0" &&
+  (value.id === undefined || value.id === null || isId(value.id)) &&
+  Predicate.isObject(value.error) &&
+  Number.isSafeInteger(value.error.code) &&
+  typeof value.error.message === "string"
 
 const invalid = (id: Id | null, code: number, message: string): Invalid => ({
   _tag: "Invalid",
@@ -128,7 +133,7 @@ const classify = (value: unknown): Single => {
   const fields: JsonObject = value
   if ("method" in fields) {
     if (isRequest(value)) return { _tag: "Request", message: value }
-    if (!("id" in fields) && isNotification(value)) return { _tag: "Notification", message: value }
+    if (!("id" in fields) && isCall(value)) return { _tag: "Notification", message: value }
   } else if (isResult(value)) {
     // Some serialisers write the absent member as null.
     if (fields.error === undefined) return { _tag: "Response", message: value }
@@ -177,8 +182,11 @@ const refused = (head: string, limit: "messageBytes" | "nesting", limits: Pick<L
   return leadingOutcome.test(start) ? { ...broken, response: true } : broken
 }
 
-/** Reads one frame. Never throws. */
-export const parse = (frame: Frame, limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight">): Parsed => {
+/** Reads the text of one message or batch, within the default limits unless others are given. Never throws. */
+export const parse = (
+  frame: Frame,
+  limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight"> = defaultLimits
+): Parsed => {
   if (typeof frame !== "string") return refused(frame.head, "messageBytes", limits)
   if (exceeds(frame, limits.messageBytes)) return refused(frame, "messageBytes", limits)
   if (nestsDeeperThan(frame, limits.nesting)) return refused(frame, "nesting", limits)

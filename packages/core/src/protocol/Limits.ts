@@ -42,8 +42,4 @@ export const limitsOf = (given: Partial<Limits> = {}): Limits => {
 export const overLimit = <Name extends keyof Limits>(what: string, name: Name, limits: Pick<Limits, Name>): string =>
   `${what} exceeds the ${name} limit of ${limits[name]}.`
 
-const encoder = new TextEncoder()
-
-/** Whether text takes more than `bytes` in UTF-8. A UTF-16 unit takes one to three, so most text needs no encoding. */
-export const exceeds = (text: string, bytes: number): boolean =>
-  text.length * 3 > bytes && (text.length > bytes || encoder.encode(text).length > bytes)
+export { exceeds } from "./Utf8.ts"

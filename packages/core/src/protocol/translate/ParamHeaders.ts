@@ -3,6 +3,7 @@ import * as Result from "effect/Result"
 import { fieldsOf, quote } from "../Envelope.ts"
 import { decodeValue, encodeValue, type Headers } from "../Headers.ts"
 import type { JsonObject } from "../JsonRpc.ts"
+import { wellFormed } from "../Utf8.ts"
 import * as Subschemas from "./Subschemas.ts"
 
 /** One argument, by its path, and the lower-case name of the header that repeats it. */
@@ -70,8 +71,7 @@ export const headersFor = (bindings: ReadonlyArray<Binding>, args: unknown): Rec
 }
 
 const agrees = (text: string, value: string | number | boolean): boolean =>
-  // JSON can hold half a surrogate pair, which UTF-8 turns into U+FFFD.
-  text === String(value).replace(/\p{Surrogate}/gu, "\ufffd") ||
+  text === wellFormed(String(value)) ||
   (typeof value === "number" && /^-?\d+(\.\d+)?$/.test(text) && Number(text) === value)
 
 /** Why the headers disagree with the arguments, if they do. It quotes no value, as one may be a secret. */
