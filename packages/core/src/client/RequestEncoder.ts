@@ -1,9 +1,9 @@
-/** How a client words its requests in each era. */
-import { type Implementation, type LogLevel, Meta, withMeta } from "../protocol/Envelope.ts"
-import * as JsonRpc from "../protocol/JsonRpc.ts"
+/** Numbers one client's requests, and words them with its info and capabilities. */
+import type { Implementation, LogLevel } from "../protocol/Envelope.ts"
+import type * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
-import * as Translate from "../protocol/translate/Translate.ts"
+import * as Wording from "../protocol/Wording.ts"
 import type { Options } from "./Api.ts"
 
 export interface RequestEncoder {
@@ -19,39 +19,13 @@ export const anonymous: Implementation = { name: "mcp-negotiate", version: "0.1.
 
 export const make = ({ info = anonymous, answers = {}, capabilities: declared, logLevel }: Options): RequestEncoder => {
   const capabilities = { ...Capabilities.impliedBy(Object.keys(answers)), ...declared }
-  const envelopes = new Map<Revision, JsonRpc.JsonObject>()
   let lastId = 0
-
-  const envelopeOf = (revision: Revision): JsonRpc.JsonObject => {
-    const envelope = envelopes.get(revision) ?? {
-      [Meta.version]: revision.version,
-      [Meta.clientInfo]: info,
-      [Meta.capabilities]: Capabilities.client(capabilities, revision)
-    }
-    envelopes.set(revision, envelope)
-    return envelope
-  }
-
-  const encoder: RequestEncoder = {
+  const encoder: RequestEncoder & Wording.Identity = {
+    info,
     capabilities,
     logLevel,
-    request: (method, params, revision) => {
-      const shaped = Translate.params(method, params, revision)
-      if (revision.era === "legacy") return JsonRpc.request(++lastId, method, shaped)
-      const enveloped = withMeta(shaped, envelopeOf(revision))
-      // A level in the caller's own _meta wins over the client's.
-      const _meta = encoder.logLevel && {
-        [Meta.logLevel]: encoder.logLevel,
-        ...(enveloped._meta as JsonRpc.JsonObject)
-      }
-      return JsonRpc.request(++lastId, method, _meta === undefined ? enveloped : { ...enveloped, _meta })
-    },
-    initialize: (revision) =>
-      JsonRpc.request(++lastId, "initialize", {
-        protocolVersion: revision.version,
-        capabilities: Capabilities.client(capabilities, revision),
-        clientInfo: info
-      })
+    request: (method, params, revision) => Wording.request(++lastId, method, params, { revision }, encoder),
+    initialize: (revision) => Wording.initialize(++lastId, { revision }, encoder)
   }
   return encoder
 }

@@ -1,5 +1,17 @@
 export type { Decision, Trace } from "../protocol/Decision.ts"
+export type { Implementation, LogLevel } from "../protocol/Envelope.ts"
 export type { Fault } from "../protocol/Fault.ts"
+export type { Headers } from "../protocol/Headers.ts"
+export type { JsonObject } from "../protocol/JsonRpc.ts"
+export { defaultLimits, type Limits } from "../protocol/Limits.ts"
+/** Reads a response or an HTTP reply into the `Answer` that a client's machines take. */
+export * as Evidence from "../public/Evidence.ts"
+/** Reads and builds JSON-RPC messages. */
+export * as JsonRpc from "../public/JsonRpc.ts"
+/** Shapes a server's results and errors for its client's revision. */
+export * as Translate from "../public/Translate.ts"
+/** Words a client's messages for a revision, with their HTTP headers. */
+export * as Wording from "../public/Wording.ts"
 /** The table of protocol revisions. */
 export * as Revision from "../public/Revision.ts"
 /** Decides in which era and revision a server takes a message. */

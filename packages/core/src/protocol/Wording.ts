@@ -1,9 +1,13 @@
 /** How a client words its messages for a revision, and the HTTP headers that go with them. */
-import { Meta, withMeta } from "./Envelope.ts"
+import * as Result from "effect/Result"
+import { type Implementation, type LogLevel, Meta, metaOf, withMeta } from "./Envelope.ts"
 import * as Events from "./Events.ts"
 import { Header, type Headers, mirror } from "./Headers.ts"
 import * as JsonRpc from "./JsonRpc.ts"
 import type { Revision } from "./Revision.ts"
+import * as Capabilities from "./translate/Capabilities.ts"
+import * as ParamHeaders from "./translate/ParamHeaders.ts"
+import * as Translate from "./translate/Translate.ts"
 
 /** What a message is sent under. */
 export interface Terms {
@@ -15,16 +19,60 @@ export interface Terms {
   readonly headerless?: true | undefined
 }
 
-/** A notification in the form of its era. */
+/** What a client says about itself: once in `initialize`, or in every modern request. */
+export interface Identity {
+  /** Its name and version. */
+  readonly info: Implementation
+  /** In the newest revision's shape. Default: none. */
+  readonly capabilities?: JsonRpc.JsonObject | undefined
+  /** The least severe logs that a modern request asks for. Default: no logs. */
+  readonly logLevel?: LogLevel | undefined
+}
+
+/** A request in the form of its revision, from params in the newest revision's shape. It also words the probe. */
+export const request = (
+  id: JsonRpc.Id,
+  method: string,
+  params: JsonRpc.JsonObject | undefined,
+  { revision }: Terms,
+  { info, capabilities = {}, logLevel }: Identity
+): JsonRpc.Request => {
+  const shaped = Translate.params(method, params, revision)
+  if (revision.era === "legacy") return JsonRpc.request(id, method, shaped)
+  const enveloped = withMeta(shaped, {
+    [Meta.version]: revision.version,
+    [Meta.clientInfo]: info,
+    [Meta.capabilities]: Capabilities.client(capabilities, revision)
+  })
+  if (logLevel === undefined) return JsonRpc.request(id, method, enveloped)
+  // A level in the caller's own _meta wins over the client's.
+  return JsonRpc.request(id, method, { ...enveloped, _meta: { [Meta.logLevel]: logLevel, ...metaOf(enveloped) } })
+}
+
+/** The `initialize` that offers a legacy revision. */
+export const initialize = (
+  id: JsonRpc.Id,
+  { revision }: Terms,
+  { info, capabilities = {} }: Identity
+): JsonRpc.Request =>
+  JsonRpc.request(id, "initialize", {
+    protocolVersion: revision.version,
+    capabilities: Capabilities.client(capabilities, revision),
+    clientInfo: info
+  })
+
+/** A notification in the form of its revision, from params in the newest revision's shape. */
 export const notification = (
   method: string,
   params: JsonRpc.JsonObject | undefined,
   { revision }: Terms
-): JsonRpc.Notification =>
-  JsonRpc.notification(
+): JsonRpc.Notification => {
+  const shaped = Translate.params(method, params, revision)
+  return JsonRpc.notification(
     method,
-    revision.era === "modern" ? withMeta(params, { [Meta.version]: revision.version }) : params
+    revision.era === "modern" ? withMeta(shaped, { [Meta.version]: revision.version }) : shaped
   )
+}
 
 /** The headers that place a GET, a DELETE or a POST in a legacy session. */
 export const legacyHeaders = ({ revision, session, headerless }: Terms): Headers => ({
@@ -42,3 +90,12 @@ export const postHeaders = (message: JsonRpc.Notification | string, terms: Terms
       ? undefined
       : legacyHeaders(terms))
 })
+
+/**
+ * The `Mcp-Param-*` headers that a modern `tools/call` adds to its POST, from the tool as `tools/list` gave it.
+ * Undefined if the tool's `x-mcp-header` annotations are invalid, in which case a client must leave the tool out.
+ */
+export const paramHeaders = (tool: JsonRpc.JsonObject, args: unknown): Headers | undefined => {
+  const bindings = ParamHeaders.bindingsOf(tool)
+  return Result.isSuccess(bindings) ? ParamHeaders.headersFor(bindings.success, args) : undefined
+}

@@ -1,12 +1,15 @@
-/** What users see of JSON-RPC: the shapes of messages, and the error codes. */
-export { Code } from "../protocol/JsonRpc.ts"
+/** What users see of JSON-RPC: the shapes of messages, how to read and build them, and the error codes. */
+export { Code, error, notification, parse, request, result } from "../protocol/JsonRpc.ts"
 export type {
   ErrorObject,
   Frame,
   Id,
+  Invalid,
   Message,
   Notification,
   Oversized,
+  Parsed,
   Request,
-  Response
+  Response,
+  Single
 } from "../protocol/JsonRpc.ts"

@@ -1,7 +1,8 @@
 /** Reads a response, or a whole HTTP reply, into the `Answer` that the client's machines take. */
-import type { Headers } from "../../protocol/Headers.ts"
+import { Header, type Headers } from "../../protocol/Headers.ts"
 import type * as JsonRpc from "../../protocol/JsonRpc.ts"
-import { type Body, contentTypeOf } from "../../protocol/ReplyBody.ts"
+import { type Limits, limitsOf } from "../../protocol/Limits.ts"
+import * as ReplyBody from "../../protocol/ReplyBody.ts"
 import type { Answer, HttpEvidence } from "./Answer.ts"
 
 /** The number of the request that a response names. Some servers turn every id into a string. */
@@ -35,7 +36,7 @@ const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObje
       ) as JsonRpc.ErrorObject)
 
 /** What an HTTP reply is read against. */
-export interface Sent {
+export interface Posted {
   /** The id of the request, or undefined if the exchange carried none. */
   readonly id: JsonRpc.Id | undefined
   /** The session id that went with it, which is struck from errors so that it reaches no trace. */
@@ -45,13 +46,13 @@ export interface Sent {
 /** An HTTP reply whose body has been read. `now` is in milliseconds since 1970, as `Retry-After` may give a date. */
 export const evidenceOf = (
   head: { readonly status: number; readonly headers: Headers },
-  body: Body,
-  { id, session }: Sent,
+  body: ReplyBody.Body,
+  { id, session }: Posted,
   now: number
 ): Answer => {
   const http: HttpEvidence = {
     status: head.status,
-    foreignContent: body.foreign ? contentTypeOf(head) || "unknown" : undefined,
+    foreignContent: body.foreign ? ReplyBody.contentTypeOf(head) || "unknown" : undefined,
     retryAfterMs: retryAfterMs(head.headers["retry-after"], now),
     challenge: head.headers["www-authenticate"]
   }
@@ -61,4 +62,35 @@ export const evidenceOf = (
   if ("_tag" in last) return head.status >= 400 ? { http } : { http, ...unreadableOf(last) }
   const answer = { http, ...answerOf(last, id) }
   return last.error === undefined || session === undefined ? answer : { ...answer, error: without(session, last.error) }
+}
+
+/** An HTTP reply that has arrived whole. */
+export interface WholeReply {
+  /** The status code. */
+  readonly status: number
+  /** The headers, by lower-case name. */
+  readonly headers: Headers
+  /** The text of the body: JSON, an event stream, or anything else. */
+  readonly body: string
+}
+
+/** What an HTTP reply held. */
+export interface Contents {
+  /** For the machines. */
+  readonly answer: Answer
+  /** The session id that came with it. It is kept apart from the answer because it must not reach a trace. */
+  readonly session: string | undefined
+  /** The server's notifications and requests that came with the response, in order. */
+  readonly messages: ReadonlyArray<JsonRpc.Request | JsonRpc.Notification>
+}
+
+/** Reads a whole HTTP reply. `now` is in milliseconds since 1970, as `Retry-After` may give a date. */
+export const readReply = (reply: WholeReply, posted: Posted, now: number, limits?: Partial<Limits>): Contents => {
+  const reading = ReplyBody.start(reply, limitsOf(limits))
+  ReplyBody.feed(reading, reply.body)
+  return {
+    answer: evidenceOf(reply, ReplyBody.end(reading), posted, now),
+    session: reply.headers[Header.session] || undefined,
+    messages: reading.asides.map(({ message }) => message)
+  }
 }

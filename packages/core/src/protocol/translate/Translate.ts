@@ -7,7 +7,8 @@
 import * as Predicate from "effect/Predicate"
 import { fieldsOf, type Implementation, Meta, metaOf } from "../Envelope.ts"
 import { Code, type ErrorObject, type JsonObject } from "../JsonRpc.ts"
-import type { Revision } from "../Revision.ts"
+import { type Revision, versions } from "../Revision.ts"
+import * as Capabilities from "./Capabilities.ts"
 import * as Content from "./Content.ts"
 import { itemsOf, omit, within } from "./Edit.ts"
 import * as Elicitation from "./Elicitation.ts"
@@ -58,7 +59,7 @@ const withCacheHints = (body: JsonObject, { features }: Revision): JsonObject =>
   return { ...body, ttlMs: body.ttlMs ?? 0, cacheScope: body.cacheScope ?? "private" }
 }
 
-/** A handler's result as a client of that revision must get it. */
+/** A handler's result, written in the newest revision's shape, as a client of that revision must get it. */
 export const result = (
   method: string,
   body: JsonObject,
@@ -78,6 +79,27 @@ export const result = (
     _meta: { ...meta, [Meta.serverInfo]: meta[Meta.serverInfo] ?? serverInfo }
   }
 }
+
+/**
+ * What the library answers to `initialize` or `server/discover` in a handler's place. Pass it through `result`, as you
+ * would a handler's. Write `capabilities` in the newest revision's shape; `modern` is that of `Acceptance.Config`.
+ */
+export const description = (
+  method: string,
+  server: {
+    readonly info: Implementation
+    readonly capabilities?: JsonObject | undefined
+    readonly instructions?: string | undefined
+  },
+  revision: Revision,
+  modern: ReadonlyArray<Revision>
+): JsonObject => ({
+  ...(method === "initialize"
+    ? { protocolVersion: revision.version, serverInfo: server.info }
+    : { supportedVersions: versions(modern), _meta: { [Meta.serverInfo]: server.info } }),
+  capabilities: Capabilities.server(server.capabilities ?? {}, revision),
+  instructions: server.instructions
+})
 
 const urlElicitationRequired = -32042
 
@@ -113,6 +135,17 @@ export const error = (method: string, body: ErrorObject, { features }: Revision)
     default:
       return body
   }
+}
+
+/**
+ * A handler's error as a client of that revision must get it. -32022 and -32020 become -32603, because they tell a
+ * client that nothing ran and that it may send the request again.
+ */
+export const handlerError = (method: string, body: ErrorObject, revision: Revision): ErrorObject => {
+  const isReserved = body.code === Code.UnsupportedVersion || body.code === Code.HeaderMismatch
+  // Fields are named because `body` may be an Error, whose message JSON would lose.
+  const plain = { code: isReserved ? Code.InternalError : body.code, message: body.message }
+  return error(method, body.data === undefined ? plain : { ...plain, data: body.data }, revision)
 }
 
 const sampling = (body: JsonObject, revision: Revision): JsonObject => {

@@ -213,3 +213,36 @@ test.each([
   ["example/ask", {}, true],
   ["example/ask", [], false]
 ])("as an answer to %s, %j is %s", (method, value, valid) => expect(Translate.isAnswer(method, value)).toBe(valid))
+
+describe("what a server says", () => {
+  const [modern, old] = [at("2026-07-28"), at("2024-11-05")]
+  const info = { name: "s", version: "1" }
+  const server = { info, capabilities: { tools: {}, completions: {} }, instructions: "Hello." }
+
+  test("names the agreed version in initialize, with the capabilities that it has", () => {
+    expect(Translate.description("initialize", server, old, [modern])).toEqual({
+      protocolVersion: "2024-11-05",
+      serverInfo: info,
+      capabilities: { tools: {} },
+      instructions: "Hello."
+    })
+  })
+
+  test("lists the modern versions in server/discover", () => {
+    expect(Translate.description("server/discover", { info }, modern, [modern])).toEqual({
+      supportedVersions: ["2026-07-28"],
+      _meta: { "io.modelcontextprotocol/serverInfo": info },
+      capabilities: {}
+    })
+  })
+
+  test.for([-32022, -32020])("never lets a handler's %i pass for a refusal", (code) => {
+    const thrown = Object.assign(new Error("It ran."), { code, data: 1 })
+    expect(Translate.handlerError("m", thrown, modern)).toStrictEqual({ code: -32603, message: "It ran.", data: 1 })
+  })
+
+  test("gives a handler's other errors the revision's code", () => {
+    const missing = { code: -32602, message: "Not found.", data: { uri: "a:b" } }
+    expect(Translate.handlerError("resources/read", missing, old)).toEqual({ ...missing, code: -32002 })
+  })
+})
