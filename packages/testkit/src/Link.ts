@@ -175,14 +175,14 @@ const gate = (): ((fault: Fault | undefined) => Effect.Effect<unknown, Transport
   }
 }
 
-interface Route {
+interface Network {
   readonly endpoint: HttpEndpoint
   readonly faultsTo: Record<Side, Schedule>
   readonly gates: Record<Side, ReturnType<typeof gate>>
 }
 
 const exchange = Effect.fnUntraced(function* (
-  { endpoint, faultsTo, gates }: Route,
+  { endpoint, faultsTo, gates }: Network,
   { method, url, headers, body = "" }: Parameters<HttpTransport.Exchange>[0]
 ) {
   const incoming = { method, url: url.pathname + url.search, headers: { host: url.host, ...headers }, body }
@@ -213,7 +213,7 @@ const exchange = Effect.fnUntraced(function* (
 /** The real `HttpTransport`, with its redirects and its HTTP+SSE fallback, to a host's endpoint at `/mcp`. */
 export const http = (host: Host, options: Options = {}): ExchangeTransport => {
   const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
-  const route = { endpoint: host.http(), faultsTo, gates: { server: gate(), client: gate() } }
+  const network = { endpoint: host.http(), faultsTo, gates: { server: gate(), client: gate() } }
   const headers = options.credentials ? { authorization: "Bearer simulated" } : undefined
-  return HttpTransport.make("http://localhost/mcp", { exchange: (request) => exchange(route, request), headers })
+  return HttpTransport.make("http://localhost/mcp", { exchange: (request) => exchange(network, request), headers })
 }

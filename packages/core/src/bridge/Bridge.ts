@@ -10,9 +10,9 @@ import * as Routes from "./Routes.ts"
 import * as Client from "../client/Client.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
 import type { Server } from "../server/Api.ts"
-import * as Core from "../server/State.ts"
-import type { Hooks } from "../server/Backend.ts"
-import * as Surface from "../server/Surface.ts"
+import * as State from "../server/State.ts"
+import type { Backend } from "../server/Backend.ts"
+import * as ServerHandle from "../server/ServerHandle.ts"
 import type { Transport } from "../services/Transport.ts"
 
 /** How a bridge reaches its server, and how much it holds for its clients. */
@@ -44,25 +44,28 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
     revisionsFor(upstream ?? {})
     const services = yield* Effect.context<Transport>()
 
-    const hooks: Hooks = {
-      describe: (terms) =>
-        Effect.map(routes.describe(terms), ({ serverInfo = info, capabilities = {}, instructions }) => ({
+    const backend: Backend = {
+      describe: (sender) =>
+        Effect.map(routes.describe(sender), ({ serverInfo = info, capabilities = {}, instructions }) => ({
           info: serverInfo,
           // A legacy server's tasks belong to its connection, which only a session has to itself.
-          capabilities: omit(capabilities, terms.peer.session ? [] : ["tasks"]),
+          capabilities: omit(capabilities, sender.peer.session ? [] : ["tasks"]),
           instructions
         })),
-      handle: (params, context) => routes.use(context.terms, (route) => route.call(params, context)),
-      heard: (notification, terms) => routes.notify(terms, notification),
-      watch: (terms, filter, session) =>
-        routes.use(terms, (route) =>
-          route.watch(filter, (notification) => Effect.ignore(core.signal({ _tag: "Publish", notification, session })))
+      handle: (params, context) => routes.use(context.sender, (route) => route.call(params, context)),
+      heard: (notification, sender) => routes.notify(sender, notification),
+      watch: (sender, filter, session) =>
+        routes.use(sender, (route) =>
+          route.watch(filter, (notification) => Effect.ignore(state.signal({ _tag: "Publish", notification, session })))
         ),
       ended: (id) => routes.end(id)
     }
 
-    const core = yield* Core.make({ info, capabilities: { logging: {} }, handlers: {}, inputTimeout, limits }, hooks)
-    const routes: Routes.Routes = yield* Routes.make(core, {
+    const state = yield* State.make(
+      { info, capabilities: { logging: {} }, handlers: {}, inputTimeout, limits },
+      backend
+    )
+    const routes: Routes.Routes = yield* Routes.make(state, {
       pool: count("pool", pool),
       connections: count("connections", connections),
       inputTimeout,
@@ -75,7 +78,7 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
         return yield* Effect.provideContext(Scope.provide(client, yield* Effect.scope), services)
       })
     })
-    return Surface.make(core)
+    return ServerHandle.make(state)
   },
   // It warns of its server's failures, and on stdio its stdout belongs to the protocol.
   Effect.provideService(References.LogToStderr, true)

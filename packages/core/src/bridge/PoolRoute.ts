@@ -58,12 +58,12 @@ const echoMs = 60_000
 
 const isChange = (method: string): boolean => method === resourceUpdated || method.endsWith("/list_changed")
 
-export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: Options): Route => {
-  const { capabilities } = terms.peer
-  const alone = terms.connection !== undefined
+export const make = ({ state, sender, fork, hasRoom, connect }: Ground, options: Options): Route => {
+  const { capabilities } = sender.peer
+  const alone = sender.connection !== undefined
   const answersQuestions = ["elicitation", "sampling", "roots"].some((name) => capabilities[name] !== undefined)
   const turns = Semaphore.makeUnsafe(alone ? 1 : options.size)
-  const held = HeldCalls.make(fork, core.limits, options.inputTimeout)
+  const held = HeldCalls.make(fork, state.limits, options.inputTimeout)
   const watchers = new Set<Watcher>()
   let wantsRoots = false
   /** For the calls that are asked nothing, while no lane is free for them. */
@@ -95,7 +95,7 @@ export const make = ({ core, terms, fork, hasRoom, connect }: Ground, options: O
   const open = (replaced?: Lane): Lane => {
     const upstream = connect(
       {
-        info: alone ? terms.peer.clientInfo : undefined,
+        info: alone ? sender.peer.clientInfo : undefined,
         capabilities: { ...capabilities, ...(capabilities.roots !== undefined && { roots: { listChanged: true } }) },
         answers: { "*": (params, method) => asked(lane, method, params) },
         onNotification: (notification) => {

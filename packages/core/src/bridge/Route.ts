@@ -6,8 +6,8 @@ import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 import type { Options, Verdict } from "../client/Api.ts"
-import type { Core } from "../server/State.ts"
-import type { RequestContext, Terms } from "../server/RequestContext.ts"
+import type { State } from "../server/State.ts"
+import type { RequestContext, Sender } from "../server/RequestContext.ts"
 import type { Tell, Upstream } from "./Upstream.ts"
 
 export interface Route {
@@ -22,9 +22,9 @@ export interface Route {
 
 /** What a route is made from. */
 export interface Ground {
-  readonly core: Core
-  /** Those of the first message. */
-  readonly terms: Terms
+  readonly state: State
+  /** That of the first message. */
+  readonly sender: Sender
   /** It closes when the route ends. */
   readonly scope: Scope.Scope
   readonly fork: Fork

@@ -9,8 +9,8 @@ import type { RpcError } from "../protocol/Errors.ts"
 import type { Notification } from "../protocol/JsonRpc.ts"
 import * as Background from "../runtime/Background.ts"
 import type { Client, Options as ClientOptions, Verdict } from "../client/Api.ts"
-import type { Core } from "../server/State.ts"
-import type { Terms } from "../server/RequestContext.ts"
+import type { State } from "../server/State.ts"
+import type { Sender } from "../server/RequestContext.ts"
 import { canonical } from "../server/Seal.ts"
 import * as PoolRoute from "./PoolRoute.ts"
 import type { Ground, Route } from "./Route.ts"
@@ -20,12 +20,12 @@ import * as Upstream from "./Upstream.ts"
 export interface Routes {
   /** Finds or opens a sender's route, and keeps it open meanwhile. */
   readonly use: <A, R>(
-    terms: Terms,
+    sender: Sender,
     use: (route: Route) => Effect.Effect<A, RpcError, R>
   ) => Effect.Effect<A, RpcError, R>
   /** The server's description of itself, for a probe or for the handshake that starts a session. */
-  readonly describe: (terms: Terms) => Effect.Effect<Verdict, RpcError>
-  readonly notify: (terms: Terms, notification: Notification) => Effect.Effect<void, RpcError>
+  readonly describe: (sender: Sender) => Effect.Effect<Verdict, RpcError>
+  readonly notify: (sender: Sender, notification: Notification) => Effect.Effect<void, RpcError>
   /** Closes the routes of a session or a stream. */
   readonly end: (owner: string) => Effect.Effect<void>
 }
@@ -41,7 +41,7 @@ export interface Options {
 
 interface Entry {
   readonly key: string
-  readonly terms: Terms
+  readonly sender: Sender
   readonly scope: Scope.Closeable
   readonly upstreams: Set<Upstream.Upstream>
   route?: Route
@@ -51,10 +51,10 @@ interface Entry {
   usedAt: number
 }
 
-const keyOf = ({ peer, connection }: Terms): string =>
+const keyOf = ({ peer, connection }: Sender): string =>
   peer.session ?? canonical([connection, peer.caller, peer.capabilities])
 
-export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
+export const make = Effect.fnUntraced(function* (state: State, options: Options) {
   const clock = yield* Clock.Clock
   // Each connection may take seconds to close, and none need wait for another.
   const all = yield* Scope.fork(yield* Effect.scope, "parallel")
@@ -71,8 +71,8 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
     return Fiber.join(fork(Effect.uninterruptible(Scope.close(entry.scope, Exit.void))))
   }
 
-  const isIdle = ({ users, route, terms }: Entry): boolean =>
-    users === 0 && terms.connection === undefined && route?.isAwaited() === false
+  const isIdle = ({ users, route, sender }: Entry): boolean =>
+    users === 0 && sender.connection === undefined && route?.isAwaited() === false
 
   const idlest = (other: Entry | undefined): Entry | undefined =>
     [...entries.values()].filter((entry) => entry !== other && isIdle(entry)).sort((a, b) => a.usedAt - b.usedAt)[0]
@@ -82,8 +82,11 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
   /** Many clients leave without ending their session. One that does come back is told to start a new one. */
   const evict = (entry: Entry | undefined): Effect.Effect<void> => {
     for (const upstream of entry?.upstreams ?? []) open.delete(upstream)
-    const session = entry?.terms.peer.session
-    return Effect.andThen(session === undefined ? Effect.void : Effect.ignore(core.store.remove(session)), close(entry))
+    const session = entry?.sender.peer.session
+    return Effect.andThen(
+      session === undefined ? Effect.void : Effect.ignore(state.store.remove(session)),
+      close(entry)
+    )
   }
 
   const connectIn =
@@ -91,7 +94,7 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
     (offer, replaced) => {
       if (replaced !== undefined) open.delete(replaced)
       const before = replaced?.close ?? (open.size < options.connections ? Effect.void : evict(idlest(entry)))
-      const place = { scope: Scope.forkUnsafe(scope), fork: own, clock, timeout: options.timeout, terms: entry.terms }
+      const place = { scope: Scope.forkUnsafe(scope), fork: own, clock, timeout: options.timeout, sender: entry.sender }
       const forget = Effect.sync(() => [open, entry.upstreams].forEach((set) => set.delete(upstream)))
       const connect = Effect.andThen(
         Effect.addFinalizer(() => forget),
@@ -105,7 +108,7 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
 
   /** Sessions expire in their store, and a stream's routes end with it. */
   const expire = Effect.fnUntraced(function* (entry: Entry) {
-    const { sessionIdleMs } = core.limits
+    const { sessionIdleMs } = state.limits
     for (let left = sessionIdleMs; left > 0;) {
       yield* Effect.sleep(left)
       left = isIdle(entry) ? entry.usedAt + sessionIdleMs - clock.currentTimeMillisUnsafe() : sessionIdleMs
@@ -113,42 +116,42 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
     fork(close(entry))
   })
 
-  const onStreamOf = ({ connection }: Terms): ReadonlyArray<Entry> =>
-    connection === undefined ? [] : [...entries.values()].filter(({ terms }) => terms.connection === connection)
+  const onStreamOf = ({ connection }: Sender): ReadonlyArray<Entry> =>
+    connection === undefined ? [] : [...entries.values()].filter(({ sender }) => sender.connection === connection)
 
   /** A host may probe and then go on in another way. Its server may hold a lock or a port, so one copy makes way. */
-  const clearProbes = (terms: Terms): Effect.Effect<void> => {
-    const isLeft = ({ worked, users }: Entry): boolean => !worked && (users === 0 || terms.peer.session !== undefined)
-    return Effect.all(onStreamOf(terms).filter(isLeft).map(evict), { discard: true })
+  const clearProbes = (sender: Sender): Effect.Effect<void> => {
+    const isLeft = ({ worked, users }: Entry): boolean => !worked && (users === 0 || sender.peer.session !== undefined)
+    return Effect.all(onStreamOf(sender).filter(isLeft).map(evict), { discard: true })
   }
 
-  const add = (key: string, terms: Terms): Entry | undefined => {
-    const cleared = clearProbes(terms)
+  const add = (key: string, sender: Sender): Entry | undefined => {
+    const cleared = clearProbes(sender)
     if (!hasRoom()) return undefined
     const scope = Scope.forkUnsafe(all)
-    const entry: Entry = { key, terms, scope, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
+    const entry: Entry = { key, sender, scope, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
     const connections = Scope.forkUnsafe(scope, "parallel")
     const own: Background.Fork = (effect) => Fiber.runIn(fork(effect), scope)
     const connect = connectIn(entry, connections, own, cleared)
-    const ground = { core, terms, scope, fork: own, hasRoom: () => hasRoom(entry), connect }
-    const { session } = terms.peer
+    const ground = { state, sender, scope, fork: own, hasRoom: () => hasRoom(entry), connect }
+    const { session } = sender.peer
     entries.set(key, entry)
     entry.route =
       session === undefined
         ? PoolRoute.make(ground, { size: options.pool, inputTimeout: options.inputTimeout, full })
         : SessionRoute.make(ground, session)
-    if (session === undefined && terms.connection === undefined) own(expire(entry))
+    if (session === undefined && sender.connection === undefined) own(expire(entry))
     return entry
   }
 
   const enter = <A, R>(
-    terms: Terms,
+    sender: Sender,
     use: (route: Route) => Effect.Effect<A, RpcError, R>,
     works = true
   ): Effect.Effect<A, RpcError, R> =>
     Effect.uninterruptibleMask((restore) => {
-      const key = keyOf(terms)
-      const entry = entries.get(key) ?? add(key, terms)
+      const key = keyOf(sender)
+      const entry = entries.get(key) ?? add(key, sender)
       if (entry?.route === undefined) return Effect.fail(full)
       entry.worked ||= works
       entry.users++
@@ -162,9 +165,9 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
   const routes: Routes = {
     use: enter,
 
-    describe: (terms) => {
-      const { session } = terms.peer
-      const described = enter(terms, ({ verdict }) => verdict, session !== undefined)
+    describe: (sender) => {
+      const { session } = sender.peer
+      const described = enter(sender, ({ verdict }) => verdict, session !== undefined)
       if (session === undefined) return described
       // On a stream a client may initialize again, with other capabilities.
       return Effect.andThen(
@@ -173,17 +176,17 @@ export const make = Effect.fnUntraced(function* (core: Core, options: Options) {
       )
     },
 
-    notify: (terms, notification) =>
+    notify: (sender, notification) =>
       Effect.suspend(() => {
         // A modern notification declares no capabilities, which on a stream is no reason to connect again.
-        const isNew = terms.peer.session === undefined && !entries.has(keyOf(terms))
-        const known = isNew ? onStreamOf(terms).at(-1) : undefined
-        return enter(known?.terms ?? terms, (route) => route.notify(notification))
+        const isNew = sender.peer.session === undefined && !entries.has(keyOf(sender))
+        const known = isNew ? onStreamOf(sender).at(-1) : undefined
+        return enter(known?.sender ?? sender, (route) => route.notify(notification))
       }),
 
     end: (owner) =>
       Effect.suspend(() => {
-        const owned = [...entries.values()].filter(({ key, terms }) => key === owner || terms.connection === owner)
+        const owned = [...entries.values()].filter(({ key, sender }) => key === owner || sender.connection === owner)
         return Effect.all(owned.map(close), { discard: true })
       })
   }

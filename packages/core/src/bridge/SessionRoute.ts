@@ -18,14 +18,14 @@ const everyList = { toolsListChanged: true, promptsListChanged: true, resourcesL
 /** A server that is slow to acknowledge the subscription to its lists must not hold up the handshake. */
 const acknowledgementMs = 1000
 
-export const make = ({ core, terms: { peer, revision }, scope, fork, connect }: Ground, session: string): Route => {
+export const make = ({ state, sender: { peer, revision }, scope, fork, connect }: Ground, session: string): Route => {
   /** Until the client has said more than `initialize`, it may not have read the answer. */
   const ready = Latch.makeUnsafe()
   const called = Latch.makeUnsafe()
   const subscriptions = new Map<unknown, Scope.Closeable>()
 
   const publish: Upstream.Tell = (notification) =>
-    Effect.ignore(core.signal({ _tag: "Publish", notification, session }))
+    Effect.ignore(state.signal({ _tag: "Publish", notification, session }))
 
   /** A client need not keep a stream of its own open, so the reply to any of its calls serves too. */
   const carrier = (): Upstream.Call | undefined => [...upstream.calls].findLast(({ context }) => context.send)
@@ -33,7 +33,7 @@ export const make = ({ core, terms: { peer, revision }, scope, fork, connect }: 
   const anyStream: Effect.Effect<Send> = Effect.suspend(() => {
     const send = carrier()?.context.send
     if (send !== undefined) return Effect.succeed(send)
-    const standing = Effect.map(core.audience.reach(session), (listener) => listener.send)
+    const standing = Effect.map(state.subscribers.reach(session), ({ send }) => send)
     return Effect.raceFirst(standing, Effect.andThen(called.await, anyStream))
   })
 
@@ -41,7 +41,7 @@ export const make = ({ core, terms: { peer, revision }, scope, fork, connect }: 
     "*": (params, method) => {
       const send: Send = (text) =>
         own?.(text) ?? Effect.flatMap(Effect.andThen(ready.await, anyStream), (found) => found(text))
-      const asked = core.questions.ask(session, { method, params: Translate.params(method, params, revision) }, send)
+      const asked = state.questions.ask(session, { method, params: Translate.params(method, params, revision) }, send)
       return Effect.map(asked, (answer) => Translate.lift({ method, params }, answer, revision))
     }
   })
@@ -99,6 +99,6 @@ export const make = ({ core, terms: { peer, revision }, scope, fork, connect }: 
     notify: (notification) =>
       notification.method === "notifications/initialized" ? Effect.asVoid(ready.open) : upstream.notify(notification),
     watch: upstream.watch,
-    isAwaited: () => core.audience.at(session) !== undefined
+    isAwaited: () => state.subscribers.at(session) !== undefined
   }
 }

@@ -15,7 +15,7 @@ import * as Revision from "../protocol/Revision.ts"
 import { omit } from "../protocol/translate/Edit.ts"
 import type * as Background from "../runtime/Background.ts"
 import type { Answers, Client, Verdict } from "../client/Api.ts"
-import type { RequestContext, Terms } from "../server/RequestContext.ts"
+import type { RequestContext, Sender } from "../server/RequestContext.ts"
 
 /** A client's request on its way through. */
 export interface Call {
@@ -57,14 +57,14 @@ const bare = (body: JsonObject): JsonObject => {
 }
 
 /** How long a client that is not reading may hold up the connection. */
-const patienceMs = 5000
+const graceMs = 5000
 
 const relistenMs = 30_000
 
 const unlessStalled = (call: Call, sent: Effect.Effect<void>): Effect.Effect<void> =>
   call.stalled
     ? Effect.void
-    : Effect.timeoutOrElse(sent, { duration: patienceMs, orElse: () => Effect.sync(() => void (call.stalled = true)) })
+    : Effect.timeoutOrElse(sent, { duration: graceMs, orElse: () => Effect.sync(() => void (call.stalled = true)) })
 
 /** Sends a notification from the server in the reply to a call. */
 export const relay = (call: Call, { method, params = {} }: Notification): Effect.Effect<void> => {
@@ -87,13 +87,13 @@ export interface Place {
   /** The bound on one call. */
   readonly timeout: Duration.Input
   /** Those of the clients that it is for. */
-  readonly terms: Terms
+  readonly sender: Sender
 }
 
 /** Returns at once. `connect` runs in the background. */
 export const make = (
   connect: Effect.Effect<Client, never, Scope.Scope>,
-  { scope, fork, clock, timeout, terms }: Place
+  { scope, fork, clock, timeout, sender }: Place
 ): Upstream => {
   const client = Fiber.join(fork(Scope.provide(connect, scope)))
   const calls = new Set<Call>()
@@ -105,7 +105,7 @@ export const make = (
       if (error._tag === "RpcError") return Effect.fail(error)
       if (scope.state._tag === "Closed") return Effect.fail(closed)
       // The lines after the first are the server's stderr, which may tell of its secrets or of other clients.
-      const told = terms.connection === undefined ? error.message.replace(/\n.*/s, "") : error.message
+      const told = sender.connection === undefined ? error.message.replace(/\n.*/s, "") : error.message
       const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
       return Effect.andThen(logged, Effect.fail(failure(`Behind the bridge: ${told}`)))
     })
@@ -142,7 +142,7 @@ export const make = (
     calls,
     verdict: passedOn(Effect.flatMap(client, ({ discover }) => discover)),
     abandonedMsAgo: () => (abandonedAt === undefined ? undefined : clock.currentTimeMillisUnsafe() - abandonedAt),
-    ping: Effect.ignore(Effect.flatMap(client, (server) => server.request("ping", undefined, { timeout: patienceMs }))),
+    ping: Effect.ignore(Effect.flatMap(client, (server) => server.request("ping", undefined, { timeout: graceMs }))),
     close: Scope.close(scope, Exit.void),
 
     forward: (call, params) =>

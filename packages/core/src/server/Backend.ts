@@ -5,17 +5,17 @@ import type { Filter } from "../protocol/Changes.ts"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import type { Description } from "./Api.ts"
-import type { RequestContext, Terms } from "./RequestContext.ts"
+import type { RequestContext, Sender } from "./RequestContext.ts"
 
-export interface Hooks {
+export interface Backend {
   /** What to tell this client in `initialize` or `server/discover`. */
-  readonly describe: (terms: Terms) => Effect.Effect<Description, RpcError>
+  readonly describe: (sender: Sender) => Effect.Effect<Description, RpcError>
   /** The handler of every method, including those that a session has recorded, such as `resources/subscribe`. */
   readonly handle: (params: JsonObject, context: RequestContext) => Effect.Effect<JsonObject, RpcError>
   /** Gets every notification but cancellations. */
-  readonly heard: (notification: Notification, terms: Terms) => Effect.Effect<void, RpcError>
+  readonly heard: (notification: Notification, sender: Sender) => Effect.Effect<void, RpcError>
   /** Publishes a modern subscription's changes to its address, until the scope closes. */
-  readonly watch: (terms: Terms, filter: Filter, address: string) => Effect.Effect<void, RpcError, Scope.Scope>
+  readonly watch: (sender: Sender, filter: Filter, address: string) => Effect.Effect<void, RpcError, Scope.Scope>
   /** A connection has closed, or a session was deleted or has expired. */
   readonly ended: (id: string) => Effect.Effect<void>
 }

@@ -11,8 +11,8 @@ import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Events from "../protocol/Events.ts"
 import type { HttpEndpoint, HttpOptions, IncomingRequest } from "../services/HttpEndpoint.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
-import type { Core } from "./State.ts"
-import * as Gate from "./OriginGuard.ts"
+import type { State } from "./State.ts"
+import * as OriginGuard from "./OriginGuard.ts"
 import { heartbeatMs, HttpResponse } from "./HttpResponse.ts"
 import type { Send } from "./RequestContext.ts"
 import * as Router from "./Router.ts"
@@ -29,8 +29,8 @@ const refused = (...why: Parameters<typeof refuse>): Effect.Effect<Router.Reply>
 const takesEvents = ({ accept }: Headers): boolean =>
   accept === undefined || accept.includes(Events.contentType) || accept.includes("/*")
 
-const endSession = (core: Core, session: string): Effect.Effect<void, StoreUnavailable> =>
-  Effect.andThen(core.store.remove(session), core.signal({ _tag: "End", session }))
+const endSession = (state: State, session: string): Effect.Effect<void, StoreUnavailable> =>
+  Effect.andThen(state.store.remove(session), state.signal({ _tag: "End", session }))
 
 /** One HTTP request as a source of messages. Its session is in the store. */
 class HttpSource implements Router.Source {
@@ -39,11 +39,11 @@ class HttpSource implements Router.Source {
   readonly caller: string | undefined
   readonly send: Send | undefined
   id: string | undefined
-  readonly #core: Core
+  readonly #state: State
   readonly #response: HttpResponse
 
   constructor(
-    core: Core,
+    state: State,
     sessions: Session.Config,
     headers: Headers,
     caller: string | undefined,
@@ -54,17 +54,17 @@ class HttpSource implements Router.Source {
     this.caller = caller
     this.send = takesEvents(headers) ? response.send : undefined
     this.id = sessions.stateless ? undefined : headers[Header.session]
-    this.#core = core
+    this.#state = state
     this.#response = response
   }
 
   load(): Effect.Effect<Session.State, StoreUnavailable> {
-    return this.id === undefined ? Effect.undefined : this.#core.store.touch(this.id, this.#core.limits)
+    return this.id === undefined ? Effect.undefined : this.#state.store.touch(this.id, this.#state.limits)
   }
 
   open(record: SessionRecord): Effect.Effect<Refusal | undefined, StoreUnavailable> {
     if (this.sessions.stateless) return Effect.undefined
-    const { store, limits } = this.#core
+    const { store, limits } = this.#state
     const id = (this.id = crypto.randomUUID())
     return Effect.map(store.create(id, record, limits), (created) =>
       created ? undefined : refuse(503, Code.InternalError, overLimit("One more session", "sessions", limits))
@@ -73,19 +73,19 @@ class HttpSource implements Router.Source {
 
   settle(succeeded: boolean): Effect.Effect<void, StoreUnavailable> {
     if (this.id === undefined) return Effect.void
-    if (!succeeded) return endSession(this.#core, this.id)
+    if (!succeeded) return endSession(this.#state, this.id)
     this.#response.add({ [Header.session]: this.id })
     return Effect.void
   }
 
   update(change: (record: SessionRecord) => SessionRecord): Effect.Effect<void, StoreUnavailable> {
-    return this.id === undefined ? Effect.void : this.#core.store.update(this.id, change)
+    return this.id === undefined ? Effect.void : this.#state.store.update(this.id, change)
   }
 }
 
 /** A session's GET stream. While it is open the session is not idle, and it closes when the session is gone. */
 const standBy = Effect.fnUntraced(function* (
-  core: Core,
+  state: State,
   source: HttpSource,
   session: string,
   opened: Session.State,
@@ -101,12 +101,12 @@ const standBy = Effect.fnUntraced(function* (
   )
   const heartbeat = Effect.gen(function* () {
     while (record !== undefined) {
-      yield* Effect.sleep(Math.min(heartbeatMs, core.limits.sessionIdleMs / 2))
+      yield* Effect.sleep(Math.min(heartbeatMs, state.limits.sessionIdleMs / 2))
       yield* Effect.andThen(reload, response.beat())
     }
   })
-  yield* core.signal({ _tag: "Streaming", session })
-  const listening = core.audience.serve({
+  yield* state.signal({ _tag: "Streaming", session })
+  const listening = state.subscribers.serve({
     group: session,
     address: session,
     send: response.send,
@@ -114,19 +114,19 @@ const standBy = Effect.fnUntraced(function* (
     // Another replica may have changed the session's subscriptions or log level, but a list change depends on neither.
     select: (change) =>
       Effect.map(change.method.endsWith("/list_changed") ? Effect.void : reload, () =>
-        Router.forSession(core, record, change)
+        Router.forSession(state, record, change)
       )
   })
   return yield* Effect.as(Effect.raceFirst(listening, heartbeat), streamEnd)
 })
 
-export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
+export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
   const { path = "/mcp", stateless = false, authenticate } = options
-  const { limits, config } = core
-  const gate = Gate.make(options)
+  const { limits, config } = state
+  const guard = OriginGuard.make(options)
   const sessions: Session.Config = { ...config, stateless, limits }
   const hasSessions = config.legacy.length > 0 && !stateless
-  const sse = options.sse === true && config.legacy.length > 0 ? SseHosting.make(core, path) : undefined
+  const sse = options.sse === true && config.legacy.length > 0 ? SseHosting.make(state, path) : undefined
   const bare = (pathname: string): string => pathname.replace(/\/$/, "")
 
   const post = (
@@ -142,7 +142,7 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
       sse && url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get(SseHosting.parameter) : null
     if (sse !== undefined && stream !== null && typeof body === "string") return sse.post(stream, source.caller, body)
     const parsed = JsonRpc.parse(body, limits)
-    const routed = Router.route(core, parsed, source)
+    const routed = Router.route(state, parsed, source)
     if (parsed._tag !== "Request" || parsed.message.method !== "subscriptions/listen") return routed
     return Effect.raceFirst(routed, Effect.forever(Effect.delay(response.beat(), heartbeatMs)))
   }
@@ -152,7 +152,7 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
     source: HttpSource,
     response: HttpResponse
   ): Effect.Effect<Router.Reply> => {
-    if (method === "GET" && core.draining) return refused(503, Code.InternalError, "The server is shutting down.")
+    if (method === "GET" && state.draining) return refused(503, Code.InternalError, "The server is shutting down.")
     // A Streamable HTTP client's GET has a session or a version header, and an HTTP+SSE client's has neither.
     if (
       sse !== undefined &&
@@ -169,10 +169,10 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
       const versions = Revision.versions([...config.modern, ...config.legacy]).join(", ")
       return refused(405, Code.InvalidRequest, `Send MCP messages with POST. This server speaks ${versions}.`)
     }
-    const handled = Router.inSession(core, source, { kind: "other" }, null, (_revision, record) => {
+    const handled = Router.inSession(state, source, { kind: "other" }, null, (_revision, record) => {
       const session = source.id as string
-      if (method === "GET") return standBy(core, source, session, record, response)
-      return Effect.as(endSession(core, session), noContent)
+      if (method === "GET") return standBy(state, source, session, record, response)
+      return Effect.as(endSession(state, session), noContent)
     })
     return Effect.catch(handled, (error) => Router.unavailable(null, error))
   }
@@ -182,20 +182,20 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
     caller: string | undefined,
     response: HttpResponse
   ): Effect.Effect<Router.Reply> => {
-    const source = new HttpSource(core, sessions, request.headers, caller, response)
+    const source = new HttpSource(state, sessions, request.headers, caller, response)
     return request.method === "POST" ? post(request, source, response) : other(request, source, response)
   }
 
   const replyTo = (request: IncomingRequest, response: HttpResponse): Effect.Effect<Router.Reply> => {
     const { url, method, headers } = request
-    const refusal = gate.check(headers)
+    const refusal = guard.check(headers)
     if (refusal !== undefined) return Effect.succeed(Router.refusalOf(null, refusal))
     if (url !== path && bare(url.split("?", 1).join()) !== bare(path)) {
       return refused(404, Code.InvalidRequest, `Nothing is here. The MCP endpoint is ${path}.`)
     }
     // A browser sends no credentials with a preflight.
-    if (method === "OPTIONS" && gate.corsHeaders(headers) !== undefined) {
-      response.add(Gate.preflightHeaders(headers))
+    if (method === "OPTIONS" && guard.corsHeaders(headers) !== undefined) {
+      response.add(OriginGuard.preflightHeaders(headers))
       return Effect.succeed(noContent)
     }
     if (authenticate === undefined) return admitted(request, undefined, response)
@@ -217,7 +217,7 @@ export const make = (core: Core, options: HttpOptions = {}): HttpEndpoint => {
   return {
     limits,
     handle: (request, responder) => {
-      const response = new HttpResponse(responder, gate.corsHeaders(request.headers))
+      const response = new HttpResponse(responder, guard.corsHeaders(request.headers))
       const reply = Effect.catchDefect(
         Effect.suspend(() => replyTo(request, response)),
         crashed

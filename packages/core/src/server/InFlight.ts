@@ -6,7 +6,7 @@ import * as Latch from "effect/Latch"
 import type { Id } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 
-export interface Flights {
+export interface InFlight {
   /**
    * Runs a request's work, and gives undefined if it is cancelled. With `detached`, it goes on when the caller is
    * interrupted, because in a legacy session a disconnect is no cancellation.
@@ -26,10 +26,10 @@ export interface Flights {
   /** Counts a fiber as in flight, so that draining waits for it. */
   readonly hold: (fiber: Fiber.Fiber<unknown>) => void
   /** Waits until nothing is in flight. */
-  readonly landed: Effect.Effect<void>
+  readonly idle: Effect.Effect<void>
 }
 
-export const make = (fork: Fork): Flights => {
+export const make = (fork: Fork): InFlight => {
   const groups = new Map<string, Map<unknown, Fiber.Fiber<unknown>>>()
   const idle = Latch.makeUnsafe(true)
   const cancelled = new WeakSet<Fiber.Fiber<unknown, unknown>>()
@@ -72,6 +72,6 @@ export const make = (fork: Fork): Flights => {
     cancelAll: (group) => groups.get(group)?.forEach(stop),
     wasCancelled: (fiber) => fiber !== undefined && cancelled.has(fiber),
     hold: (fiber) => track(undefined, 0, fiber),
-    landed: idle.await
+    idle: idle.await
   }
 }

@@ -5,7 +5,7 @@ import { Header, type Headers } from "../protocol/Headers.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { HttpOptions } from "../services/HttpEndpoint.ts"
 
-export interface Gate {
+export interface OriginGuard {
   readonly check: (headers: Headers) => Refusal | undefined
   /** The CORS headers of any response to this request, if its origin is invited. */
   readonly corsHeaders: (headers: Headers) => Readonly<Record<string, string>> | undefined
@@ -28,7 +28,7 @@ export const preflightHeaders = (headers: Headers): Readonly<Record<string, stri
   }
 }
 
-export const make = ({ allowedHosts, cors }: HttpOptions): Gate => {
+export const make = ({ allowedHosts, cors }: HttpOptions): OriginGuard => {
   const hosts = typeof allowedHosts === "object" ? new Set(allowedHosts.map(hostnameOf)) : undefined
   const origins = new Set(typeof cors === "object" ? cors.map((origin) => origin.replace(/\/$/, "").toLowerCase()) : [])
   const isOurs = (hostname: string): boolean => (hosts === undefined ? isLoopback(hostname) : hosts.has(hostname))

@@ -9,11 +9,11 @@ import { allows, type Era, type Revision } from "../protocol/Revision.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import type { Context, Peer, Question } from "./Api.ts"
-import type { Core } from "./State.ts"
+import type { State } from "./State.ts"
 import { type Carried, digest } from "./Seal.ts"
 
-/** An accepted message's sender, and the terms that it is served on. */
-export interface Terms {
+/** An accepted message's sender, and how it is served. */
+export interface Sender {
   readonly peer: Peer
   readonly revision: Revision
   readonly logLevel: LogLevel | undefined
@@ -33,7 +33,7 @@ export type Send = (text: string) => Effect.Effect<void>
 export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
 
 type Entries = ReadonlyArray<readonly [string, Question]>
-type Answers = Effect.Effect<ReadonlyArray<JsonRpc.JsonObject>, RpcError>
+type Results = Effect.Effect<ReadonlyArray<JsonRpc.JsonObject>, RpcError>
 
 const internal = (message: string): RpcError => new RpcError({ code: JsonRpc.Code.InternalError, message })
 
@@ -46,9 +46,9 @@ export class RequestContext implements Context {
   readonly session: string | undefined
   readonly method: string
   readonly logLevel: LogLevel | undefined
-  readonly terms: Terms
+  readonly sender: Sender
 
-  readonly #core: Core
+  readonly #state: State
   readonly #fiber = Fiber.getCurrent()
   readonly #params: JsonRpc.JsonObject | undefined
   #send: Send | undefined
@@ -62,8 +62,13 @@ export class RequestContext implements Context {
   #asked: Map<string, { readonly question: Question; readonly answer: unknown }> | undefined
   #unanswered: Record<string, Question> | undefined
 
-  constructor(core: Core, terms: Terms, request: Pick<JsonRpc.Request, "method" | "params">, send: Send | undefined) {
-    const { peer, logLevel } = terms
+  constructor(
+    state: State,
+    sender: Sender,
+    request: Pick<JsonRpc.Request, "method" | "params">,
+    send: Send | undefined
+  ) {
+    const { peer, logLevel } = sender
     this.era = peer.era
     this.version = peer.version
     this.capabilities = peer.capabilities
@@ -72,8 +77,8 @@ export class RequestContext implements Context {
     this.session = peer.session
     this.method = request.method
     this.logLevel = logLevel
-    this.#core = core
-    this.terms = terms
+    this.#state = state
+    this.sender = sender
     this.#params = request.params
     this.#send = send
   }
@@ -84,15 +89,15 @@ export class RequestContext implements Context {
   }
 
   get extensions(): JsonRpc.JsonObject {
-    return Capabilities.mutualExtensions(this.#core.capabilities, this.capabilities)
+    return Capabilities.mutualExtensions(this.#state.capabilities, this.capabilities)
   }
 
   notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
     return Effect.suspend(() => {
-      if (this.#send === undefined || this.#core.flights.wasCancelled(this.#fiber)) return Effect.void
-      if (!allows(this.terms.revision, method)) return Effect.void
-      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.terms.revision)))
-      const { limits } = this.#core
+      if (this.#send === undefined || this.#state.inFlight.wasCancelled(this.#fiber)) return Effect.void
+      if (!allows(this.sender.revision, method)) return Effect.void
+      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.sender.revision)))
+      const { limits } = this.#state
       return exceeds(text, limits.messageBytes)
         ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
         : this.#send(text)
@@ -135,7 +140,7 @@ export class RequestContext implements Context {
   ): Effect.Effect<Record<Key, JsonRpc.JsonObject>, RpcError> {
     return Effect.gen({ self: this }, function* () {
       const entries = Object.entries<Question>(questions)
-      const { inputRounds } = this.terms.revision.features
+      const { inputRounds } = this.sender.revision.features
       const answers =
         entries.length === 0 ? [] : yield* inputRounds ? this.#askInRounds(entries) : this.#askDirectly(entries)
       return Object.fromEntries(entries.map(([key], at) => [key, answers[at]])) as Record<Key, JsonRpc.JsonObject>
@@ -143,25 +148,25 @@ export class RequestContext implements Context {
   }
 
   #shaped({ method, params }: Question): Question {
-    return { method, params: Translate.params(method, params, this.terms.revision) }
+    return { method, params: Translate.params(method, params, this.sender.revision) }
   }
 
   #accept(key: string, question: Question, answer: unknown): Effect.Effect<JsonRpc.JsonObject, RpcError> {
     if (Translate.isAnswer(question.method, answer))
-      return Effect.succeed(Translate.lift(question, answer, this.terms.revision))
+      return Effect.succeed(Translate.lift(question, answer, this.sender.revision))
     const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
     return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
   }
 
   /** Fails unless these questions may be put to the client. */
   #mayAsk(questions: ReadonlyArray<Question>, advice = ""): Effect.Effect<void, RpcError> {
-    const { limits } = this.#core
+    const { limits } = this.#state
     return this.#round < limits.inputRounds
       ? Effect.forEach(questions, (question) => this.require(Capabilities.neededFor(question)), { discard: true })
       : Effect.fail(internal(overLimit("The call", "inputRounds", limits) + advice))
   }
 
-  #askDirectly(entries: Entries): Answers {
+  #askDirectly(entries: Entries): Results {
     return Effect.gen({ self: this }, function* () {
       const [session, send] = [this.session, this.#send]
       if (session === undefined || send === undefined) {
@@ -172,7 +177,7 @@ export class RequestContext implements Context {
       return yield* Effect.forEach(
         entries,
         ([key, question]) =>
-          Effect.flatMap(this.#core.questions.ask(session, this.#shaped(question), send), (answer) =>
+          Effect.flatMap(this.#state.questions.ask(session, this.#shaped(question), send), (answer) =>
             this.#accept(key, question, answer)
           ),
         { concurrency: "unbounded" }
@@ -188,7 +193,7 @@ export class RequestContext implements Context {
     return use === 1 ? key : this.#numbered(`${key}-${use}`)
   }
 
-  #askInRounds(entries: Entries): Answers {
+  #askInRounds(entries: Entries): Results {
     return Effect.gen({ self: this }, function* () {
       const asked = (this.#asked ??= new Map<string, { readonly question: Question; readonly answer: unknown }>())
       const numbered = entries.map(([key, question]) => [this.#numbered(key), question] as const)

@@ -16,9 +16,9 @@ import * as Translate from "../protocol/translate/Translate.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
 import * as Batches from "./Batches.ts"
-import type { Core } from "./State.ts"
+import type { State } from "./State.ts"
 import * as Dispatch from "./Dispatch.ts"
-import type { Send, Terms } from "./RequestContext.ts"
+import type { Send, Sender } from "./RequestContext.ts"
 
 /** Where a message came from: a connection, or one HTTP request. */
 export interface Source {
@@ -61,7 +61,7 @@ const idOf = (message: JsonRpc.Request | JsonRpc.Notification): JsonRpc.Id | und
 
 const connectionOf = ({ headers, id }: Source): string | undefined => (headers === undefined ? id : undefined)
 
-const modernTerms = (revision: Revision.Revision, params: JsonRpc.JsonObject | undefined, source: Source): Terms => {
+const modernSender = (revision: Revision.Revision, params: JsonRpc.JsonObject | undefined, source: Source): Sender => {
   const meta = metaOf(params)
   const [level, info] = [meta[Meta.logLevel], meta[Meta.clientInfo]]
   const capabilities = fieldsOf(meta[Meta.capabilities])
@@ -81,13 +81,13 @@ const modernTerms = (revision: Revision.Revision, params: JsonRpc.JsonObject | u
 }
 
 /** A legacy server chooses the level until its client does. */
-const logLevelOf = (core: Core, record: Session.State): LogLevel | undefined =>
-  record?.logLevel ?? (core.capabilities.logging === undefined ? undefined : "info")
+const logLevelOf = (state: State, record: Session.State): LogLevel | undefined =>
+  record?.logLevel ?? (state.capabilities.logging === undefined ? undefined : "info")
 
-const legacyTerms = (core: Core, revision: Revision.Revision, record: Session.State, source: Source): Terms => ({
+const legacySender = (state: State, revision: Revision.Revision, record: Session.State, source: Source): Sender => ({
   revision,
   connection: connectionOf(source),
-  logLevel: logLevelOf(core, record),
+  logLevel: logLevelOf(state, record),
   peer: {
     era: "legacy",
     version: revision.version,
@@ -98,90 +98,91 @@ const legacyTerms = (core: Core, revision: Revision.Revision, record: Session.St
   }
 })
 
-const revisionOf = (core: Core, record: Session.State): Revision.Revision | undefined =>
-  core.config.legacy.find(({ version }) => version === record?.version)
+const revisionOf = (state: State, record: Session.State): Revision.Revision | undefined =>
+  state.config.legacy.find(({ version }) => version === record?.version)
 
 /** A published notification as a legacy session must get it, if at all. */
 export const forSession = (
-  core: Core,
+  state: State,
   record: Session.State,
   change: JsonRpc.Notification
 ): JsonRpc.Notification | undefined => {
-  const revision = revisionOf(core, record)
+  const revision = revisionOf(state, record)
   if (record === undefined || revision === undefined) return undefined
   const { method, params } = change
   if (!Revision.allows(revision, method)) return undefined
   const filter = { resourceSubscriptions: record.subscriptions }
-  if (method === Changes.resourceUpdated && !Changes.matches(filter, change, core.hooks !== undefined)) return undefined
+  if (method === Changes.resourceUpdated && !Changes.matches(filter, change, state.backend !== undefined))
+    return undefined
   if (method === "notifications/message") {
-    const wanted = logLevelOf(core, record)
+    const wanted = logLevelOf(state, record)
     if (wanted === undefined || logLevels.findIndex((level) => level === params?.level) < logLevels.indexOf(wanted))
       return undefined
   }
   return JsonRpc.notification(method, Translate.params(method, params, revision))
 }
 
-const admit = (core: Core, group: string | undefined, id: JsonRpc.Id): Reply | undefined => {
-  if (core.draining)
+const admit = (state: State, group: string | undefined, id: JsonRpc.Id): Reply | undefined => {
+  if (state.draining)
     return refusalOf(id, refuse(503, Code.InternalError, "The server is shutting down, and did not run the request."))
-  const flights = group === undefined ? undefined : core.flights.of(group)
-  if (flights === undefined) return undefined
+  const inFlight = group === undefined ? undefined : state.inFlight.of(group)
+  if (inFlight === undefined) return undefined
   // With the id, this would pass for the answer to the first request.
-  if (flights.has(id))
+  if (inFlight.has(id))
     return refusalOf(
       null,
       refuse(409, Code.InvalidRequest, `A request with id ${JSON.stringify(id)} is already in flight.`)
     )
-  if (flights.size < core.limits.inFlight) return undefined
-  return refusalOf(id, refuse(429, Code.InternalError, overLimit("The request", "inFlight", core.limits)))
+  if (inFlight.size < state.limits.inFlight) return undefined
+  return refusalOf(id, refuse(429, Code.InternalError, overLimit("The request", "inFlight", state.limits)))
 }
 
 const serve = (
-  core: Core,
+  state: State,
   message: JsonRpc.Request | JsonRpc.Notification,
-  terms: Terms,
+  sender: Sender,
   rule: string,
   source: Source
 ): Routed => {
   const { headers, send } = source
   const { method, params } = message
-  const { revision, peer } = terms
+  const { revision, peer } = sender
   const group = headers === undefined ? source.id : peer.session
-  core.count(rule, revision)
+  state.count(rule, revision)
   if ("id" in message) {
-    const refusal = admit(core, group, message.id)
+    const refusal = admit(state, group, message.id)
     if (refusal !== undefined) return Effect.succeed(refusal)
-    const work = Dispatch.respond(core, { request: message, terms, rule, headers, group, send })
+    const work = Dispatch.respond(state, { request: message, sender, rule, headers, group, send })
     const detached = headers !== undefined && peer.session !== undefined
-    return Effect.map(core.flights.run(group, message.id, work, detached), (response) => {
+    return Effect.map(state.inFlight.run(group, message.id, work, detached), (response) => {
       if (response === undefined) return cancelled
       const status =
         response.error !== undefined && revision.era === "modern" ? Acceptance.statusOf(response.error.code) : 200
-      return { status, text: Outcome.encode(response, core.limits), owed: true }
+      return { status, text: Outcome.encode(response, state.limits), owed: true }
     })
   }
   if (method === "notifications/cancelled") {
     return group === undefined
       ? Effect.succeed(accepted)
-      : Effect.as(core.signal({ _tag: "Cancel", session: group, id: params?.requestId }), accepted)
+      : Effect.as(state.signal({ _tag: "Cancel", session: group, id: params?.requestId }), accepted)
   }
-  // A stream is held up by its notifications, but over HTTP their sender can leave and send more.
-  const sender = headers && `notifications of ${peer.session ?? peer.caller ?? ""}`
-  if (sender !== undefined && (core.flights.of(sender)?.size ?? 0) >= core.limits.inFlight) {
-    const refusal = refuse(429, Code.InternalError, overLimit("The notification", "inFlight", core.limits))
+  // A stream is held up by its notifications, but over HTTP their senders can leave and send more.
+  const senders = headers && `notifications of ${peer.session ?? peer.caller ?? ""}`
+  if (senders !== undefined && (state.inFlight.of(senders)?.size ?? 0) >= state.limits.inFlight) {
+    const refusal = refuse(429, Code.InternalError, overLimit("The notification", "inFlight", state.limits))
     return Effect.succeed(refusalOf(undefined, refusal))
   }
-  const onNotification = method === "notifications/initialized" ? undefined : core.options.onNotification
+  const onNotification = method === "notifications/initialized" ? undefined : state.options.onNotification
   const heard = Effect.catchCause(
-    Effect.suspend(() => core.hooks?.heard(message, terms) ?? onNotification?.(message, peer) ?? Effect.void),
+    Effect.suspend(() => state.backend?.heard(message, sender) ?? onNotification?.(message, peer) ?? Effect.void),
     (cause) => Outcome.errorOf(method, cause)
   )
-  return Effect.as(core.flights.run(sender, crypto.randomUUID(), heard, true), accepted)
+  return Effect.as(state.inFlight.run(senders, crypto.randomUUID(), heard, true), accepted)
 }
 
 /** Asks the session machine, stores the state that it returns, and goes on unless it refuses. */
 export const inSession = (
-  core: Core,
+  state: State,
   source: Source,
   about: Pick<Session.Event, "kind" | "method" | "params">,
   id: JsonRpc.Id | null | undefined,
@@ -195,16 +196,16 @@ export const inSession = (
       headers: source.headers,
       caller: source.caller
     }
-    const { state, command, decisions, warning } = Session.step(source.sessions, record, event)
+    const { state: after, command, decisions, warning } = Session.step(source.sessions, record, event)
     const proceed = (): Routed => {
-      if (command._tag === "Serve") return next(command.revision, state, decisions[0]?.rule ?? "")
-      const passedOn = command._tag === "Acknowledge" && core.hooks && revisionOf(core, state)
-      if (passedOn) return next(passedOn, state, decisions.at(-1)?.rule ?? "")
-      core.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
+      if (command._tag === "Serve") return next(command.revision, after, decisions[0]?.rule ?? "")
+      const passedOn = command._tag === "Acknowledge" && state.backend && revisionOf(state, after)
+      if (passedOn) return next(passedOn, after, decisions.at(-1)?.rule ?? "")
+      state.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
       if (command._tag === "Refuse") return Effect.succeed(refusalOf(id, command))
       return Effect.succeed({ status: 200, text: JSON.stringify(JsonRpc.result(id ?? 0, {})), owed: true })
     }
-    if (state === record) return proceed()
+    if (after === record) return proceed()
     // The step is taken again on whatever the store holds by then, so that a concurrent change is not lost.
     const stored = source.update((latest) => Session.step(source.sessions, latest, event).state ?? latest)
     return Effect.flatMap(warning === undefined ? stored : Effect.andThen(stored, Effect.logWarning(warning)), proceed)
@@ -214,7 +215,7 @@ export const inSession = (
 const isResult = ({ text }: Reply): boolean => text !== "" && "result" in JSON.parse(text)
 
 const initialize = (
-  core: Core,
+  state: State,
   request: JsonRpc.Request,
   revision: Revision.Revision,
   rule: string,
@@ -222,11 +223,11 @@ const initialize = (
 ): Routed => {
   const record = Session.open(source.sessions, revision.version, { params: request.params, caller: source.caller })
   if ("_tag" in record) return Effect.succeed(refusalOf(request.id, record))
-  const early = admit(core, undefined, request.id)
+  const early = admit(state, undefined, request.id)
   if (early !== undefined) return Effect.succeed(early)
   return Effect.flatMap(source.open(record), (refusal) =>
     refusal === undefined
-      ? Effect.onExit(serve(core, request, legacyTerms(core, revision, record, source), rule, source), (exit) =>
+      ? Effect.onExit(serve(state, request, legacySender(state, revision, record, source), rule, source), (exit) =>
           Effect.ignore(source.settle(Exit.isSuccess(exit) && isResult(exit.value)))
         )
       : Effect.succeed(refusalOf(request.id, refusal))
@@ -234,7 +235,7 @@ const initialize = (
 }
 
 const call = (
-  core: Core,
+  state: State,
   message: JsonRpc.Request | JsonRpc.Notification,
   source: Source,
   batched: boolean
@@ -242,10 +243,10 @@ const call = (
   const { method, params } = message
   // On a stream a cancellation names a request of either era, and need not say which.
   if (method === "notifications/cancelled" && source.headers === undefined && !("id" in message)) {
-    core.flights.cancel(source.id ?? "", params?.requestId)
+    state.inFlight.cancel(source.id ?? "", params?.requestId)
     return Effect.succeed(accepted)
   }
-  const { command, decision } = Acceptance.step(core.config, message, source.headers)
+  const { command, decision } = Acceptance.step(state.config, message, source.headers)
   const id = idOf(message)
   if (batched && (command._tag === "Modern" || command._tag === "Initialize")) {
     return Effect.succeed(
@@ -254,61 +255,61 @@ const call = (
   }
   switch (command._tag) {
     case "Modern":
-      return serve(core, message, modernTerms(command.revision, params, source), decision.rule, source)
+      return serve(state, message, modernSender(command.revision, params, source), decision.rule, source)
     case "Initialize":
-      return initialize(core, message as JsonRpc.Request, command.revision, decision.rule, source)
+      return initialize(state, message as JsonRpc.Request, command.revision, decision.rule, source)
     case "Legacy":
       return inSession(
-        core,
+        state,
         source,
         { kind: id === undefined ? "other" : "request", method, params },
         id,
-        (revision, record, rule) => serve(core, message, legacyTerms(core, revision, record, source), rule, source)
+        (revision, record, rule) => serve(state, message, legacySender(state, revision, record, source), rule, source)
       )
     case "Refuse":
-      core.count(decision.rule)
+      state.count(decision.rule)
       return Effect.succeed(refusalOf(id, command))
   }
 }
 
-const legacyOnly = (core: Core, what: string, id: null | undefined): Routed | undefined => {
-  if (core.config.legacy.length > 0) return undefined
-  const message = `This server speaks only ${Revision.versions(core.config.modern).join(", ")}, in which a client sends no ${what}.`
+const legacyOnly = (state: State, what: string, id: null | undefined): Routed | undefined => {
+  if (state.config.legacy.length > 0) return undefined
+  const message = `This server speaks only ${Revision.versions(state.config.modern).join(", ")}, in which a client sends no ${what}.`
   return Effect.succeed(refusalOf(id, refuse(400, Code.InvalidRequest, message)))
 }
 
-const answer = (core: Core, response: JsonRpc.Response, source: Source): Routed =>
-  legacyOnly(core, "responses", undefined) ??
-  inSession(core, source, { kind: "other" }, undefined, (_revision, record) =>
+const answer = (state: State, response: JsonRpc.Response, source: Source): Routed =>
+  legacyOnly(state, "responses", undefined) ??
+  inSession(state, source, { kind: "other" }, undefined, (_revision, record) =>
     record === undefined || source.id === undefined
       ? Effect.succeed(accepted)
-      : Effect.as(core.signal({ _tag: "Answer", session: source.id, response }), accepted)
+      : Effect.as(state.signal({ _tag: "Answer", session: source.id, response }), accepted)
   )
 
-const single = (core: Core, parsed: JsonRpc.Single, source: Source, batched: boolean): Routed => {
-  if (parsed._tag === "Response") return answer(core, parsed.message, source)
-  if (parsed._tag !== "Invalid") return call(core, parsed.message, source, batched)
+const single = (state: State, parsed: JsonRpc.Single, source: Source, batched: boolean): Routed => {
+  if (parsed._tag === "Response") return answer(state, parsed.message, source)
+  if (parsed._tag !== "Invalid") return call(state, parsed.message, source, batched)
   const refusal: Refusal = { _tag: "Refuse", status: parsed.limit === "messageBytes" ? 413 : 400, error: parsed.error }
   if (parsed.response !== true) return Effect.succeed(refusalOf(parsed.id, refusal))
   // A broken response carries one of our ids. Its question fails, and an error with that id would answer a request.
   const message = `The client's answer could not be read. ${parsed.error.message}`
-  const failed = answer(core, JsonRpc.error(parsed.id, { code: Code.InternalError, message }), source)
+  const failed = answer(state, JsonRpc.error(parsed.id, { code: Code.InternalError, message }), source)
   return Effect.as(failed, refusalOf(null, refusal))
 }
 
-const batch = (core: Core, items: ReadonlyArray<JsonRpc.Single>, source: Source): Routed => {
+const batch = (state: State, items: ReadonlyArray<JsonRpc.Single>, source: Source): Routed => {
   // An outage is reported item by item, because the others may have run.
   const routeItem = (item: JsonRpc.Single): Effect.Effect<Reply & { readonly id: JsonRpc.Id | null }> => {
     const id = item._tag === "Request" ? item.message.id : undefined
-    const routed = Effect.catch(single(core, item, source, true), (error) => unavailable(id, error))
+    const routed = Effect.catch(single(state, item, source, true), (error) => unavailable(id, error))
     return Effect.map(routed, (reply) => ({ ...reply, id: id ?? null }))
   }
   return (
-    legacyOnly(core, "batches", null) ??
-    inSession(core, source, { kind: "batch" }, null, () =>
+    legacyOnly(state, "batches", null) ??
+    inSession(state, source, { kind: "batch" }, null, () =>
       Effect.map(Effect.forEach(items, routeItem, { concurrency: "unbounded" }), (replies) => {
         const owed = replies.filter((reply) => reply.owed)
-        if (owed.length > 0) return { status: 200, text: Batches.encode(owed, core.limits), owed: true }
+        if (owed.length > 0) return { status: 200, text: Batches.encode(owed, state.limits), owed: true }
         return replies.some(({ id }) => id !== null)
           ? cancelled
           : (replies.find(({ status }) => status === 503) ?? accepted)
@@ -332,8 +333,8 @@ export const unavailable = (id: JsonRpc.Id | null | undefined, { message }: Stor
   )
 
 /** Answers one frame's worth of messages. */
-export const route = (core: Core, parsed: JsonRpc.Parsed, source: Source): Effect.Effect<Reply> =>
+export const route = (state: State, parsed: JsonRpc.Parsed, source: Source): Effect.Effect<Reply> =>
   Effect.catch(
-    parsed._tag === "Batch" ? batch(core, parsed.items, source) : single(core, parsed, source, false),
+    parsed._tag === "Batch" ? batch(state, parsed.items, source) : single(state, parsed, source, false),
     (error) => unavailable(parsed._tag === "Request" ? parsed.message.id : undefined, error)
   )

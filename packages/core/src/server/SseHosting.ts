@@ -6,7 +6,7 @@ import { refuse } from "../machines/server/Refusal.ts"
 import { Code, type Frame } from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
 import * as Events from "../protocol/Events.ts"
-import type { Core } from "./State.ts"
+import type { State } from "./State.ts"
 import { heartbeatMs, type HttpResponse } from "./HttpResponse.ts"
 import { refusalOf, type Reply } from "./Router.ts"
 import * as StreamServing from "./StreamServing.ts"
@@ -19,12 +19,12 @@ export interface SseHosting {
 /** The query parameter that ties a POST to its stream. */
 export const parameter = "sessionId"
 
-export const make = (core: Core, path: string): SseHosting => {
+export const make = (state: State, path: string): SseHosting => {
   const streams = new Map<string, { readonly caller: string | undefined; readonly inbox: Queue.Queue<Frame> }>()
   return {
     open: Effect.fnUntraced(function* (caller, response) {
-      if (streams.size >= core.limits.sessions) {
-        return refusalOf(null, refuse(503, Code.InternalError, overLimit("One more session", "sessions", core.limits)))
+      if (streams.size >= state.limits.sessions) {
+        return refusalOf(null, refuse(503, Code.InternalError, overLimit("One more session", "sessions", state.limits)))
       }
       const id = crypto.randomUUID()
       const inbox = yield* Queue.bounded<Frame>(1)
@@ -37,8 +37,8 @@ export const make = (core: Core, path: string): SseHosting => {
       )
       yield* response.write(Events.encode(`${path}?${parameter}=${id}`, "endpoint"))
       yield* Effect.forkScoped(Effect.forever(Effect.delay(response.beat(), heartbeatMs)))
-      const served = StreamServing.serve(core, { send: response.send, incoming: Stream.fromQueue(inbox) }, caller)
-      yield* Effect.raceFirst(served, core.drained.await)
+      const served = StreamServing.serve(state, { send: response.send, incoming: Stream.fromQueue(inbox) }, caller)
+      yield* Effect.raceFirst(served, state.drained.await)
       return { status: 200, text: "", owed: false }
     }, Effect.scoped),
 

@@ -12,9 +12,9 @@ import * as Background from "../runtime/Background.ts"
 import { SessionStore } from "../services/SessionStore.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Options } from "./Api.ts"
-import * as Audience from "./Subscribers.ts"
-import * as Flights from "./InFlight.ts"
-import type { Hooks } from "./Backend.ts"
+import * as Subscribers from "./Subscribers.ts"
+import * as InFlight from "./InFlight.ts"
+import type { Backend } from "./Backend.ts"
 import * as MemorySessions from "./MemorySessions.ts"
 import * as Questions from "./Questions.ts"
 import type { Handler } from "./RequestContext.ts"
@@ -22,9 +22,9 @@ import * as Seal from "./Seal.ts"
 import * as Signals from "./Signals.ts"
 import * as ToolBindings from "./ToolBindings.ts"
 
-export interface Core {
+export interface State {
   readonly options: Options
-  readonly hooks: Hooks | undefined
+  readonly backend: Backend | undefined
   readonly config: Acceptance.Config
   readonly limits: Limits
   readonly capabilities: JsonObject
@@ -33,8 +33,8 @@ export interface Core {
   readonly fork: Background.Fork
   readonly count: Telemetry.Count
   readonly store: SessionStore
-  readonly flights: Flights.Flights
-  readonly audience: Audience.Audience
+  readonly inFlight: InFlight.InFlight
+  readonly subscribers: Subscribers.Subscribers
   readonly questions: Questions.Questions
   readonly seal: Seal.Seal
   readonly bindings: ToolBindings.ToolBindings
@@ -58,20 +58,20 @@ const capabilitiesOf = (methods: ReadonlyArray<string>): JsonObject => {
 }
 
 /** The handlers' services are in the context that `fork` captures, which is why their type can leave them out. */
-export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, never, Scope.Scope> = Effect.fnUntraced(
-  function* (options, hooks) {
+export const make: (options: Options, backend?: Backend) => Effect.Effect<State, never, Scope.Scope> =
+  Effect.fnUntraced(function* (options, backend) {
     const limits = limitsOf(options.limits)
     const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
     const clock = yield* Clock.Clock
     const fork = yield* Background.make()
     const store =
-      hooks === undefined
+      backend === undefined
         ? Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
-        : MemorySessions.make(clock, fork, (id) => fork(hooks.ended(id)))
+        : MemorySessions.make(clock, fork, (id) => fork(backend.ended(id)))
     const replica = store.replicas && crypto.randomUUID()
     const handlers = new Map(Object.entries(options.handlers))
-    const flights = Flights.make(fork)
-    const audience = Audience.make(limits)
+    const inFlight = InFlight.make(fork)
+    const subscribers = Subscribers.make(limits)
     const questions = Questions.make(replica, inputTimeoutMs)
     const bindings = ToolBindings.make(clock)
 
@@ -81,16 +81,18 @@ export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, neve
         switch (signal._tag) {
           case "Publish":
             if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
-            return Effect.as(audience.tell(signal.notification, signal.session), true)
+            return Effect.as(subscribers.tell(signal.notification, signal.session), true)
           case "Cancel":
-            return Effect.succeed(!flights.cancel(signal.session, signal.id))
+            return Effect.succeed(!inFlight.cancel(signal.session, signal.id))
           case "Answer":
             return Effect.succeed(!questions.settle(signal.session, signal.response))
           case "End":
           case "Streaming":
-            if (signal._tag === "End") flights.cancelAll(signal.session)
-            audience.dismiss(({ group }) => group === signal.session)
-            return signal._tag === "End" && hooks ? Effect.as(hooks.ended(signal.session), true) : Effect.succeed(true)
+            if (signal._tag === "End") inFlight.cancelAll(signal.session)
+            subscribers.dismiss(({ group }) => group === signal.session)
+            return signal._tag === "End" && backend
+              ? Effect.as(backend.ended(signal.session), true)
+              : Effect.succeed(true)
         }
       })
 
@@ -101,16 +103,16 @@ export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, neve
 
     return {
       options,
-      hooks,
+      backend,
       config: Acceptance.configure(options),
       limits,
       capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
-      handlerOf: (method) => hooks?.handle ?? handlers.get(method) ?? handlers.get("*"),
+      handlerOf: (method) => backend?.handle ?? handlers.get(method) ?? handlers.get("*"),
       fork,
       count: Telemetry.serverMessages(yield* Effect.context<never>()),
       store,
-      flights,
-      audience,
+      inFlight,
+      subscribers,
       questions,
       seal: Seal.make(options.secret, inputTimeoutMs),
       bindings,
@@ -119,5 +121,4 @@ export const make: (options: Options, hooks?: Hooks) => Effect.Effect<Core, neve
       draining: false,
       drained: Latch.makeUnsafe()
     }
-  }
-)
+  })

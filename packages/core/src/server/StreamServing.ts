@@ -8,7 +8,7 @@ import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Background from "../runtime/Background.ts"
 import type { Connection } from "../services/Transport.ts"
-import type { Core } from "./State.ts"
+import type { State } from "./State.ts"
 import * as Router from "./Router.ts"
 
 /** How long to wait for one more reply after the client has stopped sending, as when requests are piped in. */
@@ -20,11 +20,11 @@ const overheadBytes = 2048
 const notificationsIn = (parsed: JsonRpc.Parsed): number =>
   parsed._tag === "Batch" ? parsed.items.filter(notificationsIn).length : Number(parsed._tag === "Notification")
 
-export const serve: (core: Core, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
-  function* (core: Core, connection: Connection, caller?: string) {
-    const { limits } = core
+export const serve: (state: State, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
+  function* (state: State, connection: Connection, caller?: string) {
+    const { limits } = state
     const id = crypto.randomUUID()
-    yield* Effect.addFinalizer(() => core.hooks?.ended(id) ?? Effect.void)
+    yield* Effect.addFinalizer(() => state.backend?.ended(id) ?? Effect.void)
     const fork = yield* Background.make()
     const gone = yield* Deferred.make<void>()
     const working = new Set<Fiber.Fiber<void>>()
@@ -51,17 +51,17 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
       })
 
     const listening = Effect.flatMap(
-      core.audience.serve({
+      state.subscribers.serve({
         group: id,
         address: id,
         send,
-        select: (change) => Effect.succeed(Router.forSession(core, record, change))
+        select: (change) => Effect.succeed(Router.forSession(state, record, change))
       }),
       (end) => (end === "cut" ? hangUp() : Effect.void)
     )
 
     const source: Router.Source = {
-      sessions: { ...core.config, stateless: false, limits },
+      sessions: { ...state.config, stateless: false, limits },
       headers: undefined,
       caller,
       id,
@@ -84,11 +84,11 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
       for (const frame of frames) {
         if (unsent > limits.messageBytes) yield* room.await
         const parsed = JsonRpc.parse(frame, limits)
-        const fiber = fork(Effect.flatMap(Router.route(core, parsed, source), reply))
+        const fiber = fork(Effect.flatMap(Router.route(state, parsed, source), reply))
         if (fiber.pollUnsafe() !== undefined) continue
         working.add(fiber)
         // A request is not answered until its reply has been sent.
-        core.flights.hold(fiber)
+        state.inFlight.hold(fiber)
         const notifications = notificationsIn(parsed)
         hearing += notifications
         fiber.addObserver(() => {
@@ -106,13 +106,13 @@ export const serve: (core: Core, connection: Connection, caller?: string) => Eff
         if (working.size === 0) return Effect.void
         if (working.size < before) return lingering
         const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
-        return Fiber.join(core.fork(Effect.logWarning(warning)))
+        return Fiber.join(state.fork(Effect.logWarning(warning)))
       })
     })
 
     const finish = Effect.suspend(() => {
-      core.questions.abandon(id)
-      core.audience.dismiss(({ group }) => group === id)
+      state.questions.abandon(id)
+      state.subscribers.dismiss(({ group }) => group === id)
       return lingering
     })
 

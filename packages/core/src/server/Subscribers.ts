@@ -8,82 +8,83 @@ import type { Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as Backlog from "../runtime/Backlog.ts"
 
-interface Listener {
+interface Subscriber {
   /** The legacy session, or the connection of a modern subscription, by which it can be dismissed. */
   readonly group: string | undefined
   /** The name under which it can be told something alone. A legacy session has its id. */
   readonly address: string
-  /** The notification as this listener must get it, or undefined if it has not asked for it. */
+  /** The notification as this subscriber must get it, or undefined if it has not asked for it. */
   readonly select: (notification: Notification) => Effect.Effect<Notification | undefined>
   readonly send: (text: string) => Effect.Effect<void>
   /** Runs first, when nothing can be missed any more. */
   readonly greet?: Effect.Effect<void> | undefined
 }
 
-export interface Audience {
-  /** Feeds a listener until it is dismissed, or is `cut` off for not reading. */
-  readonly serve: (listener: Listener) => Effect.Effect<"dismissed" | "cut">
-  /** Offers a notification to every listener, or to those at one address. */
+export interface Subscribers {
+  /** Feeds a subscriber until it is dismissed, or is `cut` off for not reading. */
+  readonly serve: (subscriber: Subscriber) => Effect.Effect<"dismissed" | "cut">
+  /** Offers a notification to every subscriber, or to those at one address. */
   readonly tell: (notification: Notification, address?: string) => Effect.Effect<void>
-  /** The listener at an address, if there is one now. */
-  readonly at: (address: string) => Listener | undefined
-  /** Waits until there is a listener at an address. */
-  readonly reach: (address: string) => Effect.Effect<Listener>
-  /** Ends the listeners that match, once they have what was queued for them. */
-  readonly dismiss: (which: (listener: Listener) => boolean) => void
+  /** The subscriber at an address, if there is one now. */
+  readonly at: (address: string) => Subscriber | undefined
+  /** Waits until there is a subscriber at an address. */
+  readonly reach: (address: string) => Effect.Effect<Subscriber>
+  /** Ends the subscribers that match, once they have what was queued for them. */
+  readonly dismiss: (which: (subscriber: Subscriber) => boolean) => void
 }
 
 /** A slow reader slows the publisher for this long. Then it is cut off, so that the others are still served. */
-const patienceMs = 5000
+const graceMs = 5000
 
-export const make = (limits: Limits): Audience => {
+export const make = (limits: Limits): Subscribers => {
   const members = new Map<
-    Listener,
+    Subscriber,
     { readonly backlog: Backlog.Backlog<string, never>; readonly cut: Deferred.Deferred<"cut"> }
   >()
   const joined = Latch.makeUnsafe()
-  const at: Audience["at"] = (address) => [...members.keys()].findLast((listener) => listener.address === address)
-  const reach: Audience["reach"] = (address) =>
+  const at: Subscribers["at"] = (address) =>
+    [...members.keys()].findLast((subscriber) => subscriber.address === address)
+  const reach: Subscribers["reach"] = (address) =>
     Effect.suspend(() => {
-      const listener = at(address)
-      return listener === undefined ? Effect.andThen(joined.await, reach(address)) : Effect.succeed(listener)
+      const subscriber = at(address)
+      return subscriber === undefined ? Effect.andThen(joined.await, reach(address)) : Effect.succeed(subscriber)
     })
   return {
     at,
     reach,
 
-    serve: Effect.fnUntraced(function* (listener) {
+    serve: Effect.fnUntraced(function* (subscriber) {
       const backlog = yield* Backlog.make(limits, (text: string) => text.length)
       const cut = yield* Deferred.make<"cut">()
-      members.set(listener, { backlog, cut })
-      yield* Effect.addFinalizer(() => Effect.sync(() => members.delete(listener)))
+      members.set(subscriber, { backlog, cut })
+      yield* Effect.addFinalizer(() => Effect.sync(() => members.delete(subscriber)))
       yield* joined.release
-      const feed = Effect.andThen(listener.greet ?? Effect.void, Stream.runForEach(backlog.stream, listener.send))
+      const feed = Effect.andThen(subscriber.greet ?? Effect.void, Stream.runForEach(backlog.stream, subscriber.send))
       return yield* Effect.raceFirst(Effect.as(feed, "dismissed" as const), Deferred.await(cut))
     }, Effect.scoped),
 
     tell: Effect.fnUntraced(function* (notification, address) {
       const waits: Array<Effect.Effect<unknown>> = []
-      for (const [listener, { backlog, cut }] of members) {
-        if (address !== undefined && listener.address !== address) continue
-        const selected = yield* listener.select(notification)
+      for (const [subscriber, { backlog, cut }] of members) {
+        if (address !== undefined && subscriber.address !== address) continue
+        const selected = yield* subscriber.select(notification)
         if (selected === undefined) continue
         const text = JSON.stringify(selected)
         if (yield* backlog.offerNow(text)) continue
         waits.push(
           Effect.timeoutOrElse(backlog.offer(text), {
-            duration: patienceMs,
+            duration: graceMs,
             orElse: () => Deferred.succeed(cut, "cut")
           })
         )
       }
       yield* Effect.all(waits, { concurrency: "unbounded", discard: true })
-      // Listeners wake on a timer, and a Worker drops the timers of a request that has been answered.
+      // Subscribers wake on a timer, and a Worker drops the timers of a request that has been answered.
       yield* Effect.yieldNow
     }),
 
     dismiss: (which) => {
-      for (const [listener, { backlog }] of members) if (which(listener)) backlog.end(Cause.fail(Cause.Done()))
+      for (const [subscriber, { backlog }] of members) if (which(subscriber)) backlog.end(Cause.fail(Cause.Done()))
     }
   }
 }

@@ -30,7 +30,7 @@ export const make = (endpoint: HttpEndpoint): Effect.Effect<(request: Request) =
   Effect.map(Effect.context(), (context) => {
     const run = Effect.runForkWith(context)
 
-    const answer = (request: Request, body: Frame, resolve: (response: Response) => void): void => {
+    const handle = (request: Request, body: Frame, resolve: (response: Response) => void): void => {
       const url = new URL(request.url)
       const headers: Record<string, string> = { host: url.host, ...Object.fromEntries(request.headers) }
       let responded = false
@@ -85,6 +85,6 @@ export const make = (endpoint: HttpEndpoint): Effect.Effect<(request: Request) =
       if (body === undefined || request.signal.aborted) {
         return new Response("The request's body could not be read.", { status: 400 })
       }
-      return new Promise((resolve) => answer(request, body, resolve))
+      return new Promise((resolve) => handle(request, body, resolve))
     }
   })

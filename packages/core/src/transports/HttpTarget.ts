@@ -11,7 +11,7 @@ export type Exchange = (
   request: HttpRequest & { readonly url: URL }
 ) => Effect.Effect<HttpReply, TransportError, Scope.Scope>
 
-export interface Route {
+export interface HttpTarget {
   readonly url: URL
   /** Whether the URL or the static headers hold anything that may be a credential. */
   readonly credentials: boolean
@@ -61,18 +61,18 @@ export const normalise = (given: Headers): Result.Result<Record<string, string>,
 }
 
 export const make = (
-  target: string | URL,
+  address: string | URL,
   given: Headers,
   exchange: Exchange
-): Result.Result<Route, TransportError> => {
-  const url = parseUrl(target)
+): Result.Result<HttpTarget, TransportError> => {
+  const url = parseUrl(address)
   if (url?.protocol !== "http:" && url?.protocol !== "https:") {
     return refuse("the server's address is not a valid URL that starts with http:// or https://")
   }
   return Result.map(normalise(given), (fixed) => {
     if (url.username !== "" || url.password !== "") fixed.authorization ??= basic(url)
     url.username = url.password = url.hash = ""
-    const hop = (to: URL, request: HttpRequest, redirects: number): ReturnType<Route["send"]> =>
+    const hop = (to: URL, request: HttpRequest, redirects: number): ReturnType<HttpTarget["send"]> =>
       Effect.flatMap(
         exchange({ url: to, method: request.method, headers: { ...fixed, ...request.headers }, body: request.body }),
         ({ status, headers, body }) => {

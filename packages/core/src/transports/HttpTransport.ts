@@ -8,7 +8,7 @@ import * as Result from "effect/Result"
 import type { Headers } from "../protocol/Headers.ts"
 import { type ExchangeTransport, Transport } from "../services/Transport.ts"
 import * as FetchExchange from "./FetchExchange.ts"
-import * as Route from "./HttpTarget.ts"
+import * as HttpTarget from "./HttpTarget.ts"
 import * as SseTransport from "./SseTransport.ts"
 
 export type { Exchange } from "./HttpTarget.ts"
@@ -18,27 +18,27 @@ export interface Options {
   /** Sent with every request. */
   readonly headers?: Headers | undefined
   /** Carries each request. Default: the `HttpClient` in context, else `fetch`. */
-  readonly exchange?: Route.Exchange | undefined
+  readonly exchange?: HttpTarget.Exchange | undefined
   /** Whether requests carry credentials. Default: whether there are headers, or the URL has a user or a query. */
   readonly credentials?: boolean | undefined
 }
 
 /** The transport to the server at a URL. With a bad URL or header, every exchange fails and names the cause. */
 export const make = (url: string | URL, options: Options = {}): ExchangeTransport =>
-  Result.match(Route.make(url, options.headers ?? {}, options.exchange ?? FetchExchange.make()), {
+  Result.match(HttpTarget.make(url, options.headers ?? {}, options.exchange ?? FetchExchange.make()), {
     onFailure: (error): ExchangeTransport => ({
       kind: "exchange",
       name: "http",
       credentials: false,
       exchange: () => Effect.fail(error)
     }),
-    onSuccess: (route): ExchangeTransport => ({
+    onSuccess: (target): ExchangeTransport => ({
       kind: "exchange",
       name: "http",
-      key: route.url.origin + route.url.pathname,
-      credentials: options.credentials ?? route.credentials,
-      exchange: (request) => route.send(route.url, request),
-      fallback: SseTransport.make(route)
+      key: target.url.origin + target.url.pathname,
+      credentials: options.credentials ?? target.credentials,
+      exchange: (request) => target.send(target.url, request),
+      fallback: SseTransport.make(target)
     })
   })
 

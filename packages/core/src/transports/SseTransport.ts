@@ -8,7 +8,7 @@ import type { Frame } from "../protocol/JsonRpc.ts"
 import * as Events from "../protocol/Events.ts"
 import { type HttpReply, type StreamTransport, TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
-import { type Route, sameOrigin } from "./HttpTarget.ts"
+import { type HttpTarget, sameOrigin } from "./HttpTarget.ts"
 
 const fail = (kind: FaultKind, message: string): Effect.Effect<never, TransportError> =>
   Effect.fail(new TransportError({ kind, message }))
@@ -19,14 +19,14 @@ const textOf = ({ body }: HttpReply): Stream.Stream<string, TransportError> =>
 const messagesOf = (events: ReadonlyArray<Events.Event>): Array<Frame> =>
   events.filter(({ name }) => name === "message").map(({ data }) => data)
 
-export const make = (route: Route): StreamTransport => ({
+export const make = (target: HttpTarget): StreamTransport => ({
   kind: "stream",
   name: "sse",
-  key: route.url.origin + route.url.pathname,
+  key: target.url.origin + target.url.pathname,
   restartable: true,
   open: Effect.fnUntraced(function* (limits) {
     const added = yield* Effect.service(AddedHeaders)
-    const reply = yield* route.send(route.url, {
+    const reply = yield* target.send(target.url, {
       method: "GET",
       headers: { ...(yield* added), accept: Events.contentType }
     })
@@ -45,13 +45,13 @@ export const make = (route: Route): StreamTransport => ({
     }
     const url = typeof named.data === "string" ? sameOrigin(named.data, reply.url) : undefined
     if (url === undefined) {
-      return yield* fail("unreachable", `the endpoint event names no URL on ${route.url.origin}, so nothing was sent`)
+      return yield* fail("unreachable", `the endpoint event names no URL on ${target.url.origin}, so nothing was sent`)
     }
 
     const post = Effect.fnUntraced(function* (body: string) {
       const headers = { ...(yield* added), "content-type": "application/json" }
-      const answer = yield* route.send(url, { method: "POST", headers, body })
-      if (answer.status >= 300) return yield* fail("closed", `the server answered a message with ${answer.status}`)
+      const posted = yield* target.send(url, { method: "POST", headers, body })
+      if (posted.status >= 300) return yield* fail("closed", `the server answered a message with ${posted.status}`)
     }, Effect.scoped)
     // Requests on separate connections could overtake each other.
     const turn = Semaphore.makeUnsafe(1)

@@ -5,7 +5,7 @@ import * as Result from "effect/Result"
 import { type Client, type ClientError, Revision, Server } from "mcp-negotiate"
 import * as HttpListener from "../listeners/HttpListener.ts"
 import * as Connect from "./Connect.ts"
-import * as Forecast from "./DemoTools.ts"
+import * as DemoTools from "./DemoTools.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
 import * as Report from "./Report.ts"
 import type { Target } from "./Target.ts"
@@ -52,8 +52,8 @@ const scenes: ReadonlyArray<Scene> = [
 
 const forecast = Effect.fnUntraced(function* (client: Client.Client) {
   const result = yield* client.request("tools/call", { name: "get_forecast", arguments: { city: "Oslo", days: 2 } })
-  const [answer] = result.content as ReadonlyArray<{ readonly text: string }>
-  return { verdict: yield* client.verdict, answer: answer?.text ?? "" }
+  const [block] = result.content as ReadonlyArray<{ readonly text: string }>
+  return { verdict: yield* client.verdict, weather: block?.text ?? "" }
 })
 
 const play = Effect.fnUntraced(function* ({ client: options, ends }: Scene, target: Target) {
@@ -62,9 +62,9 @@ const play = Effect.fnUntraced(function* ({ client: options, ends }: Scene, targ
     if (outcome.failure._tag !== ends) return yield* outcome.failure
     return Terminal.failure(Terminal.failureOf(outcome.failure))
   }
-  const { verdict, answer } = outcome.success
+  const { verdict, weather } = outcome.success
   if (verdict.era !== ends) return yield* Effect.die(new Error(`Expected ${ends}, but agreed on ${verdict.version}.`))
-  return `${Report.text(verdict)}\n\n  get_forecast → ${Terminal.paint("cyan", Terminal.line(answer))}`
+  return `${Report.text(verdict)}\n\n  get_forecast → ${Terminal.paint("cyan", Terminal.line(weather))}`
 }, Effect.scoped)
 
 const heading = (text: string): string =>
@@ -76,7 +76,7 @@ a call to get_forecast, against a real child process or a real HTTP listener.`
 
 export const run = (): Program =>
   Effect.gen(function* () {
-    const server = yield* Server.make({ ...Forecast.options, era: "modern" })
+    const server = yield* Server.make({ ...DemoTools.options, era: "modern" })
     const { url } = yield* HttpListener.listen(server, { host: "127.0.0.1", port: 0 })
     const bin = fileURLToPath(new URL("../bin.js", import.meta.url))
     const targets: Record<Revision.Era, Target> = {

@@ -6,7 +6,7 @@ import { version } from "./Manifest.ts"
 
 const text = (text: string): JsonObject => ({ content: [{ type: "text", text }] })
 
-const tool = <Input>(description: string, schema: Schema.Codec<Input>, answer: (input: Input) => string) => {
+const tool = <Input>(description: string, schema: Schema.Codec<Input>, textOf: (input: Input) => string) => {
   const decode = Schema.decodeUnknownResult(schema)
   return {
     describe: () => ({ description, inputSchema: Schema.toJsonSchemaDocument(schema).schema }),
@@ -14,7 +14,7 @@ const tool = <Input>(description: string, schema: Schema.Codec<Input>, answer: (
       const decoded = decode(input)
       // A result and not a protocol error, so that a model sees its mistake and can correct it.
       if (decoded._tag === "Failure") return { ...text(`Invalid arguments: ${decoded.failure.message}`), isError: true }
-      return text(answer(decoded.success))
+      return text(textOf(decoded.success))
     }
   }
 }

@@ -34,15 +34,15 @@ const unknown = (name: string): Arguments.UsageError => {
 }
 
 const dispatch = async ([name, ...rest]: ReadonlyArray<string>): Promise<number> => {
-  const answer = (text: string): Promise<number> => Terminal.print(text).then(() => 0)
+  const show = (text: string): Promise<number> => Terminal.print(text).then(() => 0)
   if (name === undefined) return Terminal.note(overview()).then(() => 2)
-  if (["--version", "-v", "-V"].includes(name)) return answer(version)
-  if (["--help", "-h", "help"].includes(name)) return rest[0] ? dispatch([rest[0], "--help"]) : answer(overview())
+  if (["--version", "-v", "-V"].includes(name)) return show(version)
+  if (["--help", "-h", "help"].includes(name)) return rest[0] ? dispatch([rest[0], "--help"]) : show(overview())
   const entry = commands.get(name)
   if (entry === undefined) throw unknown(name)
   const [summary, load] = entry
   const [command, Program] = await Promise.all([load(), import("./Program.ts")])
-  if (Arguments.mentions(rest, "--help", "-h")) return answer(help(name, summary, command))
+  if (Arguments.mentions(rest, "--help", "-h")) return show(help(name, summary, command))
   return Program.run(command.run(Arguments.parse(rest, command)))
 }
 

@@ -49,11 +49,11 @@ export const listen = Effect.fnUntraced(function* (
 
   const bound = Binding.boundTo(listener)
   const allowedHosts = http.allowedHosts ?? (bound.loopback ? undefined : "any")
-  const answer = yield* handler(server.http({ ...http, allowedHosts }))
+  const onRequest = yield* handler(server.http({ ...http, allowedHosts }))
   listener.on("request", (request, response) => {
     if (unanswered++ === 0) answered.closeUnsafe()
     response.on("close", onAnswered)
-    answer(request, response)
+    onRequest(request, response)
   })
   return { url: `http://${bound.authority}${http.path ?? "/mcp"}`, port: bound.port }
 })

@@ -86,7 +86,7 @@ export const make = (
   endpoint: HttpEndpoint,
   run: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
 ): RequestListener => {
-  const answer = (request: IncomingMessage, response: ServerResponse, body: JsonRpc.Frame): void => {
+  const handle = (request: IncomingMessage, response: ServerResponse, body: JsonRpc.Frame): void => {
     const responder = new NodeResponder(response)
     const { method = "GET", url = "/" } = request
     const incoming = { method, url, headers: request.headers as Headers, body }
@@ -103,5 +103,5 @@ export const make = (
     else response.once("close", onClose)
   }
   return (request, response) =>
-    readBody(request, endpoint.limits.messageBytes, (body) => setImmediate(answer, request, response, body))
+    readBody(request, endpoint.limits.messageBytes, (body) => setImmediate(handle, request, response, body))
 }

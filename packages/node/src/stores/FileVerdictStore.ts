@@ -95,11 +95,11 @@ const replace = async (path: string, text: string): Promise<void> => {
   }
 }
 
-const rewrite = async (link: string, change: (entries: Entries) => Entries): Promise<Contents> => {
+const rewrite = async (given: string, change: (entries: Entries) => Entries): Promise<Contents> => {
   // Looked at first, so that not even a lock is put beside a file that is not ours.
-  const before = await read(link)
+  const before = await read(given)
   if (before.entries === undefined) return before
-  const path = (await Fs.realpath(link).catch(unless("ENOENT"))) ?? link
+  const path = (await Fs.realpath(given).catch(unless("ENOENT"))) ?? given
   await Fs.mkdir(dirname(path), { recursive: true })
   return locked(`${path}.lock`, async () => {
     const contents = await read(path)

@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { type Limits, type SessionRecord, SessionStore } from "mcp-negotiate"
 import { createHash } from "node:crypto"
-import * as RedisLink from "./RedisConnection.ts"
+import * as RedisConnection from "./RedisConnection.ts"
 
 /** How a store uses its Redis. */
 export interface Options {
@@ -86,7 +86,7 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
     const channel = `${prefix}signals:${databaseOf(url)}`
     const receivers = new Set<(text: string) => void>()
     const onMessage = (text: string): void => receivers.forEach((receive) => receive(text))
-    const send = yield* RedisLink.make({ url, timeoutMs: Duration.toMillis(timeout), channel, onMessage })
+    const send = yield* RedisConnection.make({ url, timeoutMs: Duration.toMillis(timeout), channel, onMessage })
 
     // An id is a credential, and keys show up in backups, listings and the slow log.
     const keyOf = (id: string): string => `${prefix}session:${createHash("sha256").update(id).digest("hex")}`

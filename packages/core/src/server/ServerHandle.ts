@@ -1,15 +1,15 @@
-/** A core as the `Server` that users hold. */
+/** The `Server` that users hold, over the state of a server or of a bridge. */
 import * as Effect from "effect/Effect"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { exceeds, overLimit } from "../protocol/Limits.ts"
 import { Transport } from "../services/Transport.ts"
 import type { Server } from "./Api.ts"
-import type { Core } from "./State.ts"
+import type { State } from "./State.ts"
 import * as HttpServing from "./HttpServing.ts"
 import * as StreamServing from "./StreamServing.ts"
 
-export const make = (core: Core): Server => ({
-  limits: core.limits,
+export const make = (state: State): Server => ({
+  limits: state.limits,
 
   serve: Effect.scoped(
     Effect.gen(function* () {
@@ -17,28 +17,28 @@ export const make = (core: Core): Server => ({
       if (transport.kind !== "stream") {
         return yield* Effect.die(new TypeError("server.serve needs a stream transport. For HTTP, use server.http()."))
       }
-      yield* StreamServing.serve(core, yield* transport.open(core.limits))
+      yield* StreamServing.serve(state, yield* transport.open(state.limits))
     })
   ),
 
-  accept: (connection) => StreamServing.serve(core, connection),
+  accept: (connection) => StreamServing.serve(state, connection),
 
-  http: (httpOptions) => HttpServing.make(core, httpOptions),
+  http: (httpOptions) => HttpServing.make(state, httpOptions),
 
   publish: (method, params) =>
     Effect.suspend(() => {
       const notification = JsonRpc.notification(method, params)
-      if (exceeds(JSON.stringify(notification), core.limits.messageBytes)) {
-        return Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", core.limits))
+      if (exceeds(JSON.stringify(notification), state.limits.messageBytes)) {
+        return Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", state.limits))
       }
-      return Effect.catch(core.signal({ _tag: "Publish", notification }), ({ message }) =>
+      return Effect.catch(state.signal({ _tag: "Publish", notification }), ({ message }) =>
         Effect.logWarning(`Other replicas were not told of ${method}: ${message}`)
       )
     }),
 
   drain: Effect.suspend(() => {
-    core.draining = true
-    core.audience.dismiss(() => true)
-    return Effect.asVoid(Effect.andThen(core.flights.landed, core.drained.open))
+    state.draining = true
+    state.subscribers.dismiss(() => true)
+    return Effect.asVoid(Effect.andThen(state.inFlight.idle, state.drained.open))
   })
 })
