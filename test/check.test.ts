@@ -43,6 +43,14 @@ describe.each(links)("a faultless server over %s", (via) => {
     expect(report).toMatchObject({ findings: [], untested: [], revisions: Revision.versions(Revision.known, era) })
   })
 
+  test("of ours, whose modern revision is later than the table, has both eras listed and no finding", async () => {
+    const revisions = ["2027-01-15", "2025-11-25"]
+    const server = Server.make({ info: { name: "later", version: "1" }, revisions, handlers: {} })
+    const report = await run(Effect.scoped(Effect.flatMap(server, (host) => on(linkTo[via](host)))))
+    expect(report).toMatchObject({ findings: [], untested: [], revisions })
+    expect(report.hosts.map(({ version }) => version)).toEqual(["2025-11-25", "2025-11-25", "2027-01-15"])
+  })
+
   test("that takes 20 seconds to start is judged like any other", async () => {
     for (const peer of [dual, modern, (quirk: ServerPeer.Quirk) => legacy(undefined, quirk)]) {
       const slow = await check(peer({ _tag: "SlowStart", ms: 20_000 }), via)

@@ -103,10 +103,15 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
     const inDoubt = auto?.era !== "modern" && legacySubject.transport === transport
     // A server that is behind the table is examined at the newest revision that it does not refuse.
     let subject = at(auto?.era === "modern" ? auto.version : undefined)
+    // One that is ahead of the table is reached in the legacy era, and names its modern revisions only as it refuses.
+    let named = Result.isFailure(first) && first.failure._tag === "VersionMismatch" ? first.failure.theirs : []
     for (const version of inDoubt ? knownModern : []) {
-      if (hasCode((yield* examiner.ask(early, at(version))) ?? {}, Code.UnsupportedVersion)) continue
-      subject = at(version)
-      break
+      const answer = (yield* examiner.ask(early, at(version))) ?? {}
+      if (!hasCode(answer, Code.UnsupportedVersion)) {
+        subject = at(version)
+        break
+      }
+      named = [...named, ...listedIn(answer)]
     }
     const isModern =
       auto?.era === "modern" ||
@@ -117,7 +122,6 @@ export const run: (transport: Transport, options: Options) => Effect.Effect<Surv
     if (isModern) yield* examiner.ask(unsupported, subject)
     const discovery = (isModern ? yield* examiner.ask(discover, subject) : undefined) ?? {}
 
-    const named = Result.isFailure(first) && first.failure._tag === "VersionMismatch" ? first.failure.theirs : []
     const others = [...new Set([...(isModern ? knownModern : []), ...listedIn(discovery), ...named])]
       .filter((version) => Revision.find(version)?.era === "modern" && version !== subject.revision.version)
       .slice(0, laterVersionsTried)

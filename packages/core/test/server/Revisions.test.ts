@@ -41,6 +41,19 @@ describe.each(links)("$era, $link", (link) => {
     }))
 })
 
+test.each(["stream", "http"].flatMap((link) => ["discover", "lazy"].map((opening) => ({ link, opening }))))(
+  "a client that is behind every modern revision of a server reaches it in the legacy era: $link, $opening",
+  ({ link, opening }) =>
+    run(function* () {
+      const served: Array<string> = []
+      const handlers = { "tools/call": (_, { version }) => Effect.sync(() => (served.push(version), { content: [] })) }
+      const revisions = ["2027-01-15", "2025-11-25"]
+      const { client } = yield* connect({ era: "auto", link }, { revisions, handlers }, { opening })
+      yield* client.request("tools/call", tool)
+      expect(served).toEqual(["2025-11-25"])
+    })
+)
+
 describe("x-mcp-header", () => {
   const routed = (header: string, name = "query") => ({
     name,

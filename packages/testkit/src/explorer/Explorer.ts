@@ -18,7 +18,7 @@ export const detection = (step: typeof Detection.step = Detection.step): Report 
 /** Walks the rules for the answers to one call. */
 export const call = (step: typeof Call.step = Call.step): Report => walk(CallModel.model(step))
 
-/** Walks version acceptance, for a dual-era, a modern-only and a legacy-only server. */
+/** Walks version acceptance, for a server of either era or both, and for one that is ahead of its clients. */
 export const acceptance = (step: typeof Acceptance.step = Acceptance.step): Report =>
   walk(ServerModels.acceptance(step))
 

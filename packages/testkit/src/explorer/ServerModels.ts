@@ -54,10 +54,11 @@ const messages = (): ReadonlyArray<Message> =>
   )
 
 export const acceptance = (step: typeof Acceptance.step): Model<Acceptance.Config, Message> => ({
-  starts: (["dual", "modern", "legacy"] as const).map((era) => ({
-    setting: { era },
-    node: Acceptance.configure({ era })
-  })),
+  starts: [
+    ...(["dual", "modern", "legacy"] as const).map((era) => ({ era })),
+    { revisions: [future, legacy] },
+    { revisions: [future] }
+  ].map((setting) => ({ setting, node: Acceptance.configure(setting) })),
   events: messages,
   next: (config, { message, headers, named }) => {
     const { command, decision } = step(config, message, headers)
@@ -71,7 +72,12 @@ export const acceptance = (step: typeof Acceptance.step): Model<Acceptance.Confi
         (message.method !== "tools/call" || ["echo", "=?base64?ZWNobw==?="].includes(headers["mcp-name"] ?? "")))
     const isHandshake = isRequest && message.method === "initialize" && named === undefined
     const offer = message.params?.protocolVersion
+    const refused = error?.code === -32022 ? (error.data as { supported: Array<string>; requested: string }) : undefined
+    const isBehind = refused?.requested === modern && !ours.includes(modern)
     const laws = {
+      "legacy versions are listed to a client that is behind every modern one, and to no other":
+        refused === undefined ||
+        refused.supported.join() === [...ours, ...(isBehind ? Revision.versions(config.legacy) : [])].join(),
       "a modern request is served only at the version that it names":
         command._tag !== "Modern" || !isRequest || (command.revision.version === named && ours.includes(named)),
       "header equals body": command._tag !== "Modern" || !isRequest || mirrored,

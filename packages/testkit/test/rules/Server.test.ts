@@ -40,6 +40,7 @@ const serverRows: Array<[string, string, Scenario, string]> = [
   ["accept.header-mismatch", "so is a missing one", http(dual(), young(header(null, "mcp-name"))), "400 error -32020"],
   ["accept.malformed", "a malformed version is refused with ours", stream(dual(), young(meta("protocolVersion", "foobar"))), `error -32022 [${M}]`],
   ["accept.unsupported", "so is a future one", http(dual(), from({ versions: [future] })), `400 error -32022 [${M}]`],
+  ["accept.behind", "a client behind every modern version is told the legacy ones too", http({ versions: [future, L], quirks: [] }, young()), `400 error -32022 [${future}, ${L}]`],
   ["accept.incomplete", "missing capabilities are invalid params", http(dual(), young(meta("clientCapabilities", null))), "400 error -32602"],
   ["accept.removed", "a modern ping is not found", http(dual(), young(also("ping"))), "404 error -32601"],
   ["accept.modern", "a modern call needs no probe", http(dual(), young()), "200 result"],

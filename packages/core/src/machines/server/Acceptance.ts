@@ -71,12 +71,29 @@ interface Input {
 
 const speaks = (rows: ReadonlyArray<Revision.Revision>): string => Revision.versions(rows).join(", ")
 
-const unsupported = ({ config }: Input, requested: unknown, message: string, reason: string): Refusal =>
+const unsupported = (
+  listed: ReadonlyArray<Revision.Revision>,
+  requested: unknown,
+  message: string,
+  reason: string
+): Refusal =>
   refuse(400, Code.UnsupportedVersion, message, {
-    supported: Revision.versions(config.modern),
+    supported: Revision.versions(listed),
     requested: requestedOf(requested),
     reason
   })
+
+const notServed = ({ config, header, named = header }: Input, listed: ReadonlyArray<Revision.Revision>): Refusal => {
+  const handshake = config.legacy.length > 0 ? ` per request, and ${speaks(config.legacy)} through initialize` : ""
+  const message = `Unsupported protocol version ${quote(named)}. This server speaks ${speaks(config.modern)}${handshake}.`
+  return unsupported(listed, named, message, "unsupported")
+}
+
+/** Whether the message names a modern revision that is older than each of ours. */
+const isBehind = ({ config, header, named = header }: Input): boolean => {
+  const theirs = typeof named === "string" ? Revision.find(named) : undefined
+  return theirs?.era === "modern" && Revision.select([...config.modern, theirs]).at(-1) === theirs
+}
 
 const differs = (label: string, header: string | undefined, decoded: string | undefined, body: unknown): string =>
   header === undefined
@@ -139,11 +156,21 @@ const modernRules: ReadonlyArray<Rule<Input, Command>> = [
     when: ({ revision, named }) => revision === undefined && named !== undefined && !Revision.isVersion(named),
     decide: (input) =>
       unsupported(
-        input,
+        input.config.modern,
         input.named,
         `Malformed protocol version ${quote(input.named, 40)}: a version is a YYYY-MM-DD date. This server speaks ${speaks(input.config.modern)}.`,
         "malformed"
       )
+  },
+  {
+    id: "accept.behind",
+    given: "A modern version older than each of ours, on a server that also speaks legacy ones",
+    outcome: "400, -32022, reason unsupported, listing our legacy versions too",
+    spec: Spec.negotiation,
+    field:
+      "A client that knows none of our modern versions gives up on a list of those alone, though it could send initialize.",
+    when: (input) => input.revision === undefined && input.config.legacy.length > 0 && isBehind(input),
+    decide: (input) => notServed(input, [...input.config.modern, ...input.config.legacy])
   },
   {
     id: "accept.unsupported",
@@ -151,12 +178,7 @@ const modernRules: ReadonlyArray<Rule<Input, Command>> = [
     outcome: "400, -32022, reason unsupported",
     spec: Spec.negotiation,
     when: ({ revision }) => revision === undefined,
-    decide: (input) => {
-      const { config, named = input.header } = input
-      const handshake = config.legacy.length > 0 ? ` per request, and ${speaks(config.legacy)} through initialize` : ""
-      const message = `Unsupported protocol version ${quote(named)}. This server speaks ${speaks(config.modern)}${handshake}.`
-      return unsupported(input, named, message, "unsupported")
-    }
+    decide: (input) => notServed(input, input.config.modern)
   },
   {
     id: "accept.incomplete",
@@ -209,7 +231,12 @@ const legacyRules: ReadonlyArray<Rule<Input, Command>> = [
       const message =
         `Unsupported protocol version ${quote(requested, 40)}. This server speaks only ${speaks(input.config.modern)}, ` +
         "which has no initialize handshake. Upgrade the client, or put a bridge in front of the server."
-      return unsupported(input, requested, message, Revision.isVersion(requested) ? "unsupported" : "malformed")
+      return unsupported(
+        input.config.modern,
+        requested,
+        message,
+        Revision.isVersion(requested) ? "unsupported" : "malformed"
+      )
     }
   },
   {

@@ -54,6 +54,20 @@ describe("a modern request", () => {
     })
   })
 
+  test.each([
+    [modern, ["2027-01-15", "2025-11-25"], ["2027-01-15", "2025-11-25"]],
+    ["2027-01-15", ["2027-06-30", "2025-11-25"], ["2027-06-30", "2025-11-25"]],
+    [modern, ["2027-01-15"], ["2027-01-15"]],
+    ["2027-01-15", ["2027-06-30", modern, "2025-11-25"], ["2027-06-30", modern]],
+    ["2099-01-01", ["2027-01-15", "2025-11-25"], ["2027-01-15"]],
+    ["2025-11-25", ["2027-01-15", "2025-11-25"], ["2027-01-15"]],
+    ["1999-01-01", ["2027-01-15", "2025-11-25"], ["2027-01-15"]],
+    ["v999.0.0", ["2027-01-15", "2025-11-25"], ["2027-01-15"]]
+  ])("at %s, to a server of %j, is told of %j", (requested, revisions, supported) => {
+    const { command } = Acceptance.step(Acceptance.configure({ revisions }), request("tools/list", meta(requested)))
+    expect(command.error).toMatchObject({ code: -32022, data: { supported, requested } })
+  })
+
   test("gets -32602 without capabilities, or with only a modern header", () => {
     const refusal = { status: 400, error: { code: -32602 } }
     expect(judge("dual", request("tools/list", meta(modern, {})))).toMatchObject(refusal)
