@@ -39,7 +39,7 @@ export interface Context extends Server.Peer, Pick<Server.Context, "method" | "e
 /** Returns a result in the newest revision's shape. A thrown `RpcError` is sent as it is; anything else is -32603. */
 export type Handler = (params: JsonObject, context: Context) => Awaitable<JsonObject>
 
-/** How long a stopped handler may take to unwind. One that ignores its signal must not hold up the reply. */
+/** How long a stopped handler may take to unwind. One that ignores its signal must not hold up the response. */
 const unwindMs = 2000
 
 /** How often a stopped handler is refused. After that it is left waiting, or a retry loop would spin for ever. */

@@ -1,14 +1,17 @@
-/** The reply to a batch, which is one message and so has one message's size. */
+/** The response to a batch, which is one message and so has one message's size. */
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
+import { accepted, type Outgoing, silence } from "./Outgoing.ts"
+
+/** What came of one item. Its id is null unless it was a request. */
+export interface Part extends Outgoing {
+  readonly id: JsonRpc.Id | null
+}
 
 const encoder = new TextEncoder()
 
 /** Joins the responses. The largest give way to errors until the whole fits, so that every request is answered. */
-export const encode = (
-  responses: ReadonlyArray<{ readonly id: JsonRpc.Id | null; readonly text: string }>,
-  limits: Limits
-): string => {
+const encode = (responses: ReadonlyArray<Part>, limits: Limits): string => {
   const sizeOf = (text: string): number => encoder.encode(text).length + 1
   const parts = responses.map(({ id, text }) => ({ id, text, size: sizeOf(text) }))
   const error = { code: JsonRpc.Code.InternalError, message: overLimit("The batch's reply", "messageBytes", limits) }
@@ -19,4 +22,11 @@ export const encode = (
     excess -= part.size - sizeOf(part.text)
   }
   return `[${parts.map(({ text }) => text).join(",")}]`
+}
+
+/** The responses that are owed. With none, the batch ends as its items did: cancelled, in an outage, or accepted. */
+export const join = (parts: ReadonlyArray<Part>, limits: Limits): Outgoing => {
+  const owed = parts.filter((part) => part.owed)
+  if (owed.length > 0) return { status: 200, text: encode(owed, limits), owed: true }
+  return parts.some(({ id }) => id !== null) ? silence : (parts.find(({ status }) => status === 503) ?? accepted)
 }

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Events from "../protocol/Events.ts"
 import type { Responder } from "../services/HttpEndpoint.ts"
-import type { Reply } from "./Router.ts"
+import type { Outgoing } from "./Outgoing.ts"
 
 type HeaderSet = Readonly<Record<string, string>>
 
@@ -51,7 +51,7 @@ export class HttpResponse {
   readonly send = (text: string): Effect.Effect<void> => this.write(Events.encode(text))
 
   /** Ends with a reply. A cancelled request has none, and an empty event stream is the only way to say so. */
-  end({ status, text }: Reply): Effect.Effect<void> {
+  end({ status, text }: Outgoing): Effect.Effect<void> {
     if (this.#write !== undefined) return text === "" ? Effect.void : this.send(text)
     if (status === 200 && text === "") return this.beat()
     if (status === 429 || status === 503) this.add({ "retry-after": "1" })

@@ -1,12 +1,11 @@
 /** The checks on `Host` and `Origin` that keep web pages away from a server, and the CORS headers that let some in. */
-import { type Refusal, refuse } from "../machines/server/Refusal.ts"
-import { quote } from "../protocol/Envelope.ts"
+import type * as HttpAdmission from "../machines/server/HttpAdmission.ts"
 import { Header, type Headers } from "../protocol/Headers.ts"
-import { Code } from "../protocol/JsonRpc.ts"
 import type { HttpOptions } from "../services/HttpEndpoint.ts"
 
 export interface OriginGuard {
-  readonly check: (headers: Headers) => Refusal | undefined
+  readonly isOurHost: (headers: Headers) => boolean
+  readonly originOf: (headers: Headers) => HttpAdmission.Event["origin"]
   /** The CORS headers of any response to this request, if its origin is invited. */
   readonly corsHeaders: (headers: Headers) => Readonly<Record<string, string>> | undefined
 }
@@ -37,25 +36,16 @@ export const make = ({ allowedHosts, cors }: HttpOptions): OriginGuard => {
   let lastGoodHost: string | undefined
 
   return {
-    check: ({ host = "", origin }) => {
-      if (host !== lastGoodHost) {
-        if (allowedHosts !== "any" && !isOurs(hostnameOf(host))) {
-          return refuse(
-            403,
-            Code.InvalidRequest,
-            `The Host ${quote(host)} is not allowed. The server's allowedHosts option lists those that are.`
-          )
-        }
-        lastGoodHost = host
-      }
+    isOurHost: ({ host = "" }) => {
+      if (host !== lastGoodHost && allowedHosts !== "any" && !isOurs(hostnameOf(host))) return false
+      lastGoodHost = host
+      return true
+    },
+    originOf: ({ origin }) => {
+      if (origin === undefined) return "ours"
+      if (isInvited(origin)) return "invited"
       // Under "any", a page that matches the Host proves nothing, because a rebound name matches too.
-      if (origin === undefined || isInvited(origin) || isOurs(hostnameOf(origin.replace(/^https?:\/\//i, ""))))
-        return undefined
-      return refuse(
-        403,
-        Code.InvalidRequest,
-        `The Origin ${quote(origin)} is not allowed. The server's cors option lists those that are.`
-      )
+      return isOurs(hostnameOf(origin.replace(/^https?:\/\//i, ""))) ? "ours" : "foreign"
     },
     corsHeaders: ({ origin }) =>
       origin === undefined || !isInvited(origin)

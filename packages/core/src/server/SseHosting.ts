@@ -2,30 +2,43 @@
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import { refuse } from "../machines/server/Refusal.ts"
-import { Code, type Frame } from "../protocol/JsonRpc.ts"
-import { overLimit } from "../protocol/Limits.ts"
+import type * as HttpAdmission from "../machines/server/HttpAdmission.ts"
 import * as Events from "../protocol/Events.ts"
-import type { State } from "./State.ts"
+import type { Frame } from "../protocol/JsonRpc.ts"
+import type { IncomingRequest } from "../services/HttpEndpoint.ts"
 import { heartbeatMs, type HttpResponse } from "./HttpResponse.ts"
-import { refusalOf, type Reply } from "./Router.ts"
+import { type Outgoing, silence } from "./Outgoing.ts"
+import type { State } from "./State.ts"
 import * as StreamServing from "./StreamServing.ts"
 
 export interface SseHosting {
-  readonly open: (caller: string | undefined, response: HttpResponse) => Effect.Effect<Reply>
-  readonly post: (id: string, caller: string | undefined, body: Frame) => Effect.Effect<Reply>
+  readonly count: () => number
+  /** How the caller stands to the stream that a request has a message for. A body that was too large to read is none. */
+  readonly named: (request: IncomingRequest, caller: string | undefined) => HttpAdmission.Event["stream"]
+  readonly open: (caller: string | undefined, response: HttpResponse) => Effect.Effect<Outgoing>
+  /** Gives false if the stream has ended. */
+  readonly post: (request: IncomingRequest) => Effect.Effect<boolean>
 }
 
 /** The query parameter that ties a POST to its stream. */
-export const parameter = "sessionId"
+const parameter = "sessionId"
+
+const idIn = (url: string): string | null =>
+  url.includes("?") ? new URLSearchParams(url.slice(url.indexOf("?"))).get(parameter) : null
 
 export const make = (state: State, path: string): SseHosting => {
   const streams = new Map<string, { readonly caller: string | undefined; readonly inbox: Queue.Queue<Frame> }>()
   return {
+    count: () => streams.size,
+
+    named: ({ url, body }, caller) => {
+      const id = idIn(url)
+      if (id === null || typeof body !== "string") return undefined
+      const stream = streams.get(id)
+      return stream !== undefined && stream.caller === caller ? "own" : "unknown"
+    },
+
     open: Effect.fnUntraced(function* (caller, response) {
-      if (streams.size >= state.limits.sessions) {
-        return refusalOf(null, refuse(503, Code.InternalError, overLimit("One more session", "sessions", state.limits)))
-      }
       const id = crypto.randomUUID()
       const inbox = yield* Queue.bounded<Frame>(1)
       streams.set(id, { caller, inbox })
@@ -39,19 +52,12 @@ export const make = (state: State, path: string): SseHosting => {
       yield* Effect.forkScoped(Effect.forever(Effect.delay(response.beat(), heartbeatMs)))
       const served = StreamServing.serve(state, { send: response.send, incoming: Stream.fromQueue(inbox) }, caller)
       yield* Effect.raceFirst(served, state.drained.await)
-      return { status: 200, text: "", owed: false }
+      return silence
     }, Effect.scoped),
 
-    post: (id, caller, body) => {
-      const stream = streams.get(id)
-      const gone = refusalOf(
-        null,
-        refuse(404, Code.InvalidRequest, "The session is unknown or has ended. Open a new stream.")
-      )
-      if (stream === undefined || stream.caller !== caller) return Effect.succeed(gone)
-      return Effect.map(Queue.offer(stream.inbox, body), (taken) =>
-        taken ? { status: 202, text: "", owed: false } : gone
-      )
+    post: ({ url, body }) => {
+      const stream = streams.get(idIn(url) ?? "")
+      return stream === undefined ? Effect.succeed(false) : Queue.offer(stream.inbox, body)
     }
   }
 }

@@ -25,7 +25,7 @@ import * as ToolBindings from "./ToolBindings.ts"
 export interface State {
   readonly options: Options
   readonly backend: Backend | undefined
-  readonly config: Acceptance.Config
+  readonly config: Acceptance.Config & { readonly limits: Limits }
   readonly limits: Limits
   readonly capabilities: JsonObject
   readonly handlerOf: (method: string) => Handler | undefined
@@ -104,7 +104,7 @@ export const make: (options: Options, backend?: Backend) => Effect.Effect<State,
     return {
       options,
       backend,
-      config: Acceptance.configure(options),
+      config: { ...Acceptance.configure(options), limits },
       limits,
       capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
       handlerOf: (method) => backend?.handle ?? handlers.get(method) ?? handlers.get("*"),

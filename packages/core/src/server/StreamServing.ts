@@ -8,10 +8,13 @@ import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Background from "../runtime/Background.ts"
 import type { Connection } from "../services/Transport.ts"
-import type { State } from "./State.ts"
+import type { Outgoing } from "./Outgoing.ts"
 import * as Router from "./Router.ts"
+import { forSession } from "./Sessions.ts"
+import type { Source } from "./Source.ts"
+import type { State } from "./State.ts"
 
-/** How long to wait for one more reply after the client has stopped sending, as when requests are piped in. */
+/** How long to wait for one more response after the client has stopped sending, as when requests are piped in. */
 const graceMs = 5000
 
 /** What a waiting message is taken to cost beyond its text. */
@@ -39,7 +42,7 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
 
     const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
 
-    // While a message's worth of replies is waiting for a reader, no further request is read.
+    // While a message's worth of responses is waiting for a reader, no further request is read.
     const send = (text: string): Effect.Effect<void> =>
       Effect.suspend(() => {
         const cost = text.length + overheadBytes
@@ -55,13 +58,13 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
         group: id,
         address: id,
         send,
-        select: (change) => Effect.succeed(Router.forSession(state, record, change))
+        select: (change) => Effect.succeed(forSession(state, record, change))
       }),
       (end) => (end === "cut" ? hangUp() : Effect.void)
     )
 
-    const source: Router.Source = {
-      sessions: { ...state.config, stateless: false, limits },
+    const source: Source = {
+      sessions: { ...state.config, stateless: false },
       headers: undefined,
       caller,
       id,
@@ -72,22 +75,22 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
           listener ??= fork(listening)
           replaced = record
           record = opened
-          return undefined
+          return true
         }),
-      settle: (succeeded) => Effect.sync(() => void (record = succeeded ? record : replaced)),
+      settle: (keep) => Effect.sync(() => void (record = keep ? record : replaced)),
       update: (change) => Effect.sync(() => void (record &&= change(record)))
     }
 
-    const reply = ({ text, owed }: Router.Reply): Effect.Effect<void> => (owed ? send(text) : Effect.void)
+    const respond = ({ text, owed }: Outgoing): Effect.Effect<void> => (owed ? send(text) : Effect.void)
 
     const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
       for (const frame of frames) {
         if (unsent > limits.messageBytes) yield* room.await
         const parsed = JsonRpc.parse(frame, limits)
-        const fiber = fork(Effect.flatMap(Router.route(state, parsed, source), reply))
+        const fiber = fork(Effect.flatMap(Router.handle(state, parsed, source), respond))
         if (fiber.pollUnsafe() !== undefined) continue
         working.add(fiber)
-        // A request is not answered until its reply has been sent.
+        // A request is not answered until its response has been sent.
         state.inFlight.hold(fiber)
         const notifications = notificationsIn(parsed)
         hearing += notifications

@@ -4,7 +4,8 @@
  *
  * Each function walks our machine, or a `step` of your own with the same signature, such as a wrapper that adds a rule.
  */
-import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
+import * as AdmissionModels from "./AdmissionModels.ts"
 import * as CallModel from "./CallModel.ts"
 import * as DetectionModel from "./DetectionModel.ts"
 import * as ServerModels from "./ServerModels.ts"
@@ -18,9 +19,18 @@ export const detection = (step: typeof Detection.step = Detection.step): Report 
 /** Walks the rules for the answers to one call. */
 export const call = (step: typeof Call.step = Call.step): Report => walk(CallModel.model(step))
 
-/** Walks version acceptance, for a server of either era or both, and for one that is ahead of its clients. */
+/** Walks version acceptance, for a dual-era, a modern-only and a legacy-only server. */
 export const acceptance = (step: typeof Acceptance.step = Acceptance.step): Report =>
   walk(ServerModels.acceptance(step))
 
 /** Walks the legacy session rules, on a stream and on HTTP with and without sessions. */
 export const session = (step: typeof Session.step = Session.step): Report => walk(ServerModels.session(step))
+
+/** Walks the admission of messages, on a stream and on HTTP, as work piles up and the server shuts down. */
+export const admission = (
+  steps: Pick<typeof Admission, "frame" | "request" | "notification" | "handshake"> = Admission
+): Report => walk(AdmissionModels.admission(steps))
+
+/** Walks the admission of HTTP requests, in every era, with and without sessions and HTTP+SSE. */
+export const httpAdmission = (step: typeof HttpAdmission.step = HttpAdmission.step): Report =>
+  walk(AdmissionModels.httpAdmission(step))

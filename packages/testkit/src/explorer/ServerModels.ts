@@ -1,4 +1,4 @@
-/** The server's two machines, over every mix of a message's version, method, headers, session and caller. */
+/** Acceptance and the legacy session, over every mix of a message's version, method, headers, session and caller. */
 import type { Headers, JsonObject, JsonRpc } from "mcp-negotiate"
 import { Acceptance, Revision, Session } from "mcp-negotiate/machines"
 import { future, legacy, modern, older } from "./Alphabet.ts"

@@ -1,9 +1,16 @@
-import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
 import { Explorer } from "mcp-negotiate/testkit"
 import { describe, expect, test } from "vitest"
 import { rulesPage } from "./RulesPage.ts"
 
-const machines = { detection: Detection, call: Call, acceptance: Acceptance, session: Session }
+const machines = {
+  detection: Detection,
+  call: Call,
+  acceptance: Acceptance,
+  session: Session,
+  admission: Admission,
+  httpAdmission: HttpAdmission
+}
 const reports = {}
 const reportOf = (name) => (reports[name] ??= Explorer[name]())
 const broken = (report) => report.violations.map(({ law }) => law)
@@ -73,6 +80,19 @@ describe("a planted fault is found", () => {
     expect(broken(Explorer.acceptance((config, message) => Acceptance.step(config, message)))).toEqual([
       "header equals body"
     ])
+  })
+
+  test("a server that loses count of its requests", () => {
+    const request = (load) => Admission.request({ ...load, inFlight: undefined })
+    expect(broken(Explorer.admission({ ...Admission, request }))).toEqual([
+      "no two requests in flight share an id",
+      "the requests in flight stay within the limit"
+    ])
+  })
+
+  test("an endpoint that skips authentication", () => {
+    const report = Explorer.httpAdmission((event) => HttpAdmission.step({ ...event, credentials: "accepted" }))
+    expect(broken(report)).toContain("nothing is served without accepted credentials")
   })
 
   test("a session that anyone with its id may use", () => {

@@ -1,5 +1,5 @@
 // Prints docs/rules.md from the machines' rule tables and from what the explorer saw them do.
-import { Acceptance, Call, Detection, Session } from "mcp-negotiate/machines"
+import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
 
 const link = (spec) =>
   `[${spec.split("/").at(-1).split("#")[0]}](https://modelcontextprotocol.io/specification/${spec})`
@@ -42,6 +42,7 @@ export const rulesPage = (
 
 Every decision that a client or a server makes is one of these rules, and its id appears in traces, spans and metrics.
 Within a table, the first rule that applies decides. A dagger marks a [field rule](#field-rules).
+A server reports a message under its \`accept\` or \`session\` rule, so the ids of its other rules appear only here.
 
 ## Client: finding the era
 
@@ -86,6 +87,17 @@ ${prefixed(Detection, "closed")}
 
 ${table(Call.rules)}
 
+## Server: an HTTP request
+
+${table(HttpAdmission.rules)}
+
+## Server: a frame
+
+A frame is one line of a stream or the body of one POST. On a stream, statuses go unused, and a notification or a
+well-formed response is refused in silence.
+
+${prefixed(Admission, "frame")}
+
 ## Server: accepting a version
 
 A message is modern if its \`_meta\` names a version, or if it has no session, is not \`initialize\`, and its header names
@@ -100,6 +112,22 @@ ${diagram("none", reportOf("session"))}
 The rules down to \`session.header.malformed\` admit a message. The rest then judge it.
 
 ${table(Session.rules)}
+
+## Server: taking on work
+
+These judge a message that acceptance and the session rules have passed.
+
+### A request
+
+${prefixed(Admission, "request")}
+
+### A notification
+
+${prefixed(Admission, "notification")}
+
+### The session that initialize asks for
+
+${prefixed(Admission, "handshake")}
 
 ## Field rules
 
@@ -126,4 +154,6 @@ ${walked("Detection", reportOf("detection"))}
 ${walked("Call", reportOf("call"))}
 ${walked("Acceptance", reportOf("acceptance"))}
 ${walked("Session", reportOf("session"))}
+${walked("Admission", reportOf("admission"))}
+${walked("HttpAdmission", reportOf("httpAdmission"))}
 `

@@ -184,7 +184,8 @@ const admissionRules: ReadonlyArray<Rule<Input, Admission>> = [
   },
   {
     id: "session.header.agrees",
-    given: "The negotiated version, or with no session any supported one. Equal copies count as one",
+    given:
+      "A version header with the negotiated version, or with no session any supported one. Equal copies count as one",
     outcome: "Serve it",
     spec: Spec.legacyHeader,
     field: "Some clients and proxies add the header a second time.",
@@ -193,7 +194,7 @@ const admissionRules: ReadonlyArray<Rule<Input, Admission>> = [
   },
   {
     id: "session.header.differs",
-    given: "Another supported legacy version",
+    given: "A version header with a supported legacy version that is not the negotiated one",
     outcome: "Serve the negotiated version, and warn once in the session",
     spec: Spec.legacyHeader,
     field: "Some clients send their own newest version, whatever was negotiated.",
@@ -207,7 +208,7 @@ const admissionRules: ReadonlyArray<Rule<Input, Admission>> = [
   },
   {
     id: "session.header.unsupported",
-    given: "A date that we do not support in a session",
+    given: "A version header with a date that we do not support in a session",
     outcome: "400, -32600, reason unsupported",
     spec: Spec.legacyHeader,
     when: ({ header }) => Revision.isVersion(header),
@@ -215,7 +216,7 @@ const admissionRules: ReadonlyArray<Rule<Input, Admission>> = [
   },
   {
     id: "session.header.malformed",
-    given: "Not a YYYY-MM-DD date, or unequal copies",
+    given: "A version header that is not a YYYY-MM-DD date, or has unequal copies",
     outcome: "400, -32600, reason malformed",
     spec: Spec.legacyHeader,
     when: otherwise,
@@ -306,7 +307,7 @@ const messageRules: ReadonlyArray<Rule<Admitted, Move<Command>>> = [
   },
   {
     id: "session.serve",
-    given: "Anything else, even before notifications/initialized",
+    given: "Any other admitted message, even before notifications/initialized",
     outcome: "Serve it",
     spec: Spec.handshake,
     field: "On HTTP, a client's first request can overtake its notifications/initialized.",
