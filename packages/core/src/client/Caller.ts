@@ -16,7 +16,7 @@ import type { Stopwatch } from "./Timeouts.ts"
 import * as ToolHeaders from "./ToolHeaders.ts"
 
 export interface Plan {
-  readonly wish: Agreement.Wish & { readonly method: string }
+  readonly wish: Agreement.Wish
   readonly params?: JsonRpc.JsonObject | undefined
   readonly options?: RequestOptions | undefined
   readonly stopwatch?: Stopwatch | undefined
@@ -33,12 +33,11 @@ const mirrors = ({ terms, stream }: Pick<Agreement.Agreed, "terms" | "stream">):
   terms.revision.era === "modern" && stream === null
 
 /** A server's error with the newest revision's code for it. */
-const lifted = (method: string, error: ClientError): ClientError =>
-  error._tag === "RpcError"
-    ? new RpcError({ trace: error.trace, ...fields(Translate.error(method, error, Revision.newest)) })
-    : error
-
-const fields = ({ code, message, data }: JsonRpc.ErrorObject): JsonRpc.ErrorObject => ({ code, message, data })
+const lifted = (method: string, error: ClientError): ClientError => {
+  if (error._tag !== "RpcError") return error
+  const { code, message, data } = Translate.error(method, error, Revision.newest)
+  return new RpcError({ code, message, data, trace: error.trace })
+}
 
 export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): Caller => {
   const toolHeaders = ToolHeaders.make()
@@ -49,7 +48,7 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
       const { method, terms } = command
       stopwatch?.start()
       const message = wish.notification
-        ? notification(method, Translate.params(method, params, terms.revision), terms)
+        ? notification(method, params, terms)
         : encoder.request(method, method === wish.method ? params : undefined, terms.revision)
       const text = encode(message, limits)
       if (typeof text !== "string") return Effect.fail(errorOf(text, driver.state().agreed?.trace ?? []))
@@ -73,7 +72,7 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
   const call: Caller = (plan) => {
     const { wish, stopwatch } = plan
     return Effect.matchEffect(driver.run({ wish, stopwatch, send: sendOf(plan), relist: () => relist(plan) }), {
-      onFailure: (error) => Effect.fail(lifted(wish.method, error)),
+      onFailure: (error) => Effect.fail(lifted(wish.method ?? "", error)),
       onSuccess: (delivered) => {
         const { agreed, result, warning } = delivered
         const learnt =

@@ -112,8 +112,8 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     })
 
     return {
-      verdict: Effect.map(driver.run({ wish: {} }), verdictOf),
-      discover: Effect.map(driver.run({ wish: { described: true } }), verdictOf),
+      verdict: Effect.map(call({ wish: {} }), verdictOf),
+      discover: Effect.map(call({ wish: { described: true } }), verdictOf),
       ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, watch }),
       notifications,
       listen: Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })

@@ -1,5 +1,6 @@
 /** Runs the `Agreement` machine: it carries out the commands and feeds back what happens. It holds no policy. */
 import type * as Context from "effect/Context"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -30,8 +31,8 @@ export type Delivered = Command<"Deliver">
 /** A call, with the means to carry out the commands that concern it. */
 export interface Errand {
   readonly wish: Agreement.Wish
-  readonly send?: ((command: Command<"Send">, channel: Channel) => Effect.Effect<Received, ClientError>) | undefined
-  readonly relist?: (() => Effect.Effect<unknown, unknown>) | undefined
+  readonly send: (command: Command<"Send">, channel: Channel) => Effect.Effect<Received, ClientError>
+  readonly relist: () => Effect.Effect<unknown, unknown>
   readonly stopwatch?: Stopwatch | undefined
 }
 
@@ -51,12 +52,14 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly fork: Fork
 }
 
+/** A caller starts its call's work itself, so that the work has its services, its span and its async context. */
 interface Waiting {
   readonly errand: Errand
-  /** A call's messages are sent with its caller's services and span. */
   readonly context: Context.Context<never>
-  readonly resume: (outcome: Effect.Effect<Delivered, ClientError>) => void
-  work?: Fiber.Fiber<unknown, unknown>
+  bell: Deferred.Deferred<void> | undefined
+  due: ((waiting: Waiting) => Fiber.Fiber<unknown, unknown>) | undefined
+  work: Fiber.Fiber<unknown, unknown> | undefined
+  outcome: Effect.Effect<Delivered, ClientError> | undefined
 }
 
 export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scope> = Effect.fnUntraced(function* (
@@ -71,7 +74,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
   /** Messages that are being cancelled, and sessions that are being ended. Closing waits for them. */
   const farewells = new Set<Fiber.Fiber<unknown, unknown>>()
   const events: Array<Agreement.Event> = []
-  const wakings: Array<() => void> = []
+  const bells: Array<Deferred.Deferred<void>> = []
   let state = options.initial
   let stream: StreamChannel.StreamChannel | undefined
   let negotiation: Telemetry.Negotiation | undefined
@@ -90,14 +93,11 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     fiber.addObserver(() => farewells.delete(fiber))
   }
 
-  const end = (call: number, outcome: Effect.Effect<Delivered, ClientError>): void => {
+  const tell = (call: number, news: Pick<Waiting, "due"> | Pick<Waiting, "outcome">): void => {
     const waiting = calls.entries.get(call)
     if (waiting === undefined) return
-    calls.delete(call)
-    waiting.work?.interruptUnsafe()
-    waiting.errand.stopwatch?.start()
-    const ordered = inTurn(outcome)
-    wakings.push(() => waiting.resume(ordered))
+    Object.assign(waiting, news)
+    if (waiting.bell !== undefined) bells.push(waiting.bell)
   }
 
   const ownMessage = ({ method, terms }: Command<"Send">, channel: Channel): Effect.Effect<Received> => {
@@ -109,25 +109,23 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     return channel.call({ message, text: JSON.stringify(message), terms, purpose: "negotiation" })
   }
 
-  const send = (command: Command<"Send">): void => {
-    const { ref, call } = command
-    const channel = channelOf(command.stream)
-    const waiting = call === undefined ? undefined : calls.entries.get(call)
-    const sending = waiting?.errand.send
-    const fiber = Effect.runForkWith(waiting?.context ?? negotiation?.context() ?? services)(
-      sending ? inTurn(Effect.suspend(() => sending(command, channel))) : ownMessage(command, channel)
-    )
-    if (waiting !== undefined) waiting.work = fiber
+  const send = (
+    { ref, call }: Command<"Send">,
+    context: Context.Context<never>,
+    sending: Effect.Effect<Received, ClientError>
+  ): Fiber.Fiber<unknown, unknown> => {
+    const fiber = Effect.runForkWith(context)(sending)
     // A probe that is sent again keeps its ref.
     sends.set(ref, [...(sends.entries.get(ref) ?? []), fiber])
     fiber.addObserver((exit) => {
       const isAwaited = sends.entries.get(ref)?.length === 1 ? sends.delete(ref) : sends.entries.has(ref)
       if (Exit.isSuccess(exit)) feed({ _tag: "Answer", ref, answer: exit.value.answer, session: exit.value.session })
       else if (isAwaited && call !== undefined) {
-        end(call, Effect.failCause(exit.cause))
+        tell(call, { outcome: Effect.failCause(exit.cause) })
         feed({ _tag: "Cancel", call })
       }
     })
+    return fiber
   }
 
   const connect = ({ stream: id, via }: Command<"Connect">): void => {
@@ -152,12 +150,19 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
 
   const carryOut = (command: Agreement.Command): unknown => {
     switch (command._tag) {
-      case "Send":
-        return send(command)
+      case "Send": {
+        const channel = channelOf(command.stream)
+        if (command.call === undefined)
+          return send(command, negotiation?.context() ?? services, ownMessage(command, channel))
+        return tell(command.call, {
+          due: ({ errand, context }) =>
+            send(command, context, inTurn(Effect.suspend(() => errand.send(command, channel))))
+        })
+      }
       case "Deliver":
-        return end(command.call, Effect.succeed(command))
+        return tell(command.call, { outcome: inTurn(Effect.succeed(command)) })
       case "Fail":
-        return end(command.call, Effect.fail(errorOf(command.failure, command.trace)))
+        return tell(command.call, { outcome: inTurn(Effect.fail(errorOf(command.failure, command.trace))) })
       case "Abandon": {
         const fibers = sends.entries.get(command.ref) ?? []
         sends.delete(command.ref)
@@ -179,9 +184,12 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       case "Hold":
         return calls.entries.get(command.call)?.errand.stopwatch?.stop()
       case "Relist": {
-        const waiting = calls.entries.get(command.call) as Waiting
-        waiting.work = Effect.runForkWith(waiting.context)(waiting.errand.relist?.() ?? Effect.void)
-        return waiting.work.addObserver(() => feed({ _tag: "Relisted", call: command.call }))
+        const { call } = command
+        const relisted = Effect.sync(() => feed({ _tag: "Relisted", call }))
+        return tell(call, {
+          due: ({ errand, context }) =>
+            Effect.runForkWith(context)(Effect.andThen(Effect.exit(errand.relist()), relisted))
+        })
       }
       case "Connect":
         return connect(command)
@@ -221,32 +229,48 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       for (const command of step.commands) carryOut(command)
     }
     events.length = 0
-    for (const wake of wakings.splice(0)) wake()
+    for (const bell of bells.splice(0)) Deferred.doneUnsafe(bell, Effect.void)
   }
 
-  yield* Effect.addFinalizer(() =>
-    Effect.callback<void>((resume) => {
-      wakings.push(() =>
-        resume(Effect.andThen(Fiber.awaitAll([...farewells]), exchanges?.end(undefined) ?? Effect.void))
-      )
+  yield* Effect.addFinalizer(
+    Effect.fnUntraced(function* () {
+      const bell = Deferred.makeUnsafe<void>()
+      bells.push(bell)
       feed({ _tag: "Close" })
+      yield* Deferred.await(bell)
+      yield* Fiber.awaitAll([...farewells])
+      yield* exchanges?.end(undefined) ?? Effect.void
     })
   )
 
+  const attend = (waiting: Waiting): Effect.Effect<Delivered, ClientError> => {
+    while (waiting.due !== undefined && waiting.outcome === undefined) {
+      const { due } = waiting
+      waiting.due = undefined
+      waiting.work = due(waiting)
+    }
+    return (
+      waiting.outcome ?? Effect.flatMap(Deferred.await((waiting.bell = Deferred.makeUnsafe())), () => attend(waiting))
+    )
+  }
+
   const run: Driver["run"] = (errand) =>
-    Effect.withFiber(({ context }) =>
-      Effect.callback<Delivered, ClientError>((resume) => {
-        const call = ++lastCall
-        const waiting: Waiting = { errand, context, resume }
+    Effect.withFiber(({ context }) => {
+      const call = ++lastCall
+      const waiting: Waiting = { errand, context, bell: undefined, due: undefined, work: undefined, outcome: undefined }
+      const attending = Effect.suspend(() => {
         calls.set(call, waiting)
         feed({ _tag: "Request", call, wish: errand.wish })
-        return Effect.suspend(() => {
-          feed({ _tag: "Cancel", call })
-          calls.delete(call)
-          return waiting.work === undefined ? Effect.void : Fiber.interrupt(waiting.work)
-        })
+        return attend(waiting)
       })
-    )
+      return Effect.onExit(attending, () => {
+        if (waiting.outcome === undefined) feed({ _tag: "Cancel", call })
+        else errand.stopwatch?.start()
+        calls.delete(call)
+        const { work } = waiting
+        return work === undefined || work.pollUnsafe() !== undefined ? Effect.void : Fiber.interrupt(work)
+      })
+    })
 
   return { run, state: () => state, leaseOf: leases.of }
 })

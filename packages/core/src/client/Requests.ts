@@ -83,7 +83,7 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
 
   const rounds = Effect.fnUntraced(function* (first: Plan) {
     const { wish, params, options } = first
-    const { method } = wish
+    const { method = "" } = wish
     for (let round = 0, plan = first; ; round++) {
       const { result, agreed } = yield* call(plan)
       const { trace, terms } = agreed

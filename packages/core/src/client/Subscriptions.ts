@@ -56,7 +56,7 @@ const untagged = ({ jsonrpc, method, params }: Notification): Notification => {
 
 export const make = ({ config, limits, driver, call, closing, inbox, fork }: Options): Client["listen"] => {
   const wanted = new Set<Changes.Filter>()
-  const described = driver.run({ wish: { described: true } })
+  const described = call({ wish: { described: true } })
 
   const modern = Effect.fnUntraced(function* ({ filter, deliver, subscribed, ready }: Subscriber) {
     let current: unknown

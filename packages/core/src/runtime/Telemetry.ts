@@ -46,7 +46,9 @@ export const negotiation = (
   const ended = Deferred.makeUnsafe<Effect.Effect<void, Error>>()
   const parent = caller && Context.getOrUndefined(caller, Tracer.ParentSpan)
   const fiber = fork(
-    Effect.flatten(Deferred.await(ended)).pipe(Effect.withSpan("mcp.negotiate", { parent }, { captureStackTrace: false }))
+    Effect.flatten(Deferred.await(ended)).pipe(
+      Effect.withSpan("mcp.negotiate", { parent }, { captureStackTrace: false })
+    )
   )
   return {
     context: () => fiber.context,
