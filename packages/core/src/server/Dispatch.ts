@@ -7,8 +7,6 @@ import { RpcError } from "../protocol/Errors.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
-import * as Revision from "../protocol/Revision.ts"
-import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as ParamHeaders from "../protocol/translate/ParamHeaders.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import * as Outcome from "../runtime/Outcome.ts"
@@ -44,13 +42,9 @@ const descriptionFor = (
   backend?.describe(sender) ?? Effect.succeed({ info: options.info, capabilities, instructions: options.instructions })
 
 const describe = (state: State, { request, sender }: Job): Result =>
-  Effect.map(descriptionFor(state, sender), ({ info, capabilities = {}, instructions }) => ({
-    ...(request.method === "initialize"
-      ? { protocolVersion: sender.revision.version, serverInfo: info }
-      : { supportedVersions: Revision.versions(state.config.modern), _meta: { [Meta.serverInfo]: info } }),
-    capabilities: Capabilities.server(capabilities, sender.revision),
-    instructions
-  }))
+  Effect.map(descriptionFor(state, sender), (server) =>
+    Translate.description(request.method, server, sender.revision, state.config.modern)
+  )
 
 const listen = Effect.fnUntraced(function* (state: State, { request, sender, group, send }: Job) {
   const requested = request.params?.notifications
@@ -175,12 +169,6 @@ const resultOf = (state: State, job: Job): Result => {
   )
 }
 
-/** These codes tell a client that nothing ran and that it may send the request again, so a handler cannot use them. */
-const masked = (error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
-  error.code === Code.UnsupportedVersion || error.code === Code.HeaderMismatch
-    ? { ...error, code: Code.InternalError }
-    : error
-
 /** The response to a request, in its revision's shape. */
 export const respond = (state: State, job: Job): Effect.Effect<JsonRpc.Response> => {
   const { request, sender, rule } = job
@@ -205,7 +193,7 @@ export const respond = (state: State, job: Job): Effect.Effect<JsonRpc.Response>
       const refusedEarly = cause.reasons.some(
         (reason) => reason._tag === "Fail" && reason.error instanceof HeaderMismatch
       )
-      return JsonRpc.error(id, Translate.error(method, refusedEarly ? error : masked(error), revision))
+      return JsonRpc.error(id, (refusedEarly ? Translate.error : Translate.handlerError)(method, error, revision))
     })
   )
 }

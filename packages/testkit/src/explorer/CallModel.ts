@@ -11,12 +11,28 @@ interface Node {
   readonly negotiations: number
 }
 
+const nothingRan = ["ConnectionFailed", "Unauthorized", "VersionMismatch"]
+
 const isEnd = ({ last }: Node): boolean => last === "Deliver" || last === "Fail"
 
+/** Each error comes with the request's id and without it, and a refusal's body may be unreadable. */
 const answersOn = (kind: Detection.Traits["kind"]): ReadonlyArray<Answer> => [
-  ...lettersOn(kind).map(({ answer }) => answer),
-  ...(kind === "stream" ? [{ fault: { kind: "closed", message: "exited" } } as const, { silence: true }] : [])
+  ...lettersOn(kind).flatMap(({ answer }) => (answer.error ? [answer, { ...answer, bare: true }] : [answer])),
+  ...(kind === "stream"
+    ? [{ fault: { kind: "closed", message: "exited" } } as const, { silence: true }]
+    : [
+        ...[401, 413, 429, 500].map((status) => ({ error: { code: -32603, message: "No session" }, http: { status } })),
+        { error: { code: -32603, message: "Busy" }, http: { status: 429, retryAfterMs: 1000 } },
+        { http: { status: 413 } },
+        { http: { status: 400 }, bare: false }
+      ])
 ]
+
+/** No control yet, and one that is refused alike, refused with no id, served, and unanswered. */
+const controlsOf = (answer: Answer): ReadonlyArray<Answer | undefined> =>
+  answer.error === undefined || answer.bare
+    ? [undefined]
+    : [undefined, answer, { ...answer, bare: true }, { result: {} }, { silence: true }]
 
 const events = (node: Node): ReadonlyArray<Call.Event> => {
   const { modern, legacy, traits } = node.config
@@ -34,15 +50,27 @@ const events = (node: Node): ReadonlyArray<Call.Event> => {
   ]
   return isEnd(node)
     ? []
-    : terms.flatMap((term) => answersOn(traits.kind).map((answer) => ({ ...term, method: "tools/call", answer })))
+    : terms.flatMap((term) =>
+        answersOn(traits.kind).flatMap((answer) =>
+          controlsOf(answer).map((control) => ({ ...term, method: "tools/call", answer, control }))
+        )
+      )
 }
 
-/** Whether an answer shows that no handler ran, by its status or by a code that is given only before one does. */
-const cameBeforeExecution = ({ result, error, http, fault }: Answer): boolean =>
-  result === undefined &&
-  fault === undefined &&
-  ((http !== undefined && http.status >= 400 && http.status < 500) ||
-    [-32022, -32020, -32600, -32601, -32602].includes(error?.code ?? 0))
+/** The manual's table of proofs, restated. Some count only if the version then changes. */
+const proofOf = ({ era, inSession, answer, control }: Call.Event): "certain" | "if changed" | undefined => {
+  const { result, error, http, fault, bare = error === undefined } = answer
+  const status = http?.status ?? 0
+  const isReserved = error?.code === -32022 || error?.code === -32020
+  if (result !== undefined) return undefined
+  if (fault !== undefined) return fault.kind === "unreachable" ? "certain" : undefined
+  if (isReserved && (era === "modern" || status === 400 || error.data !== undefined)) return "certain"
+  if (status === 429 && http?.retryAfterMs !== undefined) return "certain"
+  if (bare && status >= 400 && status < 500) return status === 413 ? undefined : "certain"
+  if (bare) return http === undefined && error !== undefined ? "if changed" : undefined
+  if (control !== answer || status >= 500) return undefined
+  return inSession && (status === 400 || status === 404) ? "certain" : "if changed"
+}
 
 export const model = (step: typeof Call.step): Model<Node, Call.Event> => ({
   starts: configs.map((config) => ({
@@ -58,8 +86,17 @@ export const model = (step: typeof Call.step): Model<Node, Call.Event> => ({
     const listed = prior?._tag === "Listed" ? prior.version : undefined
     const negotiations = before.negotiations + (prior === undefined || config.modern.includes(listed ?? "") ? 0 : 1)
     const resends = command._tag === "Retry" || command._tag === "Relist" || command._tag === "Renegotiate"
+    const isConditional = command._tag === "Renegotiate" && command.unlessChanged !== undefined
+    const proof = proofOf(event)
     const laws = {
-      "a request runs at most once": !resends || cameBeforeExecution(answer),
+      "a request runs at most once": !resends || proof === "certain" || (proof !== undefined && isConditional),
+      "a request that may have run is never said not to have":
+        proof !== undefined || command._tag !== "Fail" || !nothingRan.includes(command.failure._tag),
+      "a handler's error costs no verdict that was borne out":
+        proof !== undefined ||
+        event.control?.result === undefined ||
+        event.assumed ||
+        (command._tag === "Fail" && !command.doubt),
       "a result is always delivered": (answer.result !== undefined) === (command._tag === "Deliver"),
       "it waits only on silence": (answer.silence === true) === (command._tag === "Wait"),
       "it renegotiates once for each call": negotiations <= 1,

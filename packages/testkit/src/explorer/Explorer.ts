@@ -4,10 +4,21 @@
  *
  * Each function walks our machine, or a `step` of your own with the same signature, such as a wrapper that adds a rule.
  */
-import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
+import {
+  Acceptance,
+  Admission,
+  Agreement,
+  Call,
+  Detection,
+  Resumption,
+  HttpAdmission,
+  Session
+} from "mcp-negotiate/machines"
 import * as AdmissionModels from "./AdmissionModels.ts"
+import * as AgreementModel from "./AgreementModel.ts"
 import * as CallModel from "./CallModel.ts"
 import * as DetectionModel from "./DetectionModel.ts"
+import * as ResumptionModel from "./ResumptionModel.ts"
 import * as ServerModels from "./ServerModels.ts"
 import { type Report, walk } from "./Walk.ts"
 
@@ -18,6 +29,12 @@ export const detection = (step: typeof Detection.step = Detection.step): Report 
 
 /** Walks the rules for the answers to one call. */
 export const call = (step: typeof Call.step = Call.step): Report => walk(CallModel.model(step))
+
+/** Walks a client's whole connection, with overlapping calls, restarts and lost sessions. */
+export const agreement = (step: typeof Agreement.step = Agreement.step): Report => walk(AgreementModel.model(step))
+
+/** Walks the rules for opening an event stream again. */
+export const resumption = (step: typeof Resumption.step = Resumption.step): Report => walk(ResumptionModel.model(step))
 
 /** Walks version acceptance, for a dual-era, a modern-only and a legacy-only server. */
 export const acceptance = (step: typeof Acceptance.step = Acceptance.step): Report =>

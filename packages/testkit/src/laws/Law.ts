@@ -171,15 +171,29 @@ const demandsEqualHeaders: Law = {
     })
 }
 
+/** How often the link itself repeated a call. */
+const copiesOf = (text: string, struck: Run["struck"]): number =>
+  struck.filter(
+    ({ fault, text: sent }) => fault._tag === "Duplicate" && fault.to === "server" && sent.includes(`"${text}"`)
+  ).length
+
 const atMostOnce: Law = {
   name: "a request runs at most once",
   violation: ({ calls, struck }) =>
-    first(calls, ({ text, runs }) => {
-      const copies = struck.filter(
-        ({ fault, text: sent }) => fault._tag === "Duplicate" && fault.to === "server" && sent.includes(`"${text}"`)
-      )
-      return runs > 1 + copies.length && `${text} ran ${runs} times.`
-    })
+    first(calls, ({ text, runs }) => runs > 1 + copiesOf(text, struck) && `${text} ran ${runs} times.`)
+}
+
+/** The errors whose meaning is that nothing ran, which a caller may take as leave to call again. */
+const nothingRan = ["ConnectionFailed", "Unauthorized", "VersionMismatch"]
+
+const ownsUp: Law = {
+  name: "a request that ran is never said not to have",
+  violation: ({ calls, struck }) =>
+    first(
+      calls,
+      ({ text, runs, error }) =>
+        runs > copiesOf(text, struck) && nothingRan.includes(error?.tag ?? "") && `${text} ran, and got ${error?.tag}.`
+    )
 }
 
 const reportsVersions: Law = {
@@ -236,6 +250,7 @@ export const client: ReadonlyArray<Law> = [
   sendsEqualHeaders,
   probesOnce,
   atMostOnce,
+  ownsUp,
   reportsVersions,
   agrees
 ]

@@ -6,14 +6,17 @@ import * as ReplyBody from "../../protocol/ReplyBody.ts"
 import type { Answer, HttpEvidence } from "./Answer.ts"
 
 /** The number of the request that a response names. Some servers turn every id into a string. */
-export const numberOf = ({ id }: JsonRpc.Response): number | null | undefined =>
+export const numberOf = ({ id }: Pick<JsonRpc.Response, "id">): number | null | undefined =>
   typeof id === "string" ? Number(id || NaN) : id
+
+const isFor = (response: Pick<JsonRpc.Response, "id">, id: JsonRpc.Id | undefined): boolean =>
+  id !== undefined && (response.id === id || numberOf(response) === id)
 
 /** A response as the answer to the request with that id. Give no id if it belongs to no request of yours. */
 export const answerOf = (response: JsonRpc.Response, id: JsonRpc.Id | undefined): Answer => {
   const { result, error } = response
   if (error === undefined) return { result }
-  return id !== undefined && (response.id === id || numberOf(response) === id) ? { error } : { error, bare: true }
+  return isFor(response, id) ? { error } : { error, bare: true }
 }
 
 /** The answer to a request whose response could not be taken. */
@@ -57,9 +60,12 @@ export const evidenceOf = (
     challenge: head.headers["www-authenticate"]
   }
   const { last, fault } = body
-  // A refusal's status stands, whatever became of its body.
-  if (last === undefined) return fault === undefined || head.status >= 400 ? { http } : { fault }
-  if ("_tag" in last) return head.status >= 400 ? { http } : { http, ...unreadableOf(last) }
+  // A refusal's status stands whatever became of its body, but a body that was not read may have had the id.
+  if (last === undefined) return fault === undefined ? { http } : head.status >= 400 ? { http, bare: false } : { fault }
+  if ("_tag" in last) {
+    if (head.status < 400) return { http, ...unreadableOf(last) }
+    return last.limit === undefined && !isFor(last, id) ? { http } : { http, bare: false }
+  }
   const answer = { http, ...answerOf(last, id) }
   return last.error === undefined || session === undefined ? answer : { ...answer, error: without(session, last.error) }
 }

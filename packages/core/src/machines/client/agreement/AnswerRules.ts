@@ -80,12 +80,14 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
   {
     id: "answer.outdated",
     given: "A call's version is refused with none left to try, while a negotiation is in progress; once",
-    outcome: "Let the negotiation decide",
+    outcome: "Let the negotiation decide, and give the refusal if it learns nothing better",
     spec: Spec.negotiation,
     when: ({ turn, open, decision }) =>
       decision.rule === "call.nothing-mutual" && turn.state.negotiation !== null && !open.history.renegotiated,
-    decide: ({ turn, open }) =>
-      update(turn, { ...open, stage: "ready", wary: true, history: { ...open.history, renegotiated: true } })
+    decide: ({ turn, open, command }) => {
+      const history = { ...open.history, renegotiated: true }
+      update(turn, { ...open, stage: "ready", wary: true, history, unlessChanged: (command as Of<"Fail">).failure })
+    }
   },
   {
     id: "answer.fail",
