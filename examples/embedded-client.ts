@@ -1,5 +1,5 @@
 // A client of both eras from `mcp-negotiate/machines` alone. Its host answers at once, so it needs no event loop.
-import { Call, Detection, Evidence, JsonRpc, Revision, Wording } from "mcp-negotiate/machines"
+import { Agreement, Evidence, JsonRpc, Wording } from "mcp-negotiate/machines"
 import type { Answer, Headers, JsonObject } from "mcp-negotiate/machines"
 
 /** What the host provides: a line for a line, or a reply for a POST. */
@@ -31,50 +31,50 @@ const makeSend = (host: Host) => {
   }
 }
 
-/** Runs `Detection` to its end. When nothing else is left to happen, time jumps to the next timer. */
-const negotiate = (config: Detection.Config, send: ReturnType<typeof makeSend>) => {
-  const timers = new Map<Detection.Timer, number>()
-  const events: Array<Detection.Event> = [{ _tag: "Start" }]
-  let state = Detection.initial(config)
-  let session: string | undefined
+export const connect = (host: Host, settings?: Agreement.Settings) => {
+  const send = makeSend(host)
+  const timers = new Map<Agreement.Timer, number>()
+  let state = Agreement.initial({ ...settings, traits: { kind: host.kind } })
   let now = 0
-  const nextTimer = (): Detection.Event => {
-    const [timer, due] = [...timers].reduce((soonest, other) => (other[1] < soonest[1] ? other : soonest))
-    timers.delete(timer)
-    now = due
-    return { _tag: "Timer", timer }
+
+  /** When nothing else is left to happen, time jumps to the next timer. */
+  const nextTimer = (): Agreement.Event => {
+    const [next] = [...timers].sort((a, b) => a[1] - b[1])
+    if (next === undefined) throw new Error("The server did not answer.")
+    timers.delete(next[0])
+    now = next[1]
+    return { _tag: "Timer", timer: next[0] }
   }
-  for (;;) {
-    const step = Detection.step(state, events.shift() ?? nextTimer())
-    state = step.state
-    for (const command of step.commands) {
-      if (command._tag === "StartTimer") timers.set(command.timer, now + command.ms)
-      if (command._tag === "StopTimer") timers.delete(command.timer)
-      if (command._tag === "Fail") throw new Error(command.failure.message)
-      if (command._tag === "Settle") return { ...command.verdict, session }
-      if (command._tag === "Send") {
-        const came = send(command.method, undefined, { revision: Revision.find(command.version)!, session })
-        if (command.method === "initialize") session = came.session
-        if (came.answer) events.push({ _tag: "Answer", ref: command.ref, answer: came.answer })
+
+  /** Runs the machine until the call ends. It negotiates, retries and sends controls as it needs to. */
+  const run = (wish: Agreement.Wish, params?: JsonObject) => {
+    const call = state.nextRef
+    const events: Array<Agreement.Event> = [{ _tag: "Request", call, wish }]
+    for (;;) {
+      const step = Agreement.step(state, events.shift() ?? nextTimer())
+      state = step.state
+      for (const command of step.commands) {
+        if (command._tag === "StartTimer") timers.set(command.timer, now + command.ms)
+        if (command._tag === "StopTimer") timers.delete(command.timer)
+        if (command._tag === "Relist") events.push({ _tag: "Relisted", call })
+        if (command._tag === "Send") {
+          const { answer, session } = send(command.method, command.call === call ? params : undefined, command.terms)
+          if (answer) events.push({ _tag: "Answer", ref: command.ref, answer, session })
+        }
       }
+      const end = step.commands.find((command) => command._tag === "Deliver" || command._tag === "Fail")
+      if (end !== undefined) return end
     }
   }
-}
 
-export const connect = (host: Host, settings?: Detection.Settings) => {
-  const config = Detection.configure({ ...settings, traits: { kind: host.kind } })
-  const send = makeSend(host)
-  const { era, version, assumed, session } = negotiate(config, send)
-
-  /** Makes one attempt. Where `Call` would let it try again, it gives up, which is always safe. */
   const request = (method: string, params?: JsonObject): Pick<Answer, "result" | "error"> => {
-    const { answer } = send(method, params, { revision: Revision.find(version)!, session })
-    if (!answer) throw new Error(`The server did not answer ${method}.`)
-    const event = { method, era, version, assumed, inSession: session !== undefined, answer }
-    const { command, decision } = Call.step(config, Call.initial, event)
-    if (command._tag === "Deliver") return { result: answer.result }
-    if (command._tag === "Fail" && command.failure._tag === "RpcError") return { error: answer.error }
-    throw new Error(command._tag === "Fail" ? command.failure.message : `Gave up at ${decision.rule}.`)
+    const end = run({ method }, params)
+    if (end._tag === "Deliver") return { result: end.result }
+    if (end.failure._tag === "RpcError") return { error: end.failure }
+    throw new Error(end.failure.message)
   }
-  return { version, request }
+
+  const opened = run({})
+  if (opened._tag === "Fail") throw new Error(opened.failure.message)
+  return { version: opened.agreed.terms.revision.version, request }
 }

@@ -25,8 +25,8 @@ const bundlers = {
 
 const using = (names, values) => `import { ${names} } from "mcp-negotiate"; globalThis.kept = [${values}]`
 
-/** Text that only the server holds. */
-const serverMark = "The server is shutting down"
+/** Text that only the server's programs hold. */
+const serverMark = "An HTTP request could not be handled"
 
 const everyBundler = Object.keys(bundlers)
 

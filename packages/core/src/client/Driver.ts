@@ -6,7 +6,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Agreement from "../machines/client/Agreement.ts"
-import { answering } from "../machines/client/agreement/Moves.ts"
+import { answering, awaitsStray } from "../machines/client/agreement/Moves.ts"
 import type { ClientError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
@@ -134,7 +134,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       onConnected: () => feed({ _tag: "Connected", stream: id }),
       onClosed: (fault) => feed({ _tag: "Closed", stream: id, fault }),
       onStray: (answer) => {
-        const isOfUse = state.negotiation !== null
+        const isOfUse = awaitsStray(state)
         feed({ _tag: "Stray", stream: id, answer })
         return isOfUse
       }

@@ -1,93 +1,12 @@
 /** The client against scripted servers that misbehave after the verdict, on virtual time. */
-import type * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
-import * as Queue from "effect/Queue"
-import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as TestClock from "effect/testing/TestClock"
-import { Client, type HttpReply, Transport, VerdictStore } from "mcp-negotiate"
+import { VerdictStore } from "mcp-negotiate"
 import { describe, expect, test } from "vitest"
-import { info, question, run, tool } from "../Pair.ts"
-
-const [M, L] = ["2026-07-28", "2025-11-25"]
-const session = "0b7e4c1a-session"
-const complete = { resultType: "complete" }
-const openings = {
-  modern: { "server/discover": { result: { ...complete, supportedVersions: [M], capabilities: {} } } },
-  legacy: {
-    "server/discover": { error: { code: -32601, message: "Method not found" } },
-    initialize: { result: { protocolVersion: L, capabilities: {}, serverInfo: info } }
-  }
-}
-const turn = Effect.replicateEffect(
-  Effect.promise(() => new Promise(setImmediate)),
-  10
-)
-const count = (sent: Array<string>, method: string) => sent.filter((one) => one === method).length
-
-/** A server on a stream. What `script` returns nothing for is answered as the era's opening, or not at all. */
-const onStream = (era: string, script: (message, exit: () => void) => Array<object> | void = () => {}) => {
-  const sent: Array<string> = []
-  const open = Effect.fnUntraced(function* () {
-    const down = yield* Queue.unbounded<string, Cause.Done>()
-    const send = (text: string) =>
-      Effect.sync(() => {
-        const message = JSON.parse(text)
-        sent.push(message.method)
-        const opening = openings[era][message.method]
-        const replies =
-          script(message, () => void Queue.endUnsafe(down)) ?? (opening ? [{ id: message.id, ...opening }] : [])
-        for (const reply of replies) Queue.offerUnsafe(down, JSON.stringify({ jsonrpc: "2.0", ...reply }))
-      })
-    return { send, incoming: Stream.fromQueue(down) }
-  })
-  return { sent, transport: { kind: "stream", name: "script", key: "key", restartable: true, open } as const }
-}
-
-const reply = (status: number, body?: object, headers = {}): HttpReply => ({
-  status,
-  headers: { "mcp-session-id": session, ...headers },
-  body: body ? JSON.stringify({ jsonrpc: "2.0", id: "own", ...body }) : ""
-})
-
-/** The same on HTTP. A cancellation takes some turns to arrive, and `held` counts the exchanges that are not over. */
-const onHttp = (era: string, script: (method: string) => HttpReply | void = () => {}) => {
-  const sent: Array<string> = []
-  const held = new Set()
-  const exchange = Effect.fnUntraced(function* (request) {
-    const { id, method = request.method } = JSON.parse(request.body ?? "{}")
-    yield* Effect.acquireRelease(
-      Effect.sync(() => held.add(request)),
-      () => Effect.sync(() => held.delete(request))
-    )
-    if (method === "notifications/cancelled") yield* turn
-    sent.push(method)
-    const opening = openings[era][method]
-    const usual = opening ? reply(200, opening) : id === undefined ? reply(method === "GET" ? 405 : 202) : undefined
-    const answer = script(method) ?? usual ?? (yield* Effect.never)
-    return { ...answer, body: answer.body.replace('"id":"own"', `"id":${id ?? null}`) }
-  })
-  return {
-    sent,
-    held,
-    transport: { kind: "exchange", name: "http", key: "key", credentials: false, exchange } as const
-  }
-}
-
-const connect = Effect.fnUntraced(function* ({ transport }: { transport: Transport }, options?: Client.Options) {
-  const scope = yield* Scope.fork(yield* Effect.scope)
-  const client = yield* Client.make(options).pipe(Effect.provideService(Transport, transport), Scope.provide(scope))
-  return { ...client, close: Scope.close(scope, Exit.void) }
-})
-
-/** The result or the error that an effect has come to after some seconds, or "waiting". */
-const after = Effect.fnUntraced(function* (seconds: number, effect) {
-  const fiber = yield* Effect.forkChild(Effect.catch(effect, Effect.succeed))
-  for (let tick = 0; tick <= seconds * 4; tick++) yield* Effect.andThen(turn, TestClock.adjust(250))
-  return yield* fiber.pollUnsafe() ?? Effect.succeed("waiting")
-})
+import { question, run, tool } from "../Pair.ts"
+import { after, complete, connect, count, L, M, onHttp, onStream, openings, reply, session } from "./Scripted.ts"
 
 const servers = ["legacy", "modern"].flatMap((era) => [
   { era, link: "stream", serve: () => onStream(era) },
@@ -344,30 +263,6 @@ describe("a guess that is wrong", () => {
       const server = onHttp("modern", () => replies.shift())
       const client = yield* connect(server, { opening: "lazy", timeout: "5 seconds" })
       expect((yield* after(5, client.request("tools/call", tool))).message).toMatch(/may have run\.$/)
-    }))
-})
-
-describe("a handler's error under a 4xx status", () => {
-  test.for([
-    ["legacy", 400, -32602],
-    ["legacy", 400, -32603],
-    ["legacy", 404, -32002],
-    ["modern", 400, -32603],
-    ["modern", 409, 7]
-  ] as const)("does not run the call twice: %s, %d, %d", ([era, status, code]) =>
-    run(function* () {
-      const failed = reply(status, { error: { code, message: "The second step failed" } })
-      const server = onHttp(era, (method) => (method === "tools/call" ? failed : undefined))
-      expect(yield* after(0, (yield* connect(server)).request("tools/call", tool))).toMatchObject({ _tag: "RpcError" })
-      expect(count(server.sent, "tools/call")).toBe(1)
-    })
-  )
-
-  test("is a lost session if it says so, whatever its code", () =>
-    run(function* () {
-      const replies = [reply(404, { error: { code: -32603, message: "Unknown session" } }), reply(200, { result: {} })]
-      const server = onHttp("legacy", (method) => (method === "tools/call" ? replies.shift() : undefined))
-      expect(yield* after(0, (yield* connect(server)).request("tools/call", tool))).toEqual({})
     }))
 })
 

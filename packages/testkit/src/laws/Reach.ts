@@ -9,7 +9,6 @@ import * as Spec from "../Spec.ts"
 type Weight = "harmless" | "obstacle" | "fatal"
 
 const transient = [408, 429, 502, 503, 504]
-const gateCodes = [-32700, -32600, -32000, -32001]
 // A restart waits a second time, and both waits must fit in a request's timeout.
 const longestWaitMs = 20_000
 
@@ -18,7 +17,7 @@ export const versionsOf = ({ versions, opening }: Run["scenario"]["client"]): Re
   opening === "pinned" ? versions.toSorted().slice(-1) : versions
 
 /** Whether every call of this run had to be answered. */
-export const isReachable = ({ scenario, struck }: Run): boolean => {
+export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: Run): boolean => {
   const { link, client, server, rounds = [1], restartable = true, credentials = false, stored } = scenario
   const quirks = quirksOn(link, server)
   const [modern, legacy] = [Spec.ofEra(versionsOf(client), "modern"), Spec.ofEra(versionsOf(client), "legacy")]
@@ -67,8 +66,14 @@ export const isReachable = ({ scenario, struck }: Run): boolean => {
         // A server that is modern to one probe and legacy to the next is owed nothing.
         if (code === -32022)
           return given(alone && on === "probe" && times === 1 && honest && Spec.mutual(modern, listed).length > 0)
-        // If a probe then bears the guess out, an error that a handler could have given must reach the caller.
-        const mayHaveRun = times < Infinity && server.versions.some(Spec.isModern) && !gateCodes.includes(code)
+        // A handler that has run could give an error with the id, so a second try is owed only if the control is
+        // refused alike, and in time, and the version then changes.
+        const calls = rounds[0] ?? 1
+        const isLate = struck.some(
+          ({ fault }) => fault._tag === "Delay" && fault.ms >= probeTimeoutMs && fault.nth <= calls
+        )
+        const isConfirmed = times === Infinity || (times > calls && !server.versions.some(Spec.isModern))
+        const mayHaveRun = quirk.id === undefined && (isLate || !isConfirmed)
         const refusesLazy = on === "early" && !onStream && status >= 400 && !mayHaveRun
         return given(!Spec.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
       }

@@ -1,11 +1,22 @@
-import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
+import {
+  Acceptance,
+  Admission,
+  Agreement,
+  Call,
+  Detection,
+  HttpAdmission,
+  Resumption,
+  Session
+} from "mcp-negotiate/machines"
 import { Explorer } from "mcp-negotiate/testkit"
 import { describe, expect, test } from "vitest"
 import { rulesPage } from "./RulesPage.ts"
 
 const machines = {
+  agreement: Agreement,
   detection: Detection,
   call: Call,
+  resumption: Resumption,
   acceptance: Acceptance,
   session: Session,
   admission: Admission,
@@ -18,6 +29,10 @@ const broken = (report) => report.violations.map(({ law }) => law)
 describe.each(Object.keys(machines))("the %s machine", (name) => {
   test("keeps every law in every state that it can reach", () => {
     expect(reportOf(name).violations).toEqual([])
+  })
+
+  test("gives each rule a condition that stands alone", () => {
+    expect(machines[name].rules.filter(({ given }) => /^(The same|Either|Otherwise)/.test(given))).toEqual([])
   })
 
   test("has no rule that is never reached, and no id twice", () => {
@@ -73,7 +88,31 @@ describe("a planted fault is found", () => {
     const report = Explorer.call((config, state, call) =>
       Call.step(config, state, call.answer.fault ? { ...call, answer: { http: { status: 429 } } } : call)
     )
+    expect(broken(report)).toEqual([
+      "a request runs at most once",
+      "a request that may have run is never said not to have"
+    ])
+  })
+
+  /** Bends the connection of a client that has a store, and closes the rest at once, which keeps the walk short. */
+  const bentAgreement = (bend) =>
+    Explorer.agreement((state, event) =>
+      state.store ? bend(state, event) : Agreement.step({ ...state, over: { _tag: "TimedOut", message: "" } }, event)
+    )
+
+  test("taking a handler's error for a lost session", () => {
+    const report = bentAgreement((state, event) =>
+      Agreement.step(state, event.answer?.error ? { ...event, answer: { ...event.answer, bare: true } } : event)
+    )
     expect(broken(report)).toEqual(["a request runs at most once"])
+  })
+
+  test("a session that is never ended", () => {
+    const report = bentAgreement((state, event) => {
+      const step = Agreement.step(state, event)
+      return { ...step, commands: step.commands.filter(({ _tag }) => _tag !== "EndSession") }
+    })
+    expect(broken(report)).toEqual(["a session that is given up gets its DELETE"])
   })
 
   test("a server that does not compare headers with the body", () => {

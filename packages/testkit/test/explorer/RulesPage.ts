@@ -1,5 +1,14 @@
 // Prints docs/rules.md from the machines' rule tables and from what the explorer saw them do.
-import { Acceptance, Admission, Call, Detection, HttpAdmission, Session } from "mcp-negotiate/machines"
+import {
+  Acceptance,
+  Admission,
+  Agreement,
+  Call,
+  Detection,
+  HttpAdmission,
+  Resumption,
+  Session
+} from "mcp-negotiate/machines"
 
 const link = (spec) =>
   `[${spec.split("/").at(-1).split("#")[0]}](https://modelcontextprotocol.io/specification/${spec})`
@@ -40,9 +49,43 @@ export const rulesPage = (
 
 # The rules
 
-Every decision that a client or a server makes is one of these rules, and its id appears in traces, spans and metrics.
-Within a table, the first rule that applies decides. A dagger marks a [field rule](#field-rules).
-A server reports a message under its \`accept\` or \`session\` rule, so the ids of its other rules appear only here.
+Every decision that a client or a server makes is one of these rules. Within a table, the first rule that applies
+decides. A dagger marks a [field rule](#field-rules), and the [glossary](architecture.md#glossary) explains the terms.
+
+A client's traces name the rules that found the era and that judged a call's answer. A server's spans and metrics name
+the \`accept\` or \`session\` rule of each message.
+
+## Client: the connection
+
+\`Agreement\` holds the verdict, the session and the calls in flight. It asks the next two machines, and acts on what
+they find.
+
+### A call that is ready to go
+
+${prefixed(Agreement, "send")}
+
+### A call whose answer has been judged
+
+${prefixed(Agreement, "answer")}
+
+### A control that gets no answer
+
+${prefixed(Agreement, "control")}
+
+### The calls in flight when a negotiation ends
+
+When a negotiation starts while calls are out on a stream under a guess, their control is sent ahead of the probe. After
+a handshake the server might serve what it refused before.
+
+${prefixed(Agreement, "negotiated")}
+
+### The end of a stream, a session or the client
+
+${prefixed(Agreement, "end")}
+
+### A session that has been given up
+
+${prefixed(Agreement, "leave")}
 
 ## Client: finding the era
 
@@ -85,7 +128,15 @@ ${prefixed(Detection, "closed")}
 
 ## Client: the answer to a call
 
+The rules down to \`call.modern-refusal\` take any answer. Those from \`call.unreachable\` to \`call.refused\` take an
+answer with [proof that the request did not run](client.md#a-request-runs-at-most-once), and only they can send it again.
+The rest take an answer without proof.
+
 ${table(Call.rules)}
+
+## Client: opening an event stream again
+
+${table(Resumption.rules)}
 
 ## Server: an HTTP request
 
@@ -135,7 +186,7 @@ These depart from the specification, or fill a gap in it, because of what real p
 
 | Rule | Reason |
 |---|---|
-${[Detection, Call, Acceptance, Session]
+${[Agreement, Detection, Call, Resumption, Acceptance, Session, Admission, HttpAdmission]
   .flatMap(({ rules }) => rules.filter(({ field }) => field).map(({ id, field }) => `| \`${id}\` | ${field} |`))
   .join("\n")}
 
@@ -148,10 +199,15 @@ The testkit's \`Explorer\` walks every state that each machine can reach over a 
 and on every kind of transport, with late, repeated and reordered events. It checks the safety laws on each transition,
 and that every run reaches a verdict or an error without needing the deadline. \`npm test\` runs the whole walk.
 
+\`Agreement\` is walked with two calls that overlap in every order, while processes exit, sessions are lost and callers
+give up. It has a smaller alphabet and five settings, as the two machines inside it have walks of their own.
+
 | Machine | States | Transitions |
 |---|---|---|
+${walked("Agreement", reportOf("agreement"))}
 ${walked("Detection", reportOf("detection"))}
 ${walked("Call", reportOf("call"))}
+${walked("Resumption", reportOf("resumption"))}
 ${walked("Acceptance", reportOf("acceptance"))}
 ${walked("Session", reportOf("session"))}
 ${walked("Admission", reportOf("admission"))}

@@ -32,6 +32,7 @@ const error = (on: Moment, code: number, times?: number, rest = {}): ServerPeer.
   times,
   ...rest
 })
+const fails = (status: number, code: number) => error("call", code, 1, { status, afterRunning: true })
 const listing = (...supported: Array<string>) => ({ data: { supported } })
 const fault = (_tag: "Drop" | "Reorder", to: "client" | "server", nth: number) => ({ faults: [{ _tag, to, nth }] })
 const close = (nth: number, as: "unreachable" | "opaque") => ({
@@ -89,7 +90,7 @@ const clientRows: Array<Row> = [
   ["probe.not-modern", "a modern client says that the server is legacy", stream(legacy(), { client: ClientPeer.modern() }), /^VersionMismatch.*legacy server/],
   ["overheard.listed", "a slow call's list settles it, whatever the probe gets", stream(dual(slow, { _tag: "Result", on: "probe", result: {} }), { client: { ...ahead.client, opening: "lazy" } }), M],
   ["overheard.listed", "even silence", stream(dual(slow, { _tag: "Silent", on: "probe" }), { client: { ...ahead.client, opening: "lazy" } }), M],
-  ["call.suspect overheard.listed", "another call's list is check enough, with no second probe", stream(dual(error("early", -32601, 1)), { client: { ...ahead.client, opening: "lazy" }, rounds: [3] }), M, M, M],
+  ["call.unexplained", "an error whose control has its version refused may still be a handler's", stream(dual(error("early", -32601, 1)), { client: { ...ahead.client, opening: "lazy" }, rounds: [3] }), /^RpcError.*then refused.*2026-07-28/, M, M],
   ["overheard.modern", "a slow call's modern error holds back initialize", stream(dual(slow, error("call", -32021, 1)), { ...lazy, ...twice, faults: [{ _tag: "Delay", to: "client", nth: 1, ms: 10_000 }] }), /^RpcError/, M],
   ["race.late-modern race.probe-wins", "a late discover result still wins", stream(modern(slow)), M],
   ["race.late-legacy", "a late refusal lets the handshake go on", stream(legacy(slow)), L],
@@ -115,7 +116,7 @@ const clientRows: Array<Row> = [
   ["timer.http-gone", "lasting silence on HTTP fails", http(dual({ _tag: "Silent", on: "probe" })), /^TimedOut.*4 tries/],
   ["closed.sse", "a refused event stream reports the first error", http(legacy(status("initialize", 404))), /^ConnectionFailed.*404/],
   ["closed.unreachable", "a command that cannot start fails at once", stream(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
-  ["closed.nothing-mutual", "a refusal names the versions though the server hangs up after it", stream({ versions: [future], quirks: [slow] }, { faults: [{ _tag: "Close", to: "client", nth: 1 }], restartable: false }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
+  ["race.probe-wins probe.nothing-mutual", "a refusal names the versions though the server hangs up after it", stream({ versions: [future], quirks: [slow] }, { faults: [{ _tag: "Close", to: "client", nth: 1 }], restartable: false }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
   ["closed.restart-modern", "a modern client restarts with a probe", stream(dual({ _tag: "CrashesAtStart", times: 1 }), { client: ClientPeer.modern() }), M],
   ["closed.restart-legacy", "a server that dies after the probe gets initialize first", stream(presets["python 1.4"]), "2024-11-05"],
   ["closed.gone", "a second exit gives the code and stderr", stream(dual({ _tag: "CrashesAtStart" })), /^ConnectionFailed.*code 3[^]*setting is missing/],
@@ -139,9 +140,29 @@ const clientRows: Array<Row> = [
   ["call.contradicted", "a lost session is opened again", http(legacy({ _tag: "LosesSession", after: 1 }), twice), L, L],
   ["call.contradicted", "so is one that is refused with 400", http(legacy({ _tag: "LosesSession", after: 1 }, { _tag: "RefusesSession", status: 400 }), twice), L, L],
   ["call.contradicted", "a rollback to legacy is followed", http(modern(becomes(L)), twice), M, L],
-  ["call.suspect", "an upgrade behind a live stream is followed", stream(legacy({ _tag: "Redeploys", after: 1, versions: [M], live: true }), twice), L, M],
+  ["call.contradicted", "an upgrade behind a live stream is followed", stream(legacy({ _tag: "Redeploys", after: 1, versions: [M], live: true }), twice), L, M],
   ["call.silent", "a lazy call that is ignored is not repeated, and the next one is legacy", stream(legacy({ _tag: "Silent", on: "early" }), { ...lazy, ...twice }), /^OutcomeUnknown/, L],
   ["call.silent", "and if the probe then fails, the call says why", stream({ versions: [future], quirks: [{ _tag: "Silent", on: "call" }] }, lazy), /^OutcomeUnknown.*2027-01-15/],
+  ["call.header-mismatch", "a second -32020 blames the headers", http(dual(error("call", -32020))), /^RpcError.*proxy/],
+  ["call.refused", "a call is sent again only once", http(legacy(status("call", 404))), /^ConnectionFailed.*404/],
+  ["call.lost", "a 413 is no proof", http(dual(status("call", 413))), /^OutcomeUnknown.*413/],
+  ["call.control call.error", "a handler's error under 429 reaches the caller", http(dual(fails(429, -32603)), twice), /^RpcError/, M],
+  ["call.control call.error", "so does one under 403", http(dual(fails(403, -32603))), /^RpcError/],
+  ["call.control call.error", "and one under 400 that speaks of a session", http(legacy(fails(400, -32000)), twice), /^RpcError/, L],
+  ["call.error", "and a legacy handler's -32022", stream(legacy(fails(200, -32022))), /^RpcError/],
+  ["call.control call.error", "a lazy call that a lax legacy server ran is not sent again", stream(legacy({ _tag: "RunsUninitialized" }, fails(200, -32602)), { ...lazy, ...twice }), /^RpcError/, L],
+  ["call.control call.suspect", "one that a strict server refused is", stream(legacy(), { ...lazy, rounds: [3] }), L, L, L],
+  ["call.silent call.suspect", "even if the server starts so slowly that initialize is out by then", stream(legacy({ _tag: "SlowStart", ms: 20_000 }), lazy), L],
+  ["control.slow call.suspect", "or answers the control late", stream(legacy(), { ...lazy, faults: [{ _tag: "Delay", to: "client", nth: 1, ms: 10_000 }] }), L],
+  ["control.silent call.unexplained", "a control that is lost proves nothing", http(legacy(error("early", -32600)), { ...lazy, ...twice, ...fault("Drop", "server", 1) }), /^RpcError/, L],
+  ["call.suspect", "an error with no id on a stream is proof if the version changes", stream(legacy(error("early", -32600, undefined, { id: null })), { ...lazy, rounds: [3] }), L, L, L],
+  ["call.suspect send.unchanged", "a control that is refused alike is no proof if the version stays", stream(dual(error("call", -32602)), lazy), /^RpcError/],
+  ["call.control call.contradicted", "a lost session is opened again though its refusal has the id", http(legacy({ _tag: "LosesSession", after: 1 }, { _tag: "RefusesSession", id: "own", code: -32603 }), { rounds: [1, 3] }), L, L, L, L],
+  ["answer.outdated", "when a call and the probe are refused at once, the probe's list is reported", stream({ versions: [future], quirks: [slow, error("probe", -32022, undefined, listing(L))] }, { client: ClientPeer.modern(), stored: M }), /^VersionMismatch.*2025-11-25.*2026-07-28/],
+  ["answer.outdated", "even if the call's refusal has none", stream({ versions: [future], quirks: [slow, error("early", -32022, 1)] }, { client: { versions: [M], opening: "lazy" } }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
+  ["negotiated.unproven", "and the call's own if the server then hangs up", stream({ versions: [future], quirks: [slow] }, { ...lazy, restartable: false, faults: [{ _tag: "Close", to: "client", nth: 1 }] }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
+  ["negotiated.cut-off", "a call whose control is cut off says why", stream({ versions: [future], quirks: [slow, error("call", -32601, 1)] }, { ...lazy, ...fault("Drop", "client", 1) }), /^RpcError.*2027-01-15/],
+  ["call.suspect", "a control's error with no id is not taken for the probe's", stream({ versions: [future], quirks: [error("call", -32000, undefined, { id: null })] }, { ...lazy, rounds: [2] }), /^VersionMismatch/, /^VersionMismatch/],
   ["call.error", "any other error reaches the caller", stream(dual(error("call", -32603))), /^RpcError/]
 ]
 

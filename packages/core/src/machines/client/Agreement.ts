@@ -10,10 +10,21 @@
  */
 import type { RuleInfo } from "../Rule.ts"
 import { answerRules, judge } from "./agreement/AnswerRules.ts"
-import { controlRules, dropControl, servedBy, settle } from "./agreement/ControlRules.ts"
+import { controlRules, dropControl, isSpare, settle } from "./agreement/ControlRules.ts"
 import { endRules, isInUse, leavingRules } from "./agreement/EndRules.ts"
 import type { Agreed, Event, Open, Settings, State, Step, Timer, Turn, Wish } from "./agreement/Model.ts"
-import { apply, doubt, doubted, isCurrent, isWatched, remove, sentOf, underOf, update } from "./agreement/Moves.ts"
+import {
+  apply,
+  awaitsStray,
+  doubt,
+  doubted,
+  isCurrent,
+  isWatched,
+  remove,
+  sentOf,
+  underOf,
+  update
+} from "./agreement/Moves.ts"
 import { answered, begin, detect, negotiatedRules, start } from "./agreement/Negotiation.ts"
 import { sendRules } from "./agreement/SendRules.ts"
 import type { Answer } from "./Answer.ts"
@@ -130,7 +141,7 @@ const take = (turn: Turn, event: Event): void => {
     case "Connected":
       return detect(turn, { _tag: "Connected" })
     case "Stray":
-      return detect(turn, { _tag: "Answer", ref: null, answer: event.answer })
+      return awaitsStray(state) ? detect(turn, { _tag: "Answer", ref: null, answer: event.answer }) : undefined
     case "Closed":
       return apply(endRules, { turn, event }, event.fault.message)
     case "Lost":
@@ -150,7 +161,7 @@ export const step = (before: State, event: Event): Step => {
   for (let open = state.calls.find(isReady); open !== undefined; open = state.calls.find(isReady)) {
     apply(sendRules, { turn, state, open }, open.wish.method ?? "a wish for the verdict")
   }
-  for (const control of state.controls) if (servedBy(turn, control).length === 0) dropControl(turn, control)
+  for (const control of state.controls) if (isSpare(turn, control)) dropControl(turn, control)
   for (const terms of state.leaving) {
     if (state.leaving.includes(terms) && !isInUse(turn, terms)) apply(leavingRules, { turn, terms }, "its last call")
   }

@@ -8,13 +8,20 @@ import { doubt, doubted, isCurrent, sentOf, update } from "./Moves.ts"
 import { begin } from "./Negotiation.ts"
 
 /** The calls that are waiting for a control, or may yet need it. */
-export const servedBy = ({ state }: Turn, { under, method }: Control): ReadonlyArray<Open> =>
+const servedBy = ({ state }: Turn, { under, method }: Control): ReadonlyArray<Open> =>
   state.calls.filter(
     (open) =>
       (open.stage === "checking" || open.stage === "out") &&
       open.under?.id === under.id &&
       controlOf(sentOf(open, {})) === method
   )
+
+const isBehindNegotiation = ({ state }: Turn, { under }: Control): boolean =>
+  under.stream !== null && state.negotiation !== null
+
+/** Whether a control can be let go. During a negotiation on its stream, its answer could be taken for the probe's. */
+export const isSpare = (turn: Turn, control: Control): boolean =>
+  !isBehindNegotiation(turn, control) && servedBy(turn, control).length === 0
 
 export const dropControl = ({ state, commands }: Turn, control: Control): void => {
   state.controls = state.controls.filter(({ ref }) => ref !== control.ref)
@@ -46,7 +53,7 @@ export const controlRules: ReadonlyArray<Rule<Overdue, void>> = [
     given: "A control is overdue on a stream, while a negotiation is in progress",
     outcome: "A stream answers in order, so keep waiting",
     spec: Spec.stdio,
-    when: ({ turn, control }) => control.under.stream !== null && turn.state.negotiation !== null,
+    when: ({ turn, control }) => isBehindNegotiation(turn, control),
     decide: waitOn
   },
   {

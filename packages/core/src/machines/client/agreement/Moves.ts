@@ -32,6 +32,10 @@ export const answering = ({ live, agreed, revisions }: State): Terms | undefined
   return revision && { revision }
 }
 
+/** Whether an error that names no request is the negotiation's. A control went out ahead of the probe, so it may not be. */
+export const awaitsStray = ({ negotiation, controls, stream }: State): boolean =>
+  negotiation !== null && !controls.some(({ under }) => under.stream === stream)
+
 /** The agreement that a call was sent under. */
 export const underOf = ({ under }: Open): Agreed => under as Agreed
 

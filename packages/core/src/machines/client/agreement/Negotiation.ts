@@ -20,13 +20,21 @@ interface Ended {
   readonly silent: boolean
 }
 
-const giveUp = ({ turn, open, trace }: Ended, message: string): void => {
-  const lost = sentOf(open, { fault: { kind: "network", message } })
-  const { command, decision } = Call.step(turn.state.config, open.history, lost)
-  if (command._tag === "Fail") fail(turn, open, command.failure, [...trace, decision])
+/** Ends a call as `Call` would on that answer, with no control to come. */
+const giveUp = ({ turn, open, trace }: Ended, answer: Answer, more = ""): void => {
+  const { command, decision } = Call.step(turn.state.config, open.history, {
+    ...sentOf(open, answer),
+    control: { silence: true }
+  })
+  if (command._tag !== "Fail") return
+  fail(turn, open, { ...command.failure, message: command.failure.message + more }, [...trace, decision])
 }
 
-const isUnheard = ({ open }: Ended): boolean => open.stage === "out" && isWatched(open)
+const lost = (message: string): Answer => ({ fault: { kind: "network", message } })
+
+const isAffected = ({ open, failure }: Ended): boolean =>
+  open.stage === "held" ||
+  (isWatched(open) && (open.stage === "out" || (open.stage === "checking" && failure !== undefined)))
 
 /** What the end of a negotiation means for each call that was waiting for it, or was out under a guess. */
 export const negotiatedRules: ReadonlyArray<Rule<Ended, void>> = [
@@ -55,19 +63,21 @@ export const negotiatedRules: ReadonlyArray<Rule<Ended, void>> = [
     decide: ({ turn, open, failure, trace }) => fail(turn, open, failure as Failure, trace)
   },
   {
+    id: "negotiated.cut-off",
+    given: "A call is in flight on a stream under a guess, and the negotiation failed",
+    outcome: "The stream is closed: fail the call as one that may have run, and add the negotiation's reason",
+    spec: Spec.stdio,
+    when: ({ failure }) => failure !== undefined,
+    decide: (input) =>
+      giveUp(input, input.open.answer ?? lost("it went unanswered"), ` A probe then failed. ${input.failure?.message}`)
+  },
+  {
     id: "negotiated.ignored",
-    given:
-      "A call is out on a stream under a guess, and the negotiation failed, or the probe and the control went unanswered",
+    given: "A call is out on a stream under a guess, and both its control and the probe went unanswered",
     outcome: "No answer will come: fail it, as its outcome is unknown",
     spec: Spec.stdio,
-    when: ({ open, failure, silent }) => failure !== undefined || (silent && open.control === null),
-    decide: (input) =>
-      giveUp(
-        input,
-        input.failure === undefined
-          ? "the server is legacy and ignores modern requests"
-          : `it went unanswered, and a probe then failed. ${input.failure.message}`
-      )
+    when: ({ open, silent }) => silent && open.control === null,
+    decide: (input) => giveUp(input, lost("the server is legacy and ignores modern requests"))
   },
   {
     id: "negotiated.running",
@@ -118,7 +128,7 @@ export const conclude = (turn: Turn, outcome: Detection.Verdict | Failure, timer
   if (failure !== undefined) disconnect(turn)
   for (const open of state.calls) {
     const input = { turn, open, trace, failure, silent: verdict?.silent === true }
-    if (open.stage === "held" || isUnheard(input)) apply(negotiatedRules, input, failure?.message ?? "a verdict")
+    if (isAffected(input)) apply(negotiatedRules, input, failure?.message ?? "a verdict")
   }
 }
 
