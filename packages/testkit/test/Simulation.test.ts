@@ -139,7 +139,7 @@ describe("a refused call's timeout", () => {
 
   it("runs on afterwards", async () => {
     const server = Subject.server({ handlers: { "tools/call": () => Effect.never } })
-    const faults = [{ _tag: "Delay", ms: 20_000, to: "server", nth: 1 }] as const
+    const faults = [{ _tag: "Delay", ms: 20_000, to: "server", nth: 3 }] as const
     const scenario = { link: "http", client: lazy, server: ServerPeer.legacy(L), faults } as const
     const { calls } = await play(scenario, { ...within(5000), server })
     expect(calls).toMatchObject([{ endedAt: 25_000, error: { message: expect.stringContaining("within 5 s") } }])

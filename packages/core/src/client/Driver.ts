@@ -85,10 +85,15 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
   const channelOf = (id: number | null): Channel => (id === null ? exchanges : stream) as Channel
   const leases = Leases.make({ ...options, exchanges, onLost: (agreed) => feed({ _tag: "Lost", agreed }) })
 
-  const inTurn = <A, E>(effect: Effect.Effect<A, E>): Effect.Effect<A, E> =>
-    chore === undefined || chore.pollUnsafe() !== undefined ? effect : Effect.andThen(Fiber.await(chore), effect)
+  const inTurn = <A, E>(effect: Effect.Effect<A, E>, call?: number): Effect.Effect<A, E> => {
+    if (chore === undefined || chore.pollUnsafe() !== undefined) return effect
+    if (call !== undefined) calls.entries.get(call)?.errand.stopwatch?.stop()
+    return Effect.andThen(Fiber.await(chore), effect)
+  }
 
   const addFarewell = (fiber: Fiber.Fiber<unknown, unknown>): void => {
+    // A callback of the message itself may be what is closing the client.
+    if (fiber === Fiber.getCurrent()) return
     farewells.add(fiber)
     fiber.addObserver(() => farewells.delete(fiber))
   }
@@ -120,9 +125,12 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     fiber.addObserver((exit) => {
       const isAwaited = sends.entries.get(ref)?.length === 1 ? sends.delete(ref) : sends.entries.has(ref)
       if (Exit.isSuccess(exit)) feed({ _tag: "Answer", ref, answer: exit.value.answer, session: exit.value.session })
-      else if (isAwaited && call !== undefined) {
-        tell(call, { outcome: Effect.failCause(exit.cause) })
-        feed({ _tag: "Cancel", call })
+      else if (isAwaited) {
+        // A defect in a message of the machine's own goes to the calls that are waiting for a negotiation.
+        for (const open of state.calls.filter((it) => (call === undefined ? it.stage === "held" : it.call === call))) {
+          tell(open.call, { outcome: Effect.failCause(exit.cause) })
+          feed({ _tag: "Cancel", call: open.call })
+        }
       }
     })
     return fiber
@@ -153,16 +161,29 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       case "Send": {
         const channel = channelOf(command.stream)
         if (command.call === undefined)
-          return send(command, negotiation?.context() ?? services, ownMessage(command, channel))
+          return send(
+            command,
+            negotiation?.context() ?? services,
+            Effect.suspend(() => ownMessage(command, channel))
+          )
         return tell(command.call, {
           due: ({ errand, context }) =>
-            send(command, context, inTurn(Effect.suspend(() => errand.send(command, channel))))
+            send(
+              command,
+              context,
+              inTurn(
+                Effect.suspend(() => errand.send(command, channel)),
+                command.call
+              )
+            )
         })
       }
       case "Deliver":
-        return tell(command.call, { outcome: inTurn(Effect.succeed(command)) })
+        return tell(command.call, { outcome: inTurn(Effect.succeed(command), command.call) })
       case "Fail":
-        return tell(command.call, { outcome: inTurn(Effect.fail(errorOf(command.failure, command.trace))) })
+        return tell(command.call, {
+          outcome: inTurn(Effect.fail(errorOf(command.failure, command.trace)), command.call)
+        })
       case "Abandon": {
         const fibers = sends.entries.get(command.ref) ?? []
         sends.delete(command.ref)

@@ -23,7 +23,7 @@ export const make = (
     const hash = Hex.encode(new Uint8Array(bytes))
     return {
       recall: Effect.suspend(() => store.get(hash)),
-      remember: (version) => store.set(hash, version, ttlMs),
+      remember: (version) => Effect.suspend(() => store.set(hash, version, ttlMs)),
       forget: Effect.suspend(() => store.remove(hash))
     }
   })

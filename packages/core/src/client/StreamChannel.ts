@@ -97,7 +97,9 @@ export const open = (
   /** Such an answer goes to the call that is left when the others have had theirs. */
   const suspect = (answer: Answer): undefined => {
     const suspects = [...pending.entries].flatMap(([id, { purpose }]) => (purpose === "subscription" ? [] : [id]))
-    lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer }
+    // Among several, the one that it goes to is a guess, and a guess must not pass for proof that a call did not run.
+    const guessed = answer.bare && suspects.length > 1 ? { ...answer, bare: false } : answer
+    lost = { count: (lost?.count ?? 0) + 1, suspects: new Set(suspects), answer: guessed }
     blame()
   }
 
@@ -175,6 +177,7 @@ export const open = (
       // The verdict goes first, so that a caller who hears of the failure and calls again finds a fresh start.
       options.onClosed(ended)
       inbox.abandon(channel)
+      lost = undefined
       for (const id of Array.from(pending.entries.keys()))
         settle(id, { fault: connection === undefined ? ended : { ...ended, kind: "closed" } })
       Deferred.doneUnsafe(connected, Effect.fail(ended))

@@ -120,6 +120,28 @@ describe("a lost session", () => {
       expect([count(server.sent, "notifications/x"), server.ended]).toEqual([2, ["session-1"]])
     }))
 
+  test("is opened again for a notification that gets 400, if the control does too", () =>
+    run(function* () {
+      const server = losing(reply(400), "notifications/x", "ping")
+      expect(yield* after(0, (yield* connect(server)).notify("notifications/x"))).toBeUndefined()
+      expect([count(server.sent, "notifications/x"), server.opened()]).toEqual([2, 2])
+    }))
+
+  test("is opened again after any other bare 4xx", () =>
+    run(function* () {
+      const server = losing(reply(410), "tools/call")
+      expect(yield* after(0, (yield* connect(server)).request("tools/call", tool))).toEqual(complete)
+    }))
+
+  test("is no leave to send again if the server gives the same session back", () =>
+    run(function* () {
+      const server = onHttp("legacy", (method) =>
+        ["tools/call", "ping"].includes(method) ? failed(400, 7) : undefined
+      )
+      expect(yield* after(0, (yield* connect(server)).request("tools/call", tool))).toMatchObject({ _tag: "RpcError" })
+      expect(count(server.sent, "tools/call")).toBe(1)
+    }))
+
   test("is not ended while a call is out in it", () =>
     run(function* () {
       const server = losing(reply(404), "tools/list")
@@ -140,6 +162,32 @@ describe("a lost session", () => {
       expect(count(server.sent, "DELETE")).toBe(0)
     }))
 })
+
+test("a notification that its handler refuses is not sent again, and costs no session", () =>
+  run(function* () {
+    const server = withSessions((method) => ({ "notifications/x": failed(400, 7), ping: served })[method])
+    expect(yield* after(0, (yield* connect(server)).notify("notifications/x"))).toMatchObject({
+      _tag: "OutcomeUnknown"
+    })
+    expect([count(server.sent, "notifications/x"), server.opened(), server.ended]).toEqual([1, 1, []])
+  }))
+
+test("a method that a modern server lacks costs no further request", () =>
+  run(function* () {
+    const server = onHttp("modern", (method) => (method.startsWith("prompts/") ? failed(404, -32601) : undefined))
+    const client = yield* connect(server)
+    for (const method of ["prompts/list", "prompts/get"]) yield* after(0, client.request(method))
+    expect(server.sent).toEqual(["server/discover", "prompts/list", "prompts/get"])
+  }))
+
+test("a later round that is turned away does not say that nothing ran", () =>
+  run(function* () {
+    const rounds = [reply(200, { result: { resultType: "input_required", requestState: "1" } }), reply(401)]
+    const server = onHttp("modern", (method) => (method === "tools/call" ? rounds.shift() : undefined))
+    expect(yield* after(5, (yield* connect(server)).request("tools/call", tool))).toMatchObject({
+      _tag: "OutcomeUnknown"
+    })
+  }))
 
 test("a notification that meets a 5xx may have been heard, and is not sent again", () =>
   run(function* () {

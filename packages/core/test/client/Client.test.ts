@@ -99,6 +99,46 @@ test("a defect in a stream's send reaches the caller", () =>
     expect(yield* after(1, call)).toMatchObject({ message: "a bug in the transport" })
   }))
 
+test("a defect in the opening reaches the caller, and the client still closes", () =>
+  run(function* () {
+    const client = yield* connect(onStream("modern"), { capabilities: { experimental: { n: 1n } } })
+    expect(yield* after(0, Effect.catchDefect(client.verdict, Effect.succeed))).toBeInstanceOf(TypeError)
+    expect(yield* after(0, client.close)).toBeUndefined()
+  }))
+
+test("a store that throws costs no call", () =>
+  run(function* () {
+    const throws = () => {
+      throw new Error("a bug in the store")
+    }
+    const store = { get: throws, set: throws, remove: throws }
+    const client = yield* Effect.provideService(connect(onStream("modern")), VerdictStore.VerdictStore, store)
+    expect(yield* after(0, client.verdict)).toMatchObject({ version: M })
+  }))
+
+test("a call's clock is stopped while it waits for the store", () =>
+  run(function* () {
+    const store = { get: () => Effect.succeed(M), set: () => Effect.void, remove: () => Effect.sleep(10_000) }
+    const server = onStream("modern", ({ id }) => [{ id, result: {} }])
+    const client = yield* Effect.provideService(
+      connect(server, { timeout: "1 second" }),
+      VerdictStore.VerdictStore,
+      store
+    )
+    expect(yield* after(10, client.request("tools/call", tool))).toEqual({})
+  }))
+
+test("a call's own callback can close the client", () =>
+  run(function* () {
+    const progress = { jsonrpc: "2.0", method: "notifications/progress", params: { progressToken: "progress-1" } }
+    const body = Stream.concat(Stream.succeed(`data: ${JSON.stringify(progress)}\n\n`), Stream.never)
+    const server = onHttp("legacy", (method) => (method === "tools/call" ? { ...reply(200), body } : undefined))
+    const client = yield* connect(server)
+    const call = client.request("tools/call", tool, { onProgress: () => client.close })
+    expect(yield* after(1, call)).toMatchObject({ _tag: "OutcomeUnknown" })
+    expect(server.sent).toContain("DELETE")
+  }))
+
 test("a legacy call that is interrupted just before closing is cancelled before its session ends", () =>
   run(function* () {
     const server = onHttp("legacy")
@@ -208,6 +248,14 @@ describe("a guess that is wrong", () => {
     }
     return { entry, provide: Effect.provideService(VerdictStore.VerdictStore, store) }
   }
+
+  test("is found out though a notification went first", () =>
+    run(function* () {
+      const server = onStream("legacy", ({ params }) => (params?._meta ? [] : undefined))
+      const client = yield* connect(server, { opening: "lazy" })
+      yield* client.notify("notifications/x")
+      expect(yield* after(7, client.request("tools/call", tool))).toMatchObject({ _tag: "OutcomeUnknown" })
+    }))
 
   test("is not made again after it has killed the server", () =>
     run(function* () {

@@ -110,7 +110,9 @@ const maySend = ({ sent, got, alike }: Seen, { terms }: Send, wish: Agreement.Wi
   const changed = terms.revision.version !== sent.terms.revision.version
   if (got?.name === "bare") return changed
   return (
-    got?.name === "own" && alike === true && (changed || (sent.terms.session !== undefined && terms !== sent.terms))
+    got?.name === "own" &&
+    alike === true &&
+    (changed || (sent.terms.session !== undefined && terms.session !== sent.terms.session))
   )
 }
 
@@ -204,10 +206,10 @@ const key = (node: Node): string => {
     detection && [detection.phase, detection.open.map(({ ref }) => n(ref)), detection.grounds, detection.modern],
     detection && [answer(detection.held?.answer ?? null), detection.restartedAfterExit, detection.restartedForEra],
     state.calls.map((open) => [
-      [open.call, open.stage, open.history, open.wary, open.unlessChanged?._tag, answer(open.answer)],
+      [open.call, open.stage, open.history, open.wary, open.failure?._tag, answer(open.answer)],
       open.stage === "out" || open.stage === "checking"
         ? [n(open.ref), agreed(open.under), answer(open.control)]
-        : [open.stage === "pausing" && n(open.ref), open.unlessChanged && open.under?.terms.revision.era]
+        : [open.stage === "pausing" && n(open.ref), open.failure && open.under?.terms.revision.era]
     ]),
     state.controls.map(({ ref, under }) => [n(ref), n(under.id)]),
     [n(offer?.session), state.leaving.map(({ session }) => n(session)), node.sessions.map(n)],

@@ -57,8 +57,8 @@ const events = (node: Node): ReadonlyArray<Call.Event> => {
       )
 }
 
-/** The manual's table of proofs, restated. Some count only if the version then changes. */
-const proofOf = ({ era, inSession, answer, control }: Call.Event): "certain" | "if changed" | undefined => {
+/** The manual's table of proofs, restated. Some count only if the terms then change. */
+const proofOf = ({ era, answer, control }: Call.Event): "certain" | "if changed" | undefined => {
   const { result, error, http, fault, bare = error === undefined } = answer
   const status = http?.status ?? 0
   const isReserved = error?.code === -32022 || error?.code === -32020
@@ -68,8 +68,7 @@ const proofOf = ({ era, inSession, answer, control }: Call.Event): "certain" | "
   if (status === 429 && http?.retryAfterMs !== undefined) return "certain"
   if (bare && status >= 400 && status < 500) return status === 413 ? undefined : "certain"
   if (bare) return http === undefined && error !== undefined ? "if changed" : undefined
-  if (control !== answer || status >= 500) return undefined
-  return inSession && (status === 400 || status === 404) ? "certain" : "if changed"
+  return control === answer && status < 500 ? "if changed" : undefined
 }
 
 export const model = (step: typeof Call.step): Model<Node, Call.Event> => ({

@@ -94,10 +94,12 @@ describe("a planted fault is found", () => {
     ])
   })
 
-  /** Bends the connection of a client that has a store, and closes the rest at once, which keeps the walk short. */
+  /** Bends the first call of a client that has a store, and fails the rest at once, which keeps the walk short. */
   const bentAgreement = (bend) =>
     Explorer.agreement((state, event) =>
-      state.store ? bend(state, event) : Agreement.step({ ...state, over: { _tag: "TimedOut", message: "" } }, event)
+      state.store && event.call !== 1
+        ? bend(state, event)
+        : Agreement.step({ ...state, over: { _tag: "TimedOut", message: "" } }, event)
     )
 
   test("taking a handler's error for a lost session", () => {

@@ -70,7 +70,7 @@ const opened = (call: number, wish: Wish): Open => ({
   answer: null,
   control: null,
   wary: false,
-  unlessChanged: null
+  failure: null
 })
 
 /** Any answer under an agreement shows that the server is there, and a modern error shows a negotiation its era. */
@@ -90,7 +90,7 @@ const onAnswer = (turn: Turn, { ref, answer, session }: Extract<Event, { _tag: "
     const open: Open = { ...out, stage: "checking", answer }
     if (isWatched(out)) turn.commands.push({ _tag: "StopTimer", timer: ref })
     if (state.negotiation !== null) update(turn, open)
-    hear(turn, underOf(out), answer)
+    if (!out.wish.notification) hear(turn, underOf(out), answer)
     judge(turn, open)
   } else if (control !== undefined) {
     settle(turn, control, answer)

@@ -24,8 +24,9 @@ export interface Answer {
   /** The JSON-RPC error, if there was one. */
   readonly error?: ErrorObject | undefined
   /**
-   * True when the error's id is null, missing or invented, so that no handler wrote it. False when a refusal's body
-   * could not be read, and may have had the id. Otherwise an error is taken to have the id, and a status alone to lack it.
+   * True when the error's id is null, missing or invented, so that no handler wrote it. False when that cannot be told,
+   * as when a refusal's body broke off, or a stream's error could be any of several requests'. Otherwise an error is
+   * taken to have the id, and a status alone to lack it.
    */
   readonly bare?: boolean | undefined
   /** The head of the reply, on HTTP. */

@@ -119,9 +119,11 @@ export const unavailable = (method: string, answer: Answer): Failure => {
   }
 }
 
-/** What to add to a call's error when the request after it was refused for its version. */
+/** What to add to a call's error if the request after it was refused for its version. */
 export const refusedNext = (config: Config, answer: Answer): string =>
-  `The server then refused the protocol version: it speaks ${listing(listedIn(answer))}, and this client ${listing(spoken(config))}.`
+  listedIn(answer).length === 0
+    ? ""
+    : ` The server then refused the protocol version: it speaks ${listing(listedIn(answer))}, and this client ${listing(spoken(config))}.`
 
 export const closed: Failure = { _tag: "ConnectionFailed", message: "The client has been closed." }
 
@@ -129,3 +131,9 @@ export const cutShort = (method: string): Failure => ({
   _tag: "OutcomeUnknown",
   message: `The outcome of ${method} is unknown: the client was closed. The request was cancelled, but may have run.`
 })
+
+/** A later round's failure. The errors that mean that nothing ran would be untrue of the call as a whole. */
+export const midway = (failure: Failure): Failure =>
+  ["ConnectionFailed", "Unauthorized", "VersionMismatch"].includes(failure._tag)
+    ? { _tag: "OutcomeUnknown", message: `${failure.message} Part of it may have run.` }
+    : failure

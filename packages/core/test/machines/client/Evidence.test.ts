@@ -69,6 +69,6 @@ describe("a whole reply", () => {
     const answerAt = (status: number) =>
       Evidence.readReply({ status, headers: {}, body: result }, { id: 7 }, 0, { messageBytes: 30 }).answer
     expect(answerAt(200).unreadable?.limit).toBe("messageBytes")
-    expect(answerAt(400)).toEqual({ http: { status: 400 } })
+    expect(answerAt(400)).toEqual({ http: { status: 400 }, bare: false })
   })
 })

@@ -5,7 +5,19 @@ import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import type { Answer } from "../Answer.ts"
 import * as Call from "../Call.ts"
 import type { Agreed, Open, Turn } from "./Model.ts"
-import { apply, doubt, doubted, fail, methodOf, remove, sendControl, sentOf, underOf, update } from "./Moves.ts"
+import {
+  apply,
+  doubt,
+  doubted,
+  fail,
+  isWatched,
+  methodOf,
+  remove,
+  sendControl,
+  sentOf,
+  underOf,
+  update
+} from "./Moves.ts"
 
 interface Judged {
   readonly turn: Turn
@@ -78,15 +90,14 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
     }
   },
   {
-    id: "answer.outdated",
-    given: "A call's version is refused with none left to try, while a negotiation is in progress; once",
-    outcome: "Let the negotiation decide, and give the refusal if it learns nothing better",
-    spec: Spec.negotiation,
-    when: ({ turn, open, decision }) =>
-      decision.rule === "call.nothing-mutual" && turn.state.negotiation !== null && !open.history.renegotiated,
+    id: "answer.pending",
+    given: "The call has failed on a stream under a guess, while a negotiation is checking that guess",
+    outcome: "Hold its error until the negotiation ends, as that may find the cause",
+    spec: Spec.stdio,
+    when: ({ turn, open, command }) => command._tag === "Fail" && isWatched(open) && turn.state.negotiation !== null,
     decide: ({ turn, open, command }) => {
-      const history = { ...open.history, renegotiated: true }
-      update(turn, { ...open, stage: "ready", wary: true, history, unlessChanged: (command as Of<"Fail">).failure })
+      update(turn, { ...open, stage: "failing", failure: (command as Of<"Fail">).failure })
+      turn.commands.push({ _tag: "Hold", call: open.call })
     }
   },
   {
@@ -111,7 +122,7 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
       const { prior, unlessChanged = null } = command as Of<"Renegotiate">
       doubt(turn, under, prior, decision)
       // Another call's guess is no check on this one's.
-      update(turn, { ...open, stage: "ready", wary: true, unlessChanged })
+      update(turn, { ...open, stage: "ready", wary: true, failure: unlessChanged })
     }
   },
   {

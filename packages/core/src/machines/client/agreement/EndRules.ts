@@ -17,10 +17,10 @@ const close = ({ turn }: Ending): void => {
   const trace = state.agreed?.trace ?? []
   state.over = Failure.closed
   retire(turn)
+  for (const open of state.calls) if (open.stage === "checking") judge(turn, { ...open, control: { silence: true } })
   for (const open of state.calls) {
-    if (open.stage === "checking") judge(turn, { ...open, control: { silence: true } })
-    else if (open.stage === "out") fail(turn, open, Failure.cutShort(open.wish.method ?? ""), trace)
-    else fail(turn, open, open.unlessChanged ?? Failure.closed, trace)
+    if (open.stage === "out") fail(turn, open, Failure.cutShort(open.wish.method ?? ""), trace)
+    else fail(turn, open, open.failure ?? Failure.closed, trace)
   }
   if (state.negotiation !== null) conclude(turn, Failure.closed, state.negotiation.detection.timer)
 }

@@ -58,8 +58,9 @@ export interface Wish {
  * - `ready`: about to be sent or held. No call is left so at the end of a step.
  * - `held`: waiting for a negotiation. `pausing`: waiting for a timer. `relisting`: waiting for `Relisted`.
  * - `out`: sent and unanswered. `checking`: answered with an error, and waiting for a control.
+ * - `failing`: failed under a guess, and waiting to hear what the negotiation that is checking the guess finds.
  */
-export type Stage = "ready" | "held" | "pausing" | "relisting" | "out" | "checking"
+export type Stage = "ready" | "held" | "pausing" | "relisting" | "out" | "checking" | "failing"
 
 /** A call in flight. */
 export interface Open {
@@ -81,8 +82,8 @@ export interface Open {
   readonly control: Answer | null
   /** Whether a refusal has made a guess no longer good enough for it. */
   readonly wary: boolean
-  /** How to fail if a negotiation finds the same version again. */
-  readonly unlessChanged: Failure | null
+  /** Its own error, which stands if it is `failing`, or if a negotiation finds the same terms again. */
+  readonly failure: Failure | null
 }
 
 /** A control that is unanswered. */

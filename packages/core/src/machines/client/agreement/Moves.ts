@@ -4,7 +4,7 @@ import type { Terms } from "../../../protocol/Wording.ts"
 import { decisionOf, firstMatch, type Rule } from "../../Rule.ts"
 import type * as Call from "../Call.ts"
 import type * as Detection from "../Detection.ts"
-import type { Failure } from "../Failure.ts"
+import { type Failure, midway } from "../Failure.ts"
 import type { Agreed, Open, State, Turn } from "./Model.ts"
 
 /** How many decisions a renegotiation's trace takes over from before it. */
@@ -79,7 +79,7 @@ export const remove = ({ state, commands }: Turn, open: Open): void => {
 
 export const fail = (turn: Turn, open: Open, failure: Failure, trace: Trace): void => {
   remove(turn, open)
-  turn.commands.push({ _tag: "Fail", call: open.call, failure, trace })
+  turn.commands.push({ _tag: "Fail", call: open.call, failure: open.wish.continues ? midway(failure) : failure, trace })
 }
 
 /** Stops sending new calls under the latest agreement. Its session ends when its calls have. */

@@ -5,10 +5,10 @@ import type { Revision } from "../../../protocol/Revision.ts"
 import type { Terms } from "../../../protocol/Wording.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import type { Answer } from "../Answer.ts"
-import * as Call from "../Call.ts"
+import { mayHaveRun } from "../call/OutcomeRules.ts"
 import { controlOf } from "../call/Proof.ts"
 import * as Detection from "../Detection.ts"
-import type { Failure } from "../Failure.ts"
+import { type Failure, refusedNext } from "../Failure.ts"
 import type { Agreed, Negotiation, Open, State, Turn } from "./Model.ts"
 import { apply, disconnect, fail, isWatched, sendControl, sentOf, underOf, update } from "./Moves.ts"
 
@@ -20,20 +20,19 @@ interface Ended {
   readonly silent: boolean
 }
 
-/** Ends a call as `Call` would on that answer, with no control to come. */
-const giveUp = ({ turn, open, trace }: Ended, answer: Answer, more = ""): void => {
-  const { command, decision } = Call.step(turn.state.config, open.history, {
-    ...sentOf(open, answer),
-    control: { silence: true }
-  })
-  if (command._tag !== "Fail") return
-  fail(turn, open, { ...command.failure, message: command.failure.message + more }, [...trace, decision])
+/** Fails a call as one that may have run, with all that has since been learnt of the server. */
+const giveUp = ({ turn, open, trace, failure }: Ended, why = "it went unanswered"): void => {
+  const { config } = turn.state
+  const answer: Answer = open.answer ?? { fault: { kind: "network", message: why } }
+  const own = open.failure ?? mayHaveRun({ config, state: open.history, call: sentOf(open, answer), answer })
+  const reason = failure === undefined ? "" : ` A negotiation then failed. ${failure.message}`
+  const refusal = open.failure === null ? refusedNext(config, open.control ?? {}) : ""
+  fail(turn, open, { ...own, message: own.message + refusal + reason }, trace)
 }
-
-const lost = (message: string): Answer => ({ fault: { kind: "network", message } })
 
 const isAffected = ({ open, failure }: Ended): boolean =>
   open.stage === "held" ||
+  open.stage === "failing" ||
   (isWatched(open) && (open.stage === "out" || (open.stage === "checking" && failure !== undefined)))
 
 /** What the end of a negotiation means for each call that was waiting for it, or was out under a guess. */
@@ -49,10 +48,10 @@ export const negotiatedRules: ReadonlyArray<Rule<Ended, void>> = [
   {
     id: "negotiated.unproven",
     given: "A call with provisional proof was waiting, and the negotiation failed for any reason but the versions",
-    outcome: "It may have run: give it its own error",
+    outcome: "It may have run: give it its own error, and add the negotiation's reason",
     spec: Spec.errors,
-    when: ({ open, failure }) => open.unlessChanged !== null && failure?._tag !== "VersionMismatch",
-    decide: ({ turn, open, trace }) => fail(turn, open, open.unlessChanged as Failure, trace)
+    when: ({ open, failure }) => open.stage === "held" && open.failure !== null && failure?._tag !== "VersionMismatch",
+    decide: giveUp
   },
   {
     id: "negotiated.failed",
@@ -64,12 +63,11 @@ export const negotiatedRules: ReadonlyArray<Rule<Ended, void>> = [
   },
   {
     id: "negotiated.cut-off",
-    given: "A call is in flight on a stream under a guess, and the negotiation failed",
-    outcome: "The stream is closed: fail the call as one that may have run, and add the negotiation's reason",
+    given: "A call on a stream under a guess has failed, or the negotiation has, which closes the stream",
+    outcome: "Fail the call as one that may have run, and add the negotiation's reason",
     spec: Spec.stdio,
-    when: ({ failure }) => failure !== undefined,
-    decide: (input) =>
-      giveUp(input, input.open.answer ?? lost("it went unanswered"), ` A probe then failed. ${input.failure?.message}`)
+    when: ({ open, failure }) => open.stage === "failing" || failure !== undefined,
+    decide: giveUp
   },
   {
     id: "negotiated.ignored",
@@ -77,7 +75,7 @@ export const negotiatedRules: ReadonlyArray<Rule<Ended, void>> = [
     outcome: "No answer will come: fail it, as its outcome is unknown",
     spec: Spec.stdio,
     when: ({ open, silent }) => silent && open.control === null,
-    decide: (input) => giveUp(input, lost("the server is legacy and ignores modern requests"))
+    decide: (input) => giveUp(input, "the server is legacy and ignores modern requests")
   },
   {
     id: "negotiated.running",

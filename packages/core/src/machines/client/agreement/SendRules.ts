@@ -1,9 +1,10 @@
 /** What becomes of a call that is ready to go: whether it is sent, waits for a negotiation, or ends without one. */
 import { allows } from "../../../protocol/Revision.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
+import { hasStatus } from "../Answer.ts"
 import type { Failure } from "../Failure.ts"
 import type { Agreed, Open, State, Turn } from "./Model.ts"
-import { doubt, doubted, fail, isWatched, methodOf, remove, update } from "./Moves.ts"
+import { doubt, doubted, fail, isWatched, methodOf, remove, underOf, update } from "./Moves.ts"
 import { begin } from "./Negotiation.ts"
 
 interface Ready {
@@ -18,6 +19,12 @@ const agreedIn = ({ state }: Ready): Agreed => state.agreed as Agreed
 const hold = ({ turn, open }: Ready): void => {
   update(turn, { ...open, stage: "held" })
   turn.commands.push({ _tag: "Hold", call: open.call })
+}
+
+const hasChanged = (input: Ready): boolean => {
+  const [before, now] = [underOf(input.open).terms, agreedIn(input).terms]
+  const isLost = before.session !== undefined && hasStatus(input.open.answer ?? {}, 400, 404)
+  return before.revision.version !== now.revision.version || (isLost && before.session !== now.session)
 }
 
 const hasNothingToSend = (input: Ready): boolean => {
@@ -39,7 +46,7 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
     spec: Spec.exit,
     when: ({ state }) => state.over !== null,
     decide: ({ turn, state, open }) =>
-      fail(turn, open, open.unlessChanged ?? (state.over as Failure), state.agreed?.trace ?? [])
+      fail(turn, open, open.failure ?? (state.over as Failure), state.agreed?.trace ?? [])
   },
   {
     id: "send.wait",
@@ -74,13 +81,12 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
   },
   {
     id: "send.unchanged",
-    given: "The call has provisional proof, and the version is the one that it was refused at",
+    given:
+      "The call has provisional proof, its version is unchanged, and no session that was refused with 400 or 404 has been replaced",
     outcome: "It may have run: give it its own error",
     spec: Spec.errors,
-    when: (input) =>
-      input.open.unlessChanged !== null &&
-      input.open.under?.terms.revision.version === agreedIn(input).terms.revision.version,
-    decide: (input) => fail(input.turn, input.open, input.open.unlessChanged as Failure, agreedIn(input).trace)
+    when: (input) => input.open.failure !== null && !hasChanged(input),
+    decide: (input) => fail(input.turn, input.open, input.open.failure as Failure, agreedIn(input).trace)
   },
   {
     id: "send.orphaned",
@@ -89,8 +95,8 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
     spec: "2026-07-28/basic/patterns/mrtr",
     when: (input) => input.open.wish.continues === true && !agreedIn(input).terms.revision.features.inputRounds,
     decide: (input) => {
-      const message = `The server became legacy while ${input.open.wish.method} was waiting for input, so the call cannot go on. Part of it may have run.`
-      fail(input.turn, input.open, { _tag: "OutcomeUnknown", message }, agreedIn(input).trace)
+      const message = `The server became legacy while ${input.open.wish.method} was waiting for input, so the call cannot go on.`
+      fail(input.turn, input.open, { _tag: "ConnectionFailed", message }, agreedIn(input).trace)
     }
   },
   {
@@ -125,7 +131,7 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
         answer: null,
         control: null,
         wary: false,
-        unlessChanged: null
+        failure: null
       }
       update(turn, out)
       if (isWatched(out)) turn.commands.push({ _tag: "StartTimer", timer: ref, ms: turn.state.config.probeTimeoutMs })

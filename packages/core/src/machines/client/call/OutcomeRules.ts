@@ -1,7 +1,7 @@
 /** The answers that end a call, or leave it waiting. None of these rules sends a request again. */
 import { Code } from "../../../protocol/JsonRpc.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
-import { describe, hasCode, hasStatusClass, isForeign, listedIn } from "../Answer.ts"
+import { describe, hasCode, hasStatusClass, isForeign } from "../Answer.ts"
 import * as Failure from "../Failure.ts"
 import type { Input, Move } from "./Model.ts"
 import { fail, guessHint, isGuess, serverError } from "./Moves.ts"
@@ -15,7 +15,7 @@ const outcomeUnknown = (input: Input): Failure.Failure => {
 }
 
 /** What the caller is told of a request that may have run. */
-const mayHaveRun = (input: Input): Failure.Failure => serverError(input) ?? outcomeUnknown(input)
+export const mayHaveRun = (input: Input): Failure.Failure => serverError(input) ?? outcomeUnknown(input)
 
 /** Whether the control got past the checks that come before dispatch. */
 const controlPassed = ({ call, call: { control } }: Input): boolean =>
@@ -82,7 +82,8 @@ export const plainRules: ReadonlyArray<Rule<Input, Move>> = [
 export const unprovenRules: ReadonlyArray<Rule<Input, Move>> = [
   {
     id: "call.control",
-    given: "An error with the request's id, under a 4xx or an assumed version, and no control has been sent",
+    given:
+      "An error with the request's id, under a 4xx or an assumed version, or 400 to a notification, and no control has been sent. A modern server's 404 with -32601 needs none",
     outcome: "A handler may have given it: send a control on the same terms",
     spec: Spec.errors,
     field:
@@ -100,11 +101,9 @@ export const unprovenRules: ReadonlyArray<Rule<Input, Move>> = [
     spec: Spec.errors,
     when: (input) => needsControl(input.call) && !controlPassed(input),
     decide: (input) => {
-      const { config, call } = input
-      const { control = {} } = call
       const failure = mayHaveRun(input)
-      const refusal = listedIn(control).length > 0 ? ` ${Failure.refusedNext(config, control)}` : ""
-      return fail(input, { ...failure, message: failure.message + refusal }, true)
+      const message = failure.message + Failure.refusedNext(input.config, input.call.control ?? {})
+      return fail(input, { ...failure, message }, true)
     }
   },
   {

@@ -10,7 +10,7 @@ import { Code } from "../../../protocol/JsonRpc.ts"
 import { type Answer, hasCode, hasStatus, hasStatusClass, isDenied } from "../Answer.ts"
 import type { Event } from "./Model.ts"
 
-/** `provisional` is proof only if a negotiation then finds another version. */
+/** `provisional` is proof only if a negotiation then finds another version, or replaces a lost session. */
 export type Proof = "certain" | "provisional"
 
 /** Whether no handler can have written the answer. */
@@ -23,32 +23,41 @@ export const isReserved = ({ era, answer }: Event): boolean =>
   hasCode(answer, Code.UnsupportedVersion, Code.HeaderMismatch) &&
   (era === "modern" || hasStatus(answer, 400) || Array.isArray(fieldsOf(answer.error?.data).supported))
 
-const isTurnedAway = (answer: Answer): boolean => {
-  if (isDenied(answer)) return isBare(answer) || answer.http?.challenge !== undefined
-  if (isThrottled(answer)) return isBare(answer) || answer.http?.retryAfterMs !== undefined
+/** A notification has no id to give back, so its handler's 400 looks like any other. */
+const mayBeHandlers = ({ answer, notification }: Event): boolean =>
+  notification ? hasStatus(answer, 400) : !isBare(answer)
+
+const isTurnedAway = (call: Event): boolean => {
+  const { answer } = call
+  if (isDenied(answer)) return !mayBeHandlers(call) || answer.http?.challenge !== undefined
+  if (isThrottled(answer)) return !mayBeHandlers(call) || answer.http?.retryAfterMs !== undefined
   // Some gateways give 413 for a result that is too large.
-  return hasStatusClass(answer, 4) && !hasStatus(answer, 413) && isBare(answer)
+  return hasStatusClass(answer, 4) && !hasStatus(answer, 413) && !mayBeHandlers(call)
 }
 
-/** Whether a control could tell a refusal from a handler's error. A 5xx proves nothing, whatever a control gets. */
-export const needsControl = ({ answer, assumed }: Event): boolean =>
-  !isBare(answer) && (hasStatusClass(answer, 4) || (assumed && !hasStatusClass(answer, 5)))
+/** This is how a modern server says that it lacks a method, and it may lack the control too. */
+const isUnknownMethod = ({ era, answer }: Event): boolean =>
+  era === "modern" && hasStatus(answer, 404) && hasCode(answer, Code.MethodNotFound)
 
-const isRefusedAlike = ({ answer, control }: Event): boolean =>
-  control?.error !== undefined &&
-  !isBare(control) &&
-  control.error.code === answer.error?.code &&
+/** Whether a control could tell a refusal from a handler's error. A 5xx proves nothing, whatever a control gets. */
+export const needsControl = (call: Event): boolean =>
+  mayBeHandlers(call) &&
+  (call.assumed ? !hasStatusClass(call.answer, 5) : hasStatusClass(call.answer, 4) && !isUnknownMethod(call))
+
+const isRefusedAlike = ({ answer, control, notification }: Event): boolean =>
+  control !== undefined &&
+  (notification === true || (control.error !== undefined && (!isBare(control) || answer.bare === false))) &&
+  control.error?.code === answer.error?.code &&
   control.http?.status === answer.http?.status
 
 /** What shows that a request did not run, if anything does. */
 export const proofOf = (call: Event): Proof | undefined => {
   const { answer } = call
   if (answer.result !== undefined) return undefined
-  if (answer.fault?.kind === "unreachable" || isReserved(call) || isTurnedAway(answer)) return "certain"
-  // On a stream nothing but a guess ties such an error to this request.
+  if (answer.fault?.kind === "unreachable" || isReserved(call) || isTurnedAway(call)) return "certain"
+  // On a stream only its timing ties such an error to this request.
   if (answer.http === undefined && answer.bare === true) return "provisional"
-  if (!needsControl(call) || !isRefusedAlike(call)) return undefined
-  return call.inSession && hasStatus(answer, 400, 404) ? "certain" : "provisional"
+  return needsControl(call) && isRefusedAlike(call) ? "provisional" : undefined
 }
 
 const lists: ReadonlyMap<string, string> = new Map(

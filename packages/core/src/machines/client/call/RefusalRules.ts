@@ -35,12 +35,9 @@ const showsLegacy = ({ call, answer }: Input): boolean =>
   !hasCode(answer, Code.InvalidParams) &&
   !(hasStatus(answer, 404) && hasCode(answer, Code.MethodNotFound))
 
-/** Whether other terms might be accepted. Those of a live session or process are not given up for less. */
-const blamesTerms = ({ call, answer }: Input): boolean => {
-  if (isThrottled(answer)) return false
-  if (call.era === "modern") return call.assumed || answer.http !== undefined
-  return hasStatus(answer, 400, 404, 405) || isReserved(call)
-}
+/** Whether other terms might be accepted. A process is not given up for an error that may not even be the call's. */
+const blamesTerms = ({ call, answer }: Input): boolean =>
+  !isThrottled(answer) && (call.assumed || answer.http !== undefined || isReserved(call))
 
 export const refusalRules: ReadonlyArray<Rule<Input, Move>> = [
   {
@@ -167,8 +164,7 @@ export const refusalRules: ReadonlyArray<Rule<Input, Move>> = [
   },
   {
     id: "call.contradicted",
-    given:
-      "Certain proof, from any other 4xx in the modern era, or in the legacy era from 400, 404, 405, -32022 or -32020; once",
+    given: "Any other bare 4xx, or in the legacy era -32022 or -32020; once",
     outcome: "Drop the verdict, negotiate, and send it again",
     spec: Spec.sessions,
     field: "Several released servers answer a lost session with 400 where the specification has 404.",
@@ -178,8 +174,8 @@ export const refusalRules: ReadonlyArray<Rule<Input, Move>> = [
   {
     id: "call.suspect",
     given:
-      "Provisional proof, under an assumed version, a modern 4xx, or a legacy 400, 404 or 405, but not 408 or 429; once",
-    outcome: "Check the verdict, and send it again only if the version has changed",
+      "A control that is refused alike, but not with 408 or 429, or an error with no id on a stream under an assumed version; once",
+    outcome: "Check the verdict, and send it again only if the version has changed or a lost session has been replaced",
     spec: Spec.eras,
     field: "-32602 is both a legacy server's answer before initialize and a modern server's to an unknown tool.",
     when: (input) => !input.state.renegotiated && blamesTerms(input),
