@@ -1,5 +1,6 @@
 // Races this library against the official SDKs, side by side, and fails if a target is missed. Needs Node 24 and wrk.
 // Usage: npm run bench [-- stdio http legacy client bridge memory sessions]      ROUNDS and SECONDS_EACH tune it.
+// RELEASE names a built checkout of an earlier release, whose client then races too.
 import { availableParallelism, cpus } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -46,8 +47,10 @@ const httpServers = (era) => ({
 const clients = async (title, figure, target) => {
   const client = (library) => () =>
     asking(Loads.start([path("rivals/client.mjs"), library, figure, ...target], withIpc))
-  const figures = await race({ ours: client("ours"), "SDK 2.6": client("official") })
+  const release = process.env.RELEASE && figure === "calls" ? { release: client("release") } : {}
+  const figures = await race({ ours: client("ours"), ...release, "SDK 2.6": client("official") })
   show(title, figures)
+  if (figures.release) atLeast("times the release", figures.ours / figures.release, 0.9)
   return figures.ours / figures["SDK 2.6"]
 }
 

@@ -1,26 +1,27 @@
 // One client library in auto mode. Asked to measure, it sends back calls a second, or the milliseconds until
 // connecting returns, or until the first call is answered.
-// Usage: node client.mjs ours|official calls|connect|answer URL | ARGUMENTS-TO-NODE…
+// Usage: node client.mjs ours|release|official calls|connect|answer URL | ARGUMENTS-TO-NODE…
+import { resolve } from "node:path"
+import { pathToFileURL } from "node:url"
 import { inFlight, seconds } from "../Loads.mjs"
 
 const [library, figure, ...target] = process.argv.slice(2)
 const url = target[0].startsWith("http") ? new URL(target[0]) : undefined
 const params = { name: "echo", arguments: { text: "marco" } }
 
+const builtIn = async (root) => {
+  const load = (name) => import(pathToFileURL(resolve(root, `packages/${name}/dist/index.js`)).href)
+  const [{ Mcp }, node] = await Promise.all([load("core"), load("node")])
+  return async () => {
+    const transport = url ? node.NodeHttpTransport.make(url) : node.ChildProcessTransport.make(process.execPath, target)
+    const client = await Mcp.connect(transport)
+    return { call: () => client.request("tools/call", params), close: () => client.close() }
+  }
+}
+
 const libraries = {
-  ours: async () => {
-    const [{ Mcp }, node] = await Promise.all([
-      import("../../packages/core/dist/index.js"),
-      import("../../packages/node/dist/index.js")
-    ])
-    return async () => {
-      const transport = url
-        ? node.NodeHttpTransport.make(url)
-        : node.ChildProcessTransport.make(process.execPath, target)
-      const client = await Mcp.connect(transport)
-      return { call: () => client.request("tools/call", params), close: () => client.close() }
-    }
-  },
+  ours: () => builtIn(resolve(import.meta.dirname, "../..")),
+  release: () => builtIn(process.env.RELEASE),
   official: async () => {
     const [sdk, stdio] = await Promise.all([
       import("@modelcontextprotocol/client"),

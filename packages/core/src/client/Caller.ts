@@ -43,10 +43,9 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
   const toolHeaders = ToolHeaders.make()
 
   const sendOf =
-    ({ wish, params, options, stopwatch, onId }: Plan): Errand["send"] =>
+    ({ wish, params, options, onId }: Plan): Errand["send"] =>
     (command, channel) => {
       const { method, terms } = command
-      stopwatch?.start()
       const message = wish.notification
         ? notification(method, params, terms)
         : encoder.request(method, method === wish.method ? params : undefined, terms.revision)
@@ -60,10 +59,10 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
       return channel.call({ message: request, text, terms, purpose, headers, options })
     }
 
-  const relist = Effect.fnUntraced(function* ({ params, stopwatch }: Plan) {
+  const relist = Effect.fnUntraced(function* ({ params }: Plan) {
     let cursor: unknown
     for (let page = 0; page < relistPages; page++) {
-      const { result } = yield* call({ wish: { method: "tools/list" }, params: { cursor }, stopwatch })
+      const { result } = yield* call({ wish: { method: "tools/list" }, params: { cursor } })
       cursor = result?.nextCursor
       if (typeof cursor !== "string" || toolHeaders.forCall(params) !== undefined) return
     }

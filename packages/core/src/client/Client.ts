@@ -77,9 +77,9 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
 
     const closed = Deferred.makeUnsafe<void>()
     const closing = Deferred.await(closed)
-    const driver = yield* Driver.make({ initial, transport, limits, encoder, inbox, memory, fork, prepare })
+    const timeouts = Timeouts.make(yield* Clock.Clock, fork)
+    const driver = yield* Driver.make({ initial, transport, limits, encoder, inbox, memory, timeouts, fork, prepare })
     yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
-    const watch = Timeouts.make(yield* Clock.Clock, fork)
     const call = Caller.make(driver, limits, encoder)
 
     const verdictOf = ({ agreed }: Driver.Delivered): Verdict => {
@@ -114,7 +114,7 @@ export const make: (options?: Options) => Effect.Effect<Client, never, Transport
     return {
       verdict: Effect.map(call({ wish: {} }), verdictOf),
       discover: Effect.map(call({ wish: { described: true } }), verdictOf),
-      ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, watch }),
+      ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts }),
       notifications,
       listen: Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })
     }

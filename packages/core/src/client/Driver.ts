@@ -22,7 +22,7 @@ import * as Leases from "./Leases.ts"
 import type { Memory } from "./Memory.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
 import * as StreamChannel from "./StreamChannel.ts"
-import type { Stopwatch } from "./Timeouts.ts"
+import type { Stopwatch, Timeouts } from "./Timeouts.ts"
 
 type Command<Tag> = Extract<Agreement.Command, { _tag: Tag }>
 
@@ -49,6 +49,7 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly encoder: RequestEncoder
   readonly inbox: Inbox
   readonly memory: Memory
+  readonly timeouts: Timeouts
   readonly fork: Fork
 }
 
@@ -65,7 +66,7 @@ interface Waiting {
 export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scope> = Effect.fnUntraced(function* (
   options: Options
 ) {
-  const { transport, limits, encoder, inbox, memory, fork } = options
+  const { transport, limits, encoder, inbox, memory, timeouts, fork } = options
   const services = yield* Effect.context<never>()
   const exchanges = transport.kind === "exchange" ? ExchangeChannel.make(transport, limits, inbox, fork) : undefined
   const calls = new Roster<number, Waiting>()
@@ -87,7 +88,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
 
   const inTurn = <A, E>(effect: Effect.Effect<A, E>, call?: number): Effect.Effect<A, E> => {
     if (chore === undefined || chore.pollUnsafe() !== undefined) return effect
-    if (call !== undefined) calls.entries.get(call)?.errand.stopwatch?.stop()
+    if (call !== undefined) timeouts.pause(calls.entries.get(call)?.errand.stopwatch)
     return Effect.andThen(Fiber.await(chore), effect)
   }
 
@@ -98,11 +99,19 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     fiber.addObserver(() => farewells.delete(fiber))
   }
 
-  const tell = (call: number, news: Pick<Waiting, "due"> | Pick<Waiting, "outcome">): void => {
+  const tell = (call: number, { due, outcome }: Partial<Pick<Waiting, "due" | "outcome">>): void => {
     const waiting = calls.entries.get(call)
     if (waiting === undefined) return
-    Object.assign(waiting, news)
+    waiting.due = due
+    waiting.outcome ??= outcome
     if (waiting.bell !== undefined) bells.push(waiting.bell)
+  }
+
+  /** Ends a call for a reason that is not the machine's. */
+  const abort = (call: number, outcome: Effect.Effect<never, ClientError>): void => {
+    if (calls.entries.get(call)?.outcome !== undefined) return
+    tell(call, { outcome })
+    feed({ _tag: "Cancel", call })
   }
 
   const ownMessage = ({ method, terms }: Command<"Send">, channel: Channel): Effect.Effect<Received> => {
@@ -128,8 +137,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       else if (isAwaited) {
         // A defect in a message of the machine's own goes to the calls that are waiting for a negotiation.
         for (const open of state.calls.filter((it) => (call === undefined ? it.stage === "held" : it.call === call))) {
-          tell(open.call, { outcome: Effect.failCause(exit.cause) })
-          feed({ _tag: "Cancel", call: open.call })
+          abort(open.call, Effect.failCause(exit.cause))
         }
       }
     })
@@ -172,7 +180,10 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
               command,
               context,
               inTurn(
-                Effect.suspend(() => errand.send(command, channel)),
+                Effect.suspend(() => {
+                  timeouts.resume(errand.stopwatch)
+                  return errand.send(command, channel)
+                }),
                 command.call
               )
             )
@@ -203,7 +214,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
         timers.get(command.timer)?.interruptUnsafe()
         return timers.delete(command.timer)
       case "Hold":
-        return calls.entries.get(command.call)?.errand.stopwatch?.stop()
+        return timeouts.pause(calls.entries.get(command.call)?.errand.stopwatch)
       case "Relist": {
         const { call } = command
         const relisted = Effect.sync(() => feed({ _tag: "Relisted", call }))
@@ -281,12 +292,13 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       const waiting: Waiting = { errand, context, bell: undefined, due: undefined, work: undefined, outcome: undefined }
       const attending = Effect.suspend(() => {
         calls.set(call, waiting)
+        timeouts.onLate(errand.stopwatch, (error) => abort(call, Effect.fail(error)))
         feed({ _tag: "Request", call, wish: errand.wish })
         return attend(waiting)
       })
       return Effect.onExit(attending, () => {
         if (waiting.outcome === undefined) feed({ _tag: "Cancel", call })
-        else errand.stopwatch?.start()
+        else timeouts.resume(errand.stopwatch)
         calls.delete(call)
         const { work } = waiting
         return work === undefined || work.pollUnsafe() !== undefined ? Effect.void : Fiber.interrupt(work)

@@ -1,4 +1,5 @@
 /** `client.request` and `client.notify`: one call as its user sees it, with its timeout and across its input rounds. */
+import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Agreement from "../machines/client/Agreement.ts"
@@ -15,7 +16,7 @@ import type { Driver } from "./Driver.ts"
 import { errorOf } from "./Failures.ts"
 import { answer, type Inbox } from "./Inbox.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
-import type { Timeouts } from "./Timeouts.ts"
+import type { Stopwatch, Timeouts } from "./Timeouts.ts"
 
 export interface Options {
   readonly driver: Driver
@@ -26,8 +27,10 @@ export interface Options {
   readonly answers: Answers
   readonly limits: Limits
   readonly timeout: Duration.Input
-  readonly watch: Timeouts
+  readonly timeouts: Timeouts
 }
+
+type Timed = Plan & { readonly stopwatch: Stopwatch }
 
 const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed }: Agreement.State): TimedOut => {
   const under = agreed ?? calls.find((open) => open.wish === wish)?.under
@@ -44,7 +47,7 @@ const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed
 }
 
 export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
-  const { driver, call, closing, inbox, encoder, answers, limits, timeout, watch } = settings
+  const { driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts } = settings
   const timeoutMs = Duration.toMillis(timeout)
   let inFlight = 0
   let lastToken = 0
@@ -81,45 +84,54 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
     }))
   }
 
-  const rounds = Effect.fnUntraced(function* (first: Plan) {
-    const { wish, params, options } = first
-    const { method = "" } = wish
-    for (let round = 0, plan = first; ; round++) {
-      const { result, agreed } = yield* call(plan)
+  const rounds = (plan: Timed, first: Timed, round: number): Effect.Effect<JsonObject, ClientError> =>
+    Effect.flatMap(call(plan), ({ result, agreed }): Effect.Effect<JsonObject, ClientError> => {
+      const { wish, params, options, stopwatch } = first
+      const { method = "" } = wish
       const { trace, terms } = agreed
       if (wish.needs === "setLevel" && isLogLevel(params?.level)) encoder.logLevel = params.level
-      if (method === "ping" || result === undefined) return {}
+      if (method === "ping" || result === undefined) return Effect.succeed({})
       const { resultType = "complete" } = result
-      if (!terms.revision.features.resultType || resultType === "complete") return result
+      if (!terms.revision.features.resultType || resultType === "complete") return Effect.succeed(result)
       if (resultType !== "input_required") {
-        if (Object.keys(fieldsOf(encoder.capabilities.extensions)).length > 0) return result
+        if (Object.keys(fieldsOf(encoder.capabilities.extensions)).length > 0) return Effect.succeed(result)
         const message = `The server answered ${method} with the resultType ${quote(resultType)}, but this client declared no extension that adds one.`
-        return yield* new ProtocolViolation({ message, trace })
+        return new ProtocolViolation({ message, trace })
       }
       if (round >= limits.inputRounds) {
-        return yield* new LimitExceeded({
-          limit: "inputRounds",
-          message: overLimit(`The call of ${method}`, "inputRounds", limits),
-          trace
-        })
+        const message = overLimit(`The call of ${method}`, "inputRounds", limits)
+        return new LimitExceeded({ limit: "inputRounds", message, trace })
       }
+      const late = Deferred.makeUnsafe<never, ClientError>()
+      timeouts.onLate(stopwatch, (error) => Deferred.doneUnsafe(late, Effect.fail(error)))
       const cutShort = Effect.flatMap(closing, () => Effect.fail(errorOf(Failure.cutShort(method), trace)))
-      const input = yield* Effect.raceFirst(gather(result, agreed, options), cutShort)
-      plan = { ...first, wish: { method, continues: true }, params: { ...params, ...input } }
-    }
-  })
+      return Effect.flatMap(
+        Effect.raceAllFirst([gather(result, agreed, options), Deferred.await(late), cutShort]),
+        (input) =>
+          rounds({ ...first, wish: { method, continues: true }, params: { ...params, ...input } }, first, round + 1)
+      )
+    })
 
+  /** Starts a call's clock, so it must be run at once. `onEnd` runs however the call ends. */
   const timed = (
     wish: Plan["wish"],
     params: JsonObject | undefined,
-    options?: RequestOptions
+    options?: RequestOptions,
+    onEnd?: () => void
   ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
-    return watch(
-      (stopwatch) => rounds({ wish, params, options, stopwatch }),
-      duration === timeout ? timeoutMs : Duration.toMillis(duration),
-      () => timedOut(wish, duration, driver.state())
-    )
+    const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
+    const plan = {
+      wish,
+      params,
+      options,
+      stopwatch: timeouts.watch(ms, () => timedOut(wish, duration, driver.state()))
+    }
+    return Effect.onExit(rounds(plan, plan, 0), () => {
+      timeouts.release(plan.stopwatch)
+      onEnd?.()
+      return Effect.void
+    })
   }
 
   const request: Client["request"] = (method, params, options) =>
@@ -137,10 +149,9 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
       if (options?.onProgress) inbox.progress.set(progressToken, options.onProgress)
       // With no session to hold a level, it rides on each request.
       const needs = method === "logging/setLevel" && isLogLevel(params?.level) ? "setLevel" : undefined
-      return Effect.onExit(timed({ method, needs }, marked, options), () => {
+      return timed({ method, needs }, marked, options, () => {
         inFlight--
         inbox.progress.delete(progressToken)
-        return Effect.void
       })
     })
 

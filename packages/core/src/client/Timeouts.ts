@@ -1,41 +1,41 @@
 /**
- * Ends the calls that outlive their timeout. They share one timer, because a timer and a race for each would cost as
- * much as all the rest of a call.
+ * Tells calls that they have outlived their timeout. They share one timer, because a timer and a race for each would
+ * cost as much as all the rest of a call.
  */
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
-import * as Fiber from "effect/Fiber"
+import type * as Fiber from "effect/Fiber"
+import type { ClientError } from "../protocol/Errors.ts"
 import type { Fork } from "../runtime/Background.ts"
 import { Roster } from "../runtime/Roster.ts"
 
-/** A call's clock, which is stopped for a wait that has a bound of its own. Either may be called twice. */
+/** One call's clock. */
 export interface Stopwatch {
-  readonly stop: () => void
-  readonly start: () => void
-}
-
-/** Runs a call, timed from now. If it takes too long, it is interrupted, and then fails with the error. */
-export type Timeouts = <A, E>(
-  call: (stopwatch: Stopwatch) => Effect.Effect<A, E>,
-  ms: number,
-  late: () => E
-) => Effect.Effect<A, E>
-
-type Call = Fiber.Fiber<unknown, unknown>
-
-interface Watch<E = unknown> {
   /** Infinity while it is stopped. */
   expires: number
   left: number
-  readonly late: () => E
-  error: E | undefined
+  readonly error: () => ClientError
+  onLate: ((error: ClientError) => void) | undefined
 }
 
-const atOnce = { startImmediately: true }
+export interface Timeouts {
+  /** Starts a call's clock. */
+  readonly watch: (ms: number, error: () => ClientError) => Stopwatch
+  readonly release: (watch: Stopwatch) => void
+  /**
+   * Sets what ends the call's current wait. It is passed in because V8 makes a closure that is written straight into a
+   * property in the old generation, where it would keep its finished call alive.
+   */
+  readonly onLate: (watch: Stopwatch | undefined, end: (error: ClientError) => void) => void
+  /** Stops a clock, for a wait that has a bound of its own. It and `resume` may be called twice. */
+  readonly pause: (watch: Stopwatch | undefined) => void
+  readonly resume: (watch: Stopwatch | undefined) => void
+}
+
+const retellMs = 100
 
 export const make = (clock: Clock.Clock, fork: Fork): Timeouts => {
-  const watched = new Roster<Call, Watch>()
+  const watched = new Roster<Stopwatch, undefined>()
   const now = (): number => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
   /** It is set for no later than the first expiry, and only while there are calls, so that it keeps no process alive. */
   let alarm: { readonly at: number; readonly fiber: Fiber.Fiber<void> } | undefined
@@ -43,12 +43,12 @@ export const make = (clock: Clock.Clock, fork: Fork): Timeouts => {
   const ring = (at: number): void => {
     alarm = undefined
     const until = Math.max(at, now())
-    for (const [call, watch] of [...watched.entries].filter(([, { expires }]) => expires <= until)) {
-      watched.delete(call)
-      watch.error = watch.late()
-      call.interruptUnsafe()
+    for (const watch of [...watched.entries.keys()].filter(({ expires }) => expires <= until)) {
+      // A call that is between two waits, or slow to wind down, is told again a moment later.
+      watch.expires = until + retellMs
+      watch.onLate?.(watch.error())
     }
-    setAlarm([...watched.entries.values()].reduce((first, { expires }) => Math.min(first, expires), Infinity))
+    setAlarm([...watched.entries.keys()].reduce((first, { expires }) => Math.min(first, expires), Infinity))
   }
 
   const setAlarm = (at: number): void => {
@@ -58,33 +58,29 @@ export const make = (clock: Clock.Clock, fork: Fork): Timeouts => {
     alarm = { at, fiber: fork(Effect.map(Effect.sleep(Math.max(at - now(), 1)), () => ring(at))) }
   }
 
-  const release = (call: Call): void => {
-    watched.delete(call)
-    if (watched.entries.size > 0) return
-    alarm?.fiber.interruptUnsafe()
-    alarm = undefined
-  }
-
-  const stopwatchOf = (watch: Watch): Stopwatch => ({
-    stop: () => {
-      if (watch.expires !== Infinity) watch.left = watch.expires - now()
+  return {
+    watch: (ms, error) => {
+      const watch: Stopwatch = { expires: now() + ms, left: ms, error, onLate: undefined }
+      watched.set(watch, undefined)
+      setAlarm(watch.expires)
+      return watch
+    },
+    release: (watch) => {
+      watched.delete(watch)
+      if (watched.entries.size > 0) return
+      alarm?.fiber.interruptUnsafe()
+      alarm = undefined
+    },
+    onLate: (watch, end) => {
+      if (watch !== undefined) watch.onLate = end
+    },
+    pause: (watch) => {
+      if (watch === undefined || watch.expires === Infinity) return
+      watch.left = watch.expires - now()
       watch.expires = Infinity
     },
-    start: () => {
-      if (watch.expires === Infinity) setAlarm((watch.expires = now() + watch.left))
+    resume: (watch) => {
+      if (watch?.expires === Infinity) setAlarm((watch.expires = now() + watch.left))
     }
-  })
-
-  return <A, E>(start: (stopwatch: Stopwatch) => Effect.Effect<A, E>, ms: number, late: () => E) => {
-    const watch: Watch<E> = { expires: now() + ms, left: ms, late, error: undefined }
-    return Effect.flatMap(Effect.forkChild(start(stopwatchOf(watch)), atOnce), (call) => {
-      watched.set(call, watch)
-      setAlarm(watch.expires)
-      call.addObserver(() => release(call))
-      return Effect.flatMap(
-        Effect.onExit(Fiber.await(call), (wait) => (Exit.isSuccess(wait) ? Effect.void : Fiber.interrupt(call))),
-        (exit) => (watch.error === undefined || Exit.isSuccess(exit) ? exit : Effect.fail(watch.error))
-      )
-    })
   }
 }
