@@ -1,7 +1,6 @@
 /** Reads the body of an HTTP reply as it arrives, and hands on the messages that come before the response. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import type { Fault } from "../protocol/Fault.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as ReplyBody from "../protocol/ReplyBody.ts"
 import type { HttpReply } from "../services/Transport.ts"
@@ -16,23 +15,20 @@ const handOn = <A>({ asides }: ReplyBody.Reading, onMessage: OnMessage, then: A)
         then
       )
 
-export const read = Effect.fnUntraced(function* (
-  reply: HttpReply,
-  limits: Limits,
-  onMessage: OnMessage
-): Effect.fn.Return<ReplyBody.Body> {
+export const read = (reply: HttpReply, limits: Limits, onMessage: OnMessage): Effect.Effect<ReplyBody.Body> => {
   const reading = ReplyBody.start(reply, limits)
-  if (typeof reply.body === "string") ReplyBody.feed(reading, reply.body)
-  else {
-    const fault = yield* Effect.match(
-      Stream.runForEachWhile(reply.body, (chunk) => handOn(reading, onMessage, ReplyBody.feed(reading, chunk))),
-      {
-        onSuccess: () => undefined,
-        // The request has arrived, whatever the transport made of the break.
-        onFailure: ({ message }): Fault => ({ kind: "network", message })
-      }
-    )
-    if (fault !== undefined) return { foreign: false, events: reading.events, fault }
+  const end = (): Effect.Effect<ReplyBody.Body> => handOn(reading, onMessage, ReplyBody.end(reading))
+  if (typeof reply.body === "string") {
+    ReplyBody.feed(reading, reply.body)
+    return end()
   }
-  return yield* handOn(reading, onMessage, ReplyBody.end(reading))
-})
+  return Effect.matchEffect(
+    Stream.runForEachWhile(reply.body, (chunk) => handOn(reading, onMessage, ReplyBody.feed(reading, chunk))),
+    {
+      onSuccess: end,
+      // The request has arrived, whatever the transport made of the break.
+      onFailure: ({ message }) =>
+        Effect.succeed({ foreign: false, events: reading.events, fault: { kind: "network", message } })
+    }
+  )
+}

@@ -56,7 +56,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
           Effect.map(Clock.currentTimeMillis, (now) => ({
             answer: evidenceOf(reply, body, { id: call?.message.id, session: terms.session }, now),
             session: reply.headers[Header.session] || undefined,
-            streamed: reply.status === 200 && contentTypeOf(reply) === Events.contentType,
+            streamed: request.method === "GET" && reply.status === 200 && contentTypeOf(reply) === Events.contentType,
             events: body.events
           }))
         )

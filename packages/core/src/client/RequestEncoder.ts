@@ -1,6 +1,6 @@
 /** Numbers one client's requests, and words them with its info and capabilities. */
 import type { Implementation, LogLevel } from "../protocol/Envelope.ts"
-import type * as JsonRpc from "../protocol/JsonRpc.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as Wording from "../protocol/Wording.ts"
@@ -19,12 +19,17 @@ export const anonymous: Implementation = { name: "mcp-negotiate", version: "0.1.
 
 export const make = ({ info = anonymous, answers = {}, capabilities: declared, logLevel }: Options): RequestEncoder => {
   const capabilities = { ...Capabilities.impliedBy(Object.keys(answers)), ...declared }
+  const envelopes = new Map<Revision, JsonRpc.JsonObject>()
   let lastId = 0
   const encoder: RequestEncoder & Wording.Identity = {
     info,
     capabilities,
     logLevel,
-    request: (method, params, revision) => Wording.request(++lastId, method, params, { revision }, encoder),
+    request: (method, params, revision) => {
+      const envelope = envelopes.get(revision) ?? Wording.envelopeOf(revision, encoder)
+      envelopes.set(revision, envelope)
+      return JsonRpc.request(++lastId, method, Wording.paramsOf(method, params, revision, envelope, encoder.logLevel))
+    },
     initialize: (revision) => Wording.initialize(++lastId, { revision }, encoder)
   }
   return encoder

@@ -29,25 +29,39 @@ export interface Identity {
   readonly logLevel?: LogLevel | undefined
 }
 
+/** What every modern request of a client says about it. It can be kept for as long as the revision is. */
+export const envelopeOf = (revision: Revision, { info, capabilities = {} }: Identity): JsonRpc.JsonObject => ({
+  [Meta.version]: revision.version,
+  [Meta.clientInfo]: info,
+  [Meta.capabilities]: Capabilities.client(capabilities, revision)
+})
+
+/** A request's params in the form of its revision. */
+export const paramsOf = (
+  method: string,
+  params: JsonRpc.JsonObject | undefined,
+  revision: Revision,
+  envelope: JsonRpc.JsonObject,
+  logLevel: LogLevel | undefined
+): JsonRpc.JsonObject | undefined => {
+  const shaped = Translate.params(method, params, revision)
+  if (revision.era === "legacy") return shaped
+  const enveloped = withMeta(shaped, envelope)
+  // A level in the caller's own _meta wins over the client's.
+  return logLevel === undefined
+    ? enveloped
+    : { ...enveloped, _meta: { [Meta.logLevel]: logLevel, ...metaOf(enveloped) } }
+}
+
 /** A request in the form of its revision, from params in the newest revision's shape. It also words the probe. */
 export const request = (
   id: JsonRpc.Id,
   method: string,
   params: JsonRpc.JsonObject | undefined,
   { revision }: Terms,
-  { info, capabilities = {}, logLevel }: Identity
-): JsonRpc.Request => {
-  const shaped = Translate.params(method, params, revision)
-  if (revision.era === "legacy") return JsonRpc.request(id, method, shaped)
-  const enveloped = withMeta(shaped, {
-    [Meta.version]: revision.version,
-    [Meta.clientInfo]: info,
-    [Meta.capabilities]: Capabilities.client(capabilities, revision)
-  })
-  if (logLevel === undefined) return JsonRpc.request(id, method, enveloped)
-  // A level in the caller's own _meta wins over the client's.
-  return JsonRpc.request(id, method, { ...enveloped, _meta: { [Meta.logLevel]: logLevel, ...metaOf(enveloped) } })
-}
+  identity: Identity
+): JsonRpc.Request =>
+  JsonRpc.request(id, method, paramsOf(method, params, revision, envelopeOf(revision, identity), identity.logLevel))
 
 /** The `initialize` that offers a legacy revision. */
 export const initialize = (

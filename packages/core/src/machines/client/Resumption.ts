@@ -29,7 +29,7 @@ export const initial = (kind: State["kind"]): State => ({ kind, opened: false, f
 export interface Event {
   /** What it brought. */
   readonly answer: Answer
-  /** Whether its head was that of an event stream. */
+  /** Whether it was a GET, and its head was that of an event stream. */
   readonly streamed: boolean
   /** Where its events had got to, if it had any. */
   readonly events?: Pick<State, "lastEventId" | "retryMs"> | undefined
