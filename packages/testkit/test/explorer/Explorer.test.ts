@@ -97,7 +97,7 @@ describe("a planted fault is found", () => {
   /** Bends the first call of a client that has a store, and fails the rest at once, which keeps the walk short. */
   const bentAgreement = (bend) =>
     Explorer.agreement((state, event) =>
-      state.store && event.call !== 1
+      event._tag !== "Request" || (state.store && event.call === 0)
         ? bend(state, event)
         : Agreement.step({ ...state, over: { _tag: "TimedOut", message: "" } }, event)
     )
