@@ -5,10 +5,14 @@ import { once } from "node:events"
 import { availableParallelism } from "node:os"
 import { parseArgs } from "node:util"
 import { isMainThread, Worker, workerData } from "node:worker_threads"
+import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
-import { ClientPeer, Laws, ServerPeer, Simulation, Subject } from "mcp-negotiate/testkit"
+import { Arbitraries, ClientPeer, Laws, ServerPeer, Simulation, Subject } from "mcp-negotiate/testkit"
 
 const batch = 5000
+
+// Most runs end in errors whose stacks nobody reads.
+Error.stackTraceLimit = 0
 
 const scenarios = Object.values(ServerPeer.presets).flatMap((server) =>
   ["stream", "http"].map((link) => ({ link, client: ClientPeer.dual(), server }))
@@ -21,18 +25,40 @@ const negotiate = Effect.fnUntraced(function* (from, to) {
   }
 })
 
+const played = new Set()
+
+/** A scenario always gives the same run, so one that is generated again is not played again. */
+const isKept = (scenario) => {
+  const text = JSON.stringify(scenario)
+  if (played.has(text)) return true
+  return Effect.map(Simulation.run(scenario), (run) => {
+    const kept = Laws.client.every((law) => law.violation(run) === undefined)
+    if (kept) played.add(text)
+    return kept
+  })
+}
+
+/** After a break, the testkit's own check meets the same scenarios, and shrinks and reports it. */
+const keepLaws = Effect.fnUntraced(function* (settings) {
+  const result = yield* Arbitrary.checkEffect(Arbitraries.clientScenario(settings), isKept, {
+    ...settings,
+    maxShrinks: 0
+  })
+  if (result._tag === "Passed") return
+  yield* Laws.checkClient(Subject.client(), settings)
+  return yield* Effect.fail(new Error(Arbitrary.formatCheckFailure(result)))
+})
+
 /** Runs every `threads`-th batch, so that a batch's seed does not depend on how many threads there are. */
 const work = async ({ count, laws, seed, thread, threads }) => {
   for (let from = thread * batch; from < count; from += threads * batch) {
     const to = Math.min(count, from + batch)
     const settings = { field: true, runs: to - from, seed: `${seed}/${from}` }
-    await Effect.runPromise(laws ? Laws.checkClient(Subject.client(), settings) : negotiate(from, to)).catch(
-      ({ message }) => {
-        console.error(message)
-        process.exitCode = 1
-      }
-    )
-    console.error(`${from} to ${to} done`)
+    await Effect.runPromise(laws ? keepLaws(settings) : negotiate(from, to)).catch(({ message }) => {
+      console.error(message)
+      process.exitCode = 1
+    })
+    console.error(`${from} to ${to} done${laws ? `; this thread has played ${played.size} different ones` : ""}`)
   }
 }
 

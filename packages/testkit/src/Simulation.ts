@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import { constant } from "effect/Function"
 import * as Predicate from "effect/Predicate"
 import * as References from "effect/References"
 import { type Trace, Transport, VerdictStore } from "mcp-negotiate"
@@ -137,7 +138,7 @@ const play = Effect.fnUntraced(
       yield* realTime ? Effect.timeoutOrElse(all, { duration: 2 * settings.deadlineMs, orElse: stalled }) : all
     }
     const complete = transcript()
-    journal.transcript = () => complete
+    journal.transcript = constant(complete)
     if (caller.trace !== undefined && journal.calls.at(-1)?.outcome === "answered") journal.trace = yield* caller.trace
   },
   Effect.scoped,
