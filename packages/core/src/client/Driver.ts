@@ -99,6 +99,13 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     fiber.addObserver(() => farewells.delete(fiber))
   }
 
+  const abandon = (ref: number): void => {
+    const fibers = sends.entries.get(ref) ?? []
+    sends.delete(ref)
+    for (const fiber of fibers) fiber.interruptUnsafe()
+    fibers.forEach(addFarewell)
+  }
+
   const tell = (call: number, { due, outcome }: Partial<Pick<Waiting, "due" | "outcome">>): void => {
     const waiting = calls.entries.get(call)
     if (waiting === undefined) return
@@ -195,12 +202,8 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
         return tell(command.call, {
           outcome: inTurn(Effect.fail(errorOf(command.failure, command.trace)), command.call)
         })
-      case "Abandon": {
-        const fibers = sends.entries.get(command.ref) ?? []
-        sends.delete(command.ref)
-        for (const fiber of fibers) fiber.interruptUnsafe()
-        return fibers.forEach(addFarewell)
-      }
+      case "Abandon":
+        return abandon(command.ref)
       case "StartTimer": {
         const { timer, ms } = command
         const ring = (): void => {
@@ -270,6 +273,8 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       bells.push(bell)
       feed({ _tag: "Close" })
       yield* Deferred.await(bell)
+      // A notification that the machine does not wait for must not outlive its stream.
+      Array.from(sends.entries.keys()).forEach(abandon)
       yield* Fiber.awaitAll([...farewells])
       yield* exchanges?.end(undefined) ?? Effect.void
     })

@@ -106,6 +106,21 @@ test("a defect in the opening reaches the caller, and the client still closes", 
     expect(yield* after(0, client.close)).toBeUndefined()
   }))
 
+test("a handshake's last message is not sent once the client has closed", () =>
+  run(function* () {
+    const server = onStream("legacy")
+    const open = () =>
+      Effect.map(server.transport.open(), ({ send, incoming }) => ({
+        incoming,
+        send: (text: string) => (text.includes("initialized") ? Effect.delay(send(text), 5000) : send(text))
+      }))
+    const client = yield* connect({ transport: { ...server.transport, open } })
+    yield* after(0, client.verdict)
+    yield* client.close
+    yield* after(5, Effect.never)
+    expect(server.sent).toEqual(["server/discover", "initialize"])
+  }))
+
 test("a store that throws costs no call", () =>
   run(function* () {
     const throws = () => {

@@ -56,9 +56,9 @@ describe("the wire to a legacy server that is not ours", () => {
     expect(report).toMatchObject({ code: 0, era: "legacy", version: legacy, result: sunny })
   })
 
-  it("holds only the call when the client is pinned, whose error names the cause", async () => {
+  it("holds only the call and its control when the client is pinned, whose error names the cause", async () => {
     const { report, wire } = await call("--mode", modern)
-    expect(wire).toMatchObject([{ method: "tools/call" }])
+    expect(wire).toMatchObject([{ method: "tools/call" }, { method: "tools/list" }])
     expect(report).toMatchObject({ code: 1, error: { message: expect.stringMatching(/pinned.*legacy server/) } })
   })
 })
