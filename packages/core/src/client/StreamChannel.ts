@@ -103,6 +103,12 @@ export const open = (
     blame()
   }
 
+  /** A negotiation takes answers to come in order, so an error from before this one is not for its later messages. */
+  const acquit = (answered: number, suspects: Set<unknown>): void => {
+    for (const [id, { purpose }] of pending.entries)
+      if (purpose === "negotiation" && Number(id) > answered) suspects.delete(id)
+  }
+
   const settle = (id: unknown, answer: Answer): undefined => {
     const request = pending.entries.get(id)
     pending.delete(id)
@@ -115,6 +121,7 @@ export const open = (
     const id = numberOf(response)
     if (typeof id === "number" && pending.entries.has(id)) {
       answeredId = Math.max(answeredId, id)
+      if (lost !== undefined) acquit(id, lost.suspects)
       return settle(id, answerOf(response, id))
     }
     const answer = answerOf(response, undefined)
