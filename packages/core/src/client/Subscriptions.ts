@@ -4,7 +4,7 @@ import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type { Agreed } from "../machines/client/Agreement.ts"
-import { backoffMs, type Config } from "../machines/client/ClientConfig.ts"
+import { backoffMs, type Config, longestBackoff } from "../machines/client/ClientConfig.ts"
 import * as Failure from "../machines/client/Failure.ts"
 import * as Changes from "../protocol/Changes.ts"
 import { fieldsOf, Meta, metaOf } from "../protocol/Envelope.ts"
@@ -36,8 +36,6 @@ interface Subscriber {
   readonly ready: Deferred.Deferred<void, ClientError>
 }
 
-/** Where the backoff between attempts stops doubling: at 32 seconds. */
-const longestBackoff = 7
 /** Only a subscription that lasts this long resets the backoff, or a server that ends each one would be hammered. */
 const steadyMs = 5000
 

@@ -1,5 +1,6 @@
 /** One call, through every run of answers and every verdict that it could be sent under. */
 import { type Answer, Call, type Detection } from "mcp-negotiate/machines"
+import { nothingRan } from "../laws/Law.ts"
 import { configs, lettersOn } from "./Alphabet.ts"
 import type { Model } from "./Walk.ts"
 
@@ -10,8 +11,6 @@ interface Node {
   /** Negotiations that did not come from a list of modern versions. */
   readonly negotiations: number
 }
-
-const nothingRan = ["ConnectionFailed", "Unauthorized", "VersionMismatch"]
 
 const isEnd = ({ last }: Node): boolean => last === "Deliver" || last === "Fail"
 

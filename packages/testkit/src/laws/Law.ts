@@ -184,7 +184,7 @@ const atMostOnce: Law = {
 }
 
 /** The errors whose meaning is that nothing ran, which a caller may take as leave to call again. */
-const nothingRan = ["ConnectionFailed", "Unauthorized", "VersionMismatch"]
+export const nothingRan = ["ConnectionFailed", "Unauthorized", "VersionMismatch"]
 
 const ownsUp: Law = {
   name: "a request that ran is never said not to have",

@@ -87,3 +87,6 @@ export const spoken = ({ modern, legacy }: Config): ReadonlyArray<string> => [..
 /** The wait before a retry: what the server asked for, or else a quarter of a second that doubles. */
 export const backoffMs = (retries: number, retryAfterMs: number | undefined): number =>
   retryAfterMs ?? 250 * 2 ** retries
+
+/** Where a backoff that has no end stops doubling: at 32 seconds. */
+export const longestBackoff = 7

@@ -6,7 +6,7 @@
 import type { Decision } from "../../protocol/Decision.ts"
 import { decisionOf, firstMatch, otherwise, type Rule, type RuleInfo } from "../Rule.ts"
 import { type Answer, describe, hasStatus, hasStatusClass } from "./Answer.ts"
-import { backoffMs } from "./ClientConfig.ts"
+import { backoffMs, longestBackoff } from "./ClientConfig.ts"
 
 /** One stream, across its connections. */
 export interface State {
@@ -57,8 +57,6 @@ type Input = Event & { readonly state: State; readonly resumed: boolean }
 
 /** Connections in a row that may bring nothing before a reply is given up. */
 const tries = 3
-/** Where the backoff stops doubling: at 32 seconds. */
-const longestBackoff = 7
 
 const spec = "2025-11-25/basic/transports#resumability-and-redelivery"
 const listening = "2025-11-25/basic/transports#listening-for-messages-from-the-server"

@@ -10,6 +10,7 @@ import {
   doubt,
   doubted,
   fail,
+  hasControl,
   isWatched,
   methodOf,
   remove,
@@ -78,7 +79,7 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
     spec: Spec.errors,
     when: (input) => {
       const { turn, under } = input
-      const isOut = turn.state.controls.some((it) => it.under.id === under.id && it.method === controlIn(input))
+      const isOut = hasControl(turn.state, under, controlIn(input))
       // A stream's terms are those of its process, which a negotiation may have changed.
       const isIntact =
         under.stream === null || (under.stream === turn.state.stream && turn.state.agreed?.id === under.id)

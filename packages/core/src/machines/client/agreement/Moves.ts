@@ -106,9 +106,12 @@ export const doubt = (turn: Turn, agreed: Agreed, prior: Detection.Prior, decisi
   return true
 }
 
+export const hasControl = ({ controls }: State, under: Agreed, method: string | undefined): boolean =>
+  controls.some((control) => control.under.id === under.id && control.method === method)
+
 /** Sends a control for a call, unless one that will serve is out already. */
 export const sendControl = ({ state, commands }: Turn, under: Agreed, method: string): void => {
-  if (state.controls.some((control) => control.under.id === under.id && control.method === method)) return
+  if (hasControl(state, under, method)) return
   const ref = state.nextRef++
   state.controls = [...state.controls, { ref, method, under }]
   commands.push(
