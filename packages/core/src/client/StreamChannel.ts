@@ -230,7 +230,9 @@ export const open = (
     shrunk.openUnsafe()
     // It may have been the one whose answer was lost, and then no other should take the blame.
     if (lost?.suspects.delete(id) && --lost.count === 0) lost = undefined
-    if (outgoing.purpose !== "negotiation") fork(tell(cancellation(outgoing), outgoing.terms))
+    // A negotiation's message is not cancelled, and its answer may still come.
+    if (outgoing.purpose === "negotiation") toldAfter = Math.max(toldAfter, Number(id))
+    else fork(tell(cancellation(outgoing), outgoing.terms))
   }
 
   const call: Channel["call"] = (outgoing) =>

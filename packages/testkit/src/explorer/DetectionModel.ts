@@ -63,8 +63,11 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
     commands.length === 0 && (state === before.state || JSON.stringify(state) === JSON.stringify(before.state))
   if (isStale || unchanged) return { node: before, rules, laws: { "a late or stray event changes nothing": unchanged } }
 
+  const { open, held } = before.state
   const asked =
-    event._tag === "Answer" ? before.state.open.find(({ ref }) => event.ref === null || ref === event.ref) : undefined
+    event._tag === "Answer"
+      ? open.find(({ ref }) => (event.ref === null ? ref !== held?.to.ref : ref === event.ref))
+      : undefined
   const letter = asked?.method === "server/discover" || event._tag === "Overheard" ? event.letter : undefined
   const speaks = (ours: ReadonlyArray<string>): boolean => letter?.names.some((name) => ours.includes(name)) === true
   const status = letter?.answer.http?.status ?? 0

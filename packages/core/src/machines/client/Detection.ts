@@ -98,15 +98,16 @@ const answerRules: Readonly<Record<Sent["method"] | "race", ReadonlyArray<Rule<A
 }
 
 const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer" }>): Step => {
-  // Servers answer in order, so an answer that names no request belongs to the oldest.
-  const to = state.open.find((sent) => ref === null || sent.ref === ref)
+  // Servers answer in order, so an answer that names no request belongs to the oldest that has had none.
+  const to = state.open.find((sent) => (ref === null ? sent.ref !== state.held?.to.ref : sent.ref === ref))
   if (to === undefined || state.phase === "pausing") return stay(state)
   const inRace = state.phase === "racing" || state.phase === "overtaking" || state.phase === "lingering"
   const input = {
     state: { ...state, open: state.open.filter((sent) => sent !== to) },
     config: state.config,
     to,
-    answer
+    answer,
+    unnamed: ref === null && onStream(state)
   }
   return run(answerRules[inRace ? "race" : to.method], input, describe(answer), to)
 }

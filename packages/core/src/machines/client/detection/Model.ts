@@ -9,7 +9,8 @@ import type { Failure } from "../Failure.ts"
 /**
  * Where a negotiation stands.
  *
- * - `probing`, `handshaking`: one of `server/discover` and `initialize` is unanswered. `racing`: both are.
+ * - `probing`, `handshaking`: one of `server/discover` and `initialize` is unanswered. `racing`: both are, unless an
+ *   error with no id was the probe's.
  * - `overtaking`: the probe got a late modern answer, and `initialize` is still unanswered.
  * - `lingering`: `initialize` was answered, and the probe gets a last moment.
  * - `confirming`: `notifications/initialized` is on its way over HTTP.
@@ -145,4 +146,6 @@ export interface Answered {
   readonly config: Config
   readonly to: Sent
   readonly answer: Answer
+  /** Set when the answer names no request, so that only its timing ties it to `to`. */
+  readonly unnamed?: boolean
 }

@@ -69,6 +69,20 @@ export const race = (state: State): Move => {
   return send(enter({ ...offering(state, version), grounds: "silent" }, "racing"), "initialize", version)
 }
 
+/**
+ * Goes on with `initialize` after a refusal of the probe. One that names no request may be an earlier message's, so the
+ * probe then stays in the race, and an answer that does name it still counts.
+ */
+export const afterRefusal = ({ to, answer, unnamed }: Answered, { state, commands }: Move): Move => ({
+  state: {
+    ...state,
+    grounds: "refused",
+    held: null,
+    ...(unnamed && { phase: "racing", open: [to, ...state.open], held: { to, answer } })
+  },
+  commands
+})
+
 export const restart = (move: Move): Move =>
   first({ _tag: "Connect", via: move.state.beforeFallback === null ? "primary" : "fallback" }, move)
 

@@ -4,7 +4,7 @@ import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import { mayBeGateway } from "./ExchangeRules.ts"
 import type { Answered, Move } from "./Model.ts"
-import { best, fail, initialize, mayFallBack, probe, settleModern, untried } from "./Moves.ts"
+import { afterRefusal, best, fail, initialize, mayFallBack, probe, settleModern, untried } from "./Moves.ts"
 
 export type Heard = Pick<Answered, "config" | "answer">
 
@@ -49,8 +49,7 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
     spec: Spec.negotiation,
     field: "Legacy-only servers built on dual-era SDKs refuse the probe with -32022 and list their legacy versions.",
     when: offersLegacy,
-    decide: ({ state, config, answer }) =>
-      initialize({ ...state, grounds: "refused" }, best(mutual(config.legacy, answer)))
+    decide: (input) => afterRefusal(input, initialize(input.state, best(mutual(input.config.legacy, input.answer))))
   },
   {
     id: "probe.nothing-mutual",
@@ -80,10 +79,10 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   {
     id: "probe.legacy",
     given: "Any other error, whatever its code or id; any other result; any other 4xx; an empty 2xx",
-    outcome: "The server is legacy: fall back to initialize",
+    outcome: "The server is legacy: fall back to initialize. After an error with no id, keep the probe open too",
     spec: Spec.stdio,
     when: ({ state }) => mayFallBack(state),
-    decide: ({ state }) => initialize({ ...state, grounds: "refused" })
+    decide: (input) => afterRefusal(input, initialize(input.state))
   },
   {
     id: "probe.broken",

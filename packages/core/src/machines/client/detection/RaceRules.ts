@@ -6,7 +6,7 @@ import { isModernRefusal, mutual, namesVersions } from "../Answer.ts"
 import { firstMatch, otherwise, type Rule, Spec } from "../../Rule.ts"
 import { handshakeRules } from "./HandshakeRules.ts"
 import type { Answered, Move, State } from "./Model.ts"
-import { acceptedIn, confirm, enter, probe, restart } from "./Moves.ts"
+import { acceptedIn, afterRefusal, confirm, enter, probe, restart } from "./Moves.ts"
 import { type Heard, offersLegacy, offersModern, probeRules } from "./ProbeRules.ts"
 
 const isProbe = ({ to }: Answered): boolean => to.method === "server/discover"
@@ -43,7 +43,9 @@ const bothSucceeded = (input: Answered): boolean => {
 
 const hold = ({ state, to, answer }: Answered): State => ({ ...state, held: { to, answer } })
 
-const isFirst = ({ state }: Answered): boolean => state.phase === "racing"
+/** An error with no id counts as the probe's answer, until the probe gets one of its own. */
+const isFirst = (input: Answered): boolean =>
+  input.state.phase === "racing" && (isProbe(input) || input.state.held === null)
 
 export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
   {
@@ -72,7 +74,7 @@ export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
     outcome: "The server is legacy: go on with the handshake",
     spec: Spec.stdio,
     when: (input) => isFirst(input) && isProbe(input),
-    decide: ({ state }) => enter({ ...state, grounds: "refused" }, "handshaking")
+    decide: (input) => afterRefusal(input, enter(input.state, "handshaking"))
   },
   {
     id: "race.initialize-first",
