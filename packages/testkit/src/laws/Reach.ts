@@ -165,11 +165,6 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
     }
   }
 
-  // A call renegotiates once, and a wrong guess spends that for the calls of the first round.
-  const wrongGuess = guesses && !server.versions.includes(modern[0] ?? "")
-  const changesEarly = quirks.some((quirk) => "after" in quirk && quirk.after < (rounds[0] ?? 0))
-  if (wrongGuess && changesEarly) return false
-
   const weights = [
     ...quirks.map(ofQuirk),
     ...struck.map(ofFault),

@@ -116,14 +116,15 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
   {
     id: "answer.renegotiate",
     given: "The call needs other terms",
-    outcome: "Give up its verdict, unless another call has, and send it under the next",
+    outcome: "Give up its verdict, unless another call has, and send it under the next. Correcting a guess does not count as its one negotiation",
     spec: Spec.eras,
     when: ({ command }) => command._tag === "Renegotiate",
     decide: ({ turn, open, under, command, decision }) => {
       const { prior, unlessChanged = null } = command as Of<"Renegotiate">
       doubt(turn, under, prior, decision)
+      const history = under.assumed ? { ...open.history, renegotiated: false } : open.history
       // Another call's guess is no check on this one's.
-      update(turn, { ...open, stage: "ready", wary: true, failure: unlessChanged })
+      update(turn, { ...open, history, stage: "ready", wary: true, failure: unlessChanged })
     }
   },
   {
