@@ -60,10 +60,13 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
       case "Read":
         return read(state, body, new HttpSource(state, config, headers, caller, response, command.events), response)
       case "Authenticate":
-        return Effect.matchEffect(authenticate?.(headers) ?? Effect.undefined, {
-          onSuccess: (name) => replyTo(request, response, "accepted", name),
-          onFailure: ({ status, message, challenge }) => replyTo(request, response, { status, message, challenge })
-        })
+        // With `pipe`, a hook that gives no Effect is a defect, and admits nobody.
+        return (authenticate === undefined ? Effect.undefined : authenticate(headers)).pipe(
+          Effect.matchEffect({
+            onSuccess: (name) => replyTo(request, response, "accepted", name),
+            onFailure: ({ status, message, challenge }) => replyTo(request, response, { status, message, challenge })
+          })
+        )
       case "Preflight":
         response.add(OriginGuard.preflightHeaders(headers))
         return Effect.succeed(noContent)

@@ -367,6 +367,15 @@ describe("the endpoint", () => {
     })
   )
 
+  test.each([() => undefined, () => null, null])(
+    "admits nobody when authenticate gives no Effect: %s",
+    (authenticate) =>
+      run(function* () {
+        const { post } = httpOf(yield* serverOf(), { authenticate: authenticate as never })
+        expect(yield* post(modernWho, mirrored("who"))).toMatchObject(refused(500, -32603, "Internal error"))
+      })
+  )
+
   test("challenges every method but a preflight, and lets an invited page read the challenge", () =>
     run(function* () {
       const authenticate = () => Effect.fail({ status: 401, message: "Sign in.", challenge: "Bearer" })
