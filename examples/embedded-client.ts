@@ -1,5 +1,5 @@
 // A client of both eras from `mcp-negotiate/machines` alone. Its host answers at once, so it needs no event loop.
-import { Agreement, Evidence, JsonRpc, Wording } from "mcp-negotiate/machines"
+import { Agreement, Evidence, JsonRpc, Revision, Translate, Wording } from "mcp-negotiate/machines"
 import type { Answer, Headers, JsonObject } from "mcp-negotiate/machines"
 
 /** What the host provides: a line for a line, or a reply for a POST. */
@@ -70,7 +70,7 @@ export const connect = (host: Host, settings?: Agreement.Settings) => {
   const request = (method: string, params?: JsonObject): Pick<Answer, "result" | "error"> => {
     const end = run({ method }, params)
     if (end._tag === "Deliver") return { result: end.result }
-    if (end.failure._tag === "RpcError") return { error: end.failure }
+    if (end.failure._tag === "RpcError") return { error: Translate.error(method, end.failure, Revision.newest) }
     throw new Error(end.failure.message)
   }
 

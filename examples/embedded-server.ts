@@ -41,7 +41,8 @@ export const makeServer = (options: Options) => {
 
   return (text: string, headers?: Headers): Evidence.WholeReply => {
     const parsed = JsonRpc.parse(text)
-    if (parsed._tag === "Invalid") return reply(400, JsonRpc.error(parsed.id, parsed.error))
+    // An error with a broken response's id would pass for the answer to the client's request of that id.
+    if (parsed._tag === "Invalid") return reply(400, JsonRpc.error(parsed.response ? null : parsed.id, parsed.error))
     if (parsed._tag === "Response") return reply(202)
     if (parsed._tag === "Batch") {
       return reply(400, JsonRpc.error(null, { code: JsonRpc.Code.InvalidRequest, message: "Send one at a time." }))

@@ -13,8 +13,14 @@ const handlers = {
 
 /** `events` makes the server send its HTTP replies as event streams. */
 export const exercise = ({ kind, server, client, name, events }) => {
-  const serve = makeServer({ ...server, handlers, newSessionId: () => "session-1" })
+  const respond = makeServer({ ...server, handlers, newSessionId: () => "session-1" })
   const posted = []
+  const sentCodes = []
+  const serve = (body, headers) => {
+    const reply = respond(body, headers)
+    sentCodes.push(JSON.parse(reply.body || "{}").error?.code)
+    return reply
+  }
   const post = (body, headers) => {
     posted.push(headers)
     const reply = serve(body, headers)
@@ -26,7 +32,9 @@ export const exercise = ({ kind, server, client, name, events }) => {
   const { result } = request("tools/call", { name })
   const headers = posted.at(-1)
   const codes = [request("resources/read", { uri: "file:///b" }), request("tools/call", { name: "fails" })]
-  return { version, result, headers, codes: codes.map(({ error }) => error.code) }
+  return { version, result, headers, codes: codes.map(({ error }) => error.code), sentCodes: sentCodes.slice(-2) }
 }
 
 export const parseWithin = ({ text, messageBytes }) => JsonRpc.parse(text, { ...defaultLimits, messageBytes })
+
+export const replyTo = (text) => JSON.parse(makeServer({ handlers })(text).body)

@@ -63,7 +63,8 @@ void describe("QuickJS", () => {
         const report = run("exercise", { ...transport, name, client: { mode }, server: { era } })
         assert.equal(report.version, version)
         assert.deepEqual(report.result, results[version])
-        assert.deepEqual(report.codes, [version === modern ? -32602 : -32002, -32603])
+        assert.deepEqual(report.sentCodes, [version === modern ? -32602 : -32002, -32603])
+        assert.deepEqual(report.codes, [-32602, -32603])
       })
     }
 
@@ -88,6 +89,11 @@ void describe("QuickJS", () => {
     const sent = (era) => run("exercise", { kind: "exchange", name, server: { era } }).headers
     assert.equal(sent("modern")["mcp-name"], `=?base64?${Buffer.from(name).toString("base64")}?=`)
     assert.partialDeepStrictEqual(sent("legacy"), { "mcp-session-id": "session-1", "mcp-protocol-version": legacy })
+  })
+
+  void it("refuses a broken request with its id, and a broken response with none", () => {
+    assert.equal(run("replyTo", '{"jsonrpc":"2.0","id":1,"method":3}').id, 1)
+    assert.equal(run("replyTo", '{"jsonrpc":"2.0","id":1,"result":3}').id, null)
   })
 
   void it("measures a message in bytes of UTF-8", () => {
