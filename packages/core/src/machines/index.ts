@@ -8,7 +8,7 @@ export { defaultLimits, type Limits } from "../protocol/Limits.ts"
 export * as Evidence from "../public/Evidence.ts"
 /** Reads and builds JSON-RPC messages. */
 export * as JsonRpc from "../public/JsonRpc.ts"
-/** Shapes a server's results and errors for its client's revision. */
+/** Shapes results and errors for a revision. */
 export * as Translate from "../public/Translate.ts"
 /** Words a client's messages for a revision, with their HTTP headers. */
 export * as Wording from "../public/Wording.ts"
@@ -32,5 +32,6 @@ export type { Refusal } from "./server/Refusal.ts"
 /** Decides when a legacy client opens an event stream again. */
 export * as Resumption from "./client/Resumption.ts"
 export type { RuleInfo } from "./Rule.ts"
+export type { Ruling } from "./server/Ruling.ts"
 /** Decides what a legacy session allows. */
 export * as Session from "./server/Session.ts"

@@ -1,6 +1,7 @@
 /** What a server sends back for one frame, on a stream or on HTTP. */
 import * as Effect from "effect/Effect"
-import { type Refusal, refuse } from "../machines/server/Refusal.ts"
+import * as Admission from "../machines/server/Admission.ts"
+import type { Refusal } from "../machines/server/Refusal.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
 
@@ -23,14 +24,8 @@ export const silence: Outgoing = { status: 200, text: "", owed: false }
 export const refused = (id: JsonRpc.Id | null | undefined, { status, error }: Refusal): Effect.Effect<Outgoing> =>
   Effect.succeed({ status, text: JSON.stringify(JsonRpc.error(id ?? null, error)), owed: id !== undefined })
 
-const outage = refuse(
-  503,
-  JsonRpc.Code.InternalError,
-  "The server cannot reach its sessions just now, and did not run the request. Try again."
-)
-
-/** While the session store is down. It is never 404, which would make clients give up their sessions. */
+/** While the session store is down. */
 export const unavailable = (
   id: JsonRpc.Id | null | undefined,
   { message }: StoreUnavailable
-): Effect.Effect<Outgoing> => Effect.andThen(Effect.logDebug(message), refused(id, outage))
+): Effect.Effect<Outgoing> => Effect.andThen(Effect.logDebug(message), refused(id, Admission.outage(id).command))

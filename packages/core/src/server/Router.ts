@@ -20,8 +20,16 @@ const idOf = (parsed: Parsed): Id | undefined => (parsed._tag === "Request" ? pa
 const run = (state: State, message: Request, sender: Sender, rule: string, { headers, send }: Source): Handled => {
   const { config, draining } = state
   const group = sender.connection ?? sender.peer.session
-  const inFlight = group === undefined ? undefined : state.inFlight.of(group)
-  const { command } = Admission.request({ config, message, onHttp: headers !== undefined, group, draining, inFlight })
+  const running = group === undefined ? undefined : state.inFlight.of(group)
+  const { command } = Admission.request({
+    config,
+    message,
+    onHttp: headers !== undefined,
+    group,
+    draining,
+    inFlight: running?.size ?? 0,
+    duplicate: running?.has(message.id)
+  })
   if (command._tag === "Refuse") return refused(command.id, command)
   const work = Dispatch.respond(state, { request: message, sender, rule, headers, group, send })
   return Effect.map(state.inFlight.run(group, message.id, work, command.detached), (response) => {
@@ -37,7 +45,7 @@ const hear = (state: State, message: Notification, sender: Sender, { headers }: 
   const { peer } = sender
   const group = sender.connection ?? peer.session
   const tally = headers && `notifications of ${peer.session ?? peer.caller ?? ""}`
-  const inFlight = tally === undefined ? undefined : state.inFlight.of(tally)
+  const inFlight = tally === undefined ? 0 : (state.inFlight.of(tally)?.size ?? 0)
   const onHttp = headers !== undefined
   const { command } = Admission.notification({ config, message, onHttp, group, draining, inFlight })
   switch (command._tag) {

@@ -1,6 +1,6 @@
 /** Every rule of the two admission machines, fired by a real server and seen on the wire. */
 import * as Effect from "effect/Effect"
-import { type HttpOptions, type Server } from "mcp-negotiate"
+import { type HttpOptions, type Server, SessionStore } from "mcp-negotiate"
 import { Admission, HttpAdmission } from "mcp-negotiate/machines"
 import { beforeEach, expect, test, vi } from "vitest"
 import {
@@ -227,6 +227,15 @@ firing(
     expect(yield* ping("ada")).toMatchObject(refused(404, null, -32600))
   }
 )
+
+firing("outage.store", "a store that is down is no lost session", {}, function* () {
+  const down = () => Effect.fail(new SessionStore.StoreUnavailable({ message: "Down." }))
+  const store = { create: down, touch: down, update: down, remove: down }
+  const { post, exchange } = httpOf(yield* Effect.provideService(serverOf(), SessionStore.SessionStore, store))
+  const session = { "mcp-session-id": "any" }
+  expect(yield* post(request(1, "echo"), session)).toMatchObject(refused(503, 1, -32603, "cannot reach its sessions"))
+  expect(yield* exchange("DELETE", session)).toMatchObject(refused(503, null, -32603, "cannot reach its sessions"))
+})
 
 test("each rule has a test above", () => {
   expect([...Admission.rules, ...HttpAdmission.rules].filter(({ id }) => !covered.has(id))).toEqual([])

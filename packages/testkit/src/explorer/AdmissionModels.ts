@@ -15,7 +15,7 @@ const mixes = <A>(fields: { readonly [K in keyof A]: ReadonlyArray<A[K]> }): Rea
   ) as ReadonlyArray<A>
 
 /** The functions of the admission machine. */
-type AdmissionSteps = Pick<typeof Admission, "frame" | "request" | "notification" | "handshake">
+type AdmissionSteps = Pick<typeof Admission, "frame" | "request" | "notification" | "handshake" | "outage">
 
 type Parsed = Admission.Frame["parsed"]
 type Single = Exclude<Parsed, { _tag: "Batch" }>
@@ -35,7 +35,7 @@ type Event =
   | { readonly kind: "request" | "responded"; readonly id: number }
   | { readonly kind: "notification"; readonly method: string }
   | { readonly kind: "initialize"; readonly ends: "answered" | "failed" }
-  | { readonly kind: "heard" | "drain" | "expiry" }
+  | { readonly kind: "heard" | "drain" | "expiry" | "outage" }
 
 const jsonrpc = "2.0"
 const cancelled = "notifications/cancelled"
@@ -64,7 +64,7 @@ const events: ReadonlyArray<Event> = [
     (method) => ({ kind: "notification", method }) as const
   ),
   ...(["answered", "failed"] as const).map((ends) => ({ kind: "initialize", ends }) as const),
-  ...(["heard", "drain", "expiry"] as const).map((kind) => ({ kind }))
+  ...(["heard", "drain", "expiry", "outage"] as const).map((kind) => ({ kind }))
 ]
 
 const onFrame = (steps: AdmissionSteps, node: Node, parsed: Parsed, batched: boolean): Transition<Node> => {
@@ -97,19 +97,23 @@ const onFrame = (steps: AdmissionSteps, node: Node, parsed: Parsed, batched: boo
   return { node, rules: [rule], laws }
 }
 
-const loadOf = ({ config, place, draining }: Node, ids: ReadonlyArray<number>) => ({
+const loadOf = ({ config, place, draining }: Node, inFlight: number) => ({
   config,
   draining,
   onHttp: place !== "stream",
   group: place === "bare http" ? undefined : "group",
-  inFlight: ids.length === 0 ? undefined : new Map(ids.map((id) => [id, id]))
+  inFlight
 })
 
 const onRequest = (steps: AdmissionSteps, node: Node, id: number): Transition<Node> => {
   const { place, draining, running } = node
-  const { command, rule } = steps.request({ ...loadOf(node, running), message: { jsonrpc, id, method: "tools/call" } })
-  const runs = command._tag === "Run"
   const [isTwin, isFull] = [running.includes(id), running.length >= limits.inFlight]
+  const { command, rule } = steps.request({
+    ...loadOf(node, running.length),
+    duplicate: isTwin,
+    message: { jsonrpc, id, method: "tools/call" }
+  })
+  const runs = command._tag === "Run"
   const laws = {
     "nothing starts while the server shuts down": !draining || !runs,
     "no two requests in flight share an id": !isTwin || !runs,
@@ -126,7 +130,7 @@ const onRequest = (steps: AdmissionSteps, node: Node, id: number): Transition<No
 const onNotification = (steps: AdmissionSteps, node: Node, method: string): Transition<Node> => {
   const { place, hearing } = node
   const { command, rule } = steps.notification({
-    ...loadOf(node, [...Array(hearing).keys()]),
+    ...loadOf(node, hearing),
     message: { jsonrpc, method, params: { requestId: 1 } }
   })
   const isFull = hearing >= limits.inFlight
@@ -162,6 +166,12 @@ const onInitialize = (steps: AdmissionSteps, node: Node, ends: "answered" | "fai
   return { node: last === undefined && !isFull ? { ...node, sessions: sessions + 1 } : node, rules, laws }
 }
 
+const onOutage = (steps: AdmissionSteps, node: Node): Transition<Node> => {
+  const { command, rule } = steps.outage(1)
+  const laws = { "a store that is down costs no client its session": command.status === 503 && command.id === 1 }
+  return { node, rules: [rule], laws }
+}
+
 const moved = (node: Node, change: Partial<Node>): Transition<Node> => ({
   node: { ...node, ...change },
   rules: [],
@@ -191,6 +201,8 @@ export const admission = (steps: AdmissionSteps): Model<Node, Event> => ({
         return onNotification(steps, node, event.method)
       case "initialize":
         return onInitialize(steps, node, event.ends)
+      case "outage":
+        return onOutage(steps, node)
       case "responded":
         return moved(node, { running: node.running.filter((id) => id !== event.id) })
       case "heard":

@@ -45,7 +45,7 @@ export const session = (step: typeof Session.step = Session.step): Report => wal
 
 /** Walks the admission of messages, on a stream and on HTTP, as work piles up and the server shuts down. */
 export const admission = (
-  steps: Pick<typeof Admission, "frame" | "request" | "notification" | "handshake"> = Admission
+  steps: Pick<typeof Admission, "frame" | "request" | "notification" | "handshake" | "outage"> = Admission
 ): Report => walk(AdmissionModels.admission(steps))
 
 /** Walks the admission of HTTP requests, in every era, with and without sessions and HTTP+SSE. */

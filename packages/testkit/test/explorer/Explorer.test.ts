@@ -124,7 +124,7 @@ describe("a planted fault is found", () => {
   })
 
   test("a server that loses count of its requests", () => {
-    const request = (load) => Admission.request({ ...load, inFlight: undefined })
+    const request = (load) => Admission.request({ ...load, inFlight: 0, duplicate: false })
     expect(broken(Explorer.admission({ ...Admission, request }))).toEqual([
       "no two requests in flight share an id",
       "the requests in flight stay within the limit"

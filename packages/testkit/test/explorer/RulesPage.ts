@@ -49,8 +49,10 @@ export const rulesPage = (
 
 # The rules
 
-Every decision that a client or a server makes is one of these rules. Within a table, the first rule that applies
-decides. A dagger marks a [field rule](#field-rules), and the [glossary](architecture.md#glossary) explains the terms.
+These rules decide which version is spoken, whether a request is sent again, and whether a server takes a message on.
+Within a table, the first rule that applies decides. A dagger marks a [field rule](#field-rules), and the
+[glossary](architecture.md#glossary) explains the terms. The check of \`Mcp-Param-*\` headers is not among them, because
+it needs the tool's schema.
 
 A client's traces name the rules that found the era and that judged a call's answer. A server's spans and metrics name
 the \`accept\` or \`session\` rule of each message.
@@ -179,6 +181,10 @@ ${prefixed(Admission, "notification")}
 ### The session that initialize asks for
 
 ${prefixed(Admission, "handshake")}
+
+### A session store that is down
+
+${prefixed(Admission, "outage")}
 
 ## Field rules
 

@@ -3,7 +3,8 @@
  *
  * `frame` judges what was read, before acceptance and the session rules see it. Once they have passed a message,
  * `request` or `notification` judges it against the work that the server already has. `handshake` follows an
- * `initialize`, and decides whether it leaves a session. The machine has no state: each event says how things stand.
+ * `initialize`, and decides whether it leaves a session. `outage` answers for any of them when the session store fails.
+ * The machine has no state: each event says how things stand.
  */
 import type { Headers } from "../../protocol/Headers.ts"
 import * as JsonRpc from "../../protocol/JsonRpc.ts"
@@ -62,8 +63,10 @@ export interface Load<Message> {
   readonly group: string | undefined
   /** Whether the server is shutting down. */
   readonly draining: boolean
-  /** The group's requests in flight, by id; for a notification, its sender's notifications. Undefined for none. */
-  readonly inFlight: ReadonlyMap<unknown, unknown> | undefined
+  /** How many requests its group has in flight. For a notification, how many notifications its sender has. */
+  readonly inFlight: number
+  /** Whether a request's id is that of one in flight. */
+  readonly duplicate?: boolean | undefined
 }
 
 /** What to do with a request. One that is `detached` runs on when its client disconnects. */
@@ -215,8 +218,7 @@ const frameRules: ReadonlyArray<Rule<Frame, FrameCommand>> = [
 const shuttingDown = (id: JsonRpc.Id): Rejection =>
   reject(id, 503, Code.InternalError, "The server is shutting down, and did not run the request.")
 
-const isFull = ({ config, inFlight }: Load<unknown>): boolean =>
-  inFlight !== undefined && inFlight.size >= config.limits.inFlight
+const isFull = ({ config, inFlight }: Load<unknown>): boolean => inFlight >= config.limits.inFlight
 
 const requestRules: ReadonlyArray<Rule<Load<JsonRpc.Request>, RequestCommand>> = [
   {
@@ -232,7 +234,7 @@ const requestRules: ReadonlyArray<Rule<Load<JsonRpc.Request>, RequestCommand>> =
     given: "A request whose id is already in flight on its stream or in its session",
     outcome: "409, -32600, with a null id so that it cannot pass for the first one's response",
     spec: requests,
-    when: ({ message, inFlight }) => inFlight?.has(message.id) === true,
+    when: ({ duplicate }) => duplicate === true,
     decide: ({ message }) =>
       reject(null, 409, Code.InvalidRequest, `A request with id ${JSON.stringify(message.id)} is already in flight.`)
   },
@@ -345,8 +347,31 @@ const handshakeRules: ReadonlyArray<Rule<Handshake, HandshakeCommand>> = [
   }
 ]
 
-/** Every rule: those on a frame, on a request, on a notification and on a handshake. */
-export const rules: ReadonlyArray<RuleInfo> = [...frameRules, ...requestRules, ...notificationRules, ...handshakeRules]
+const outageRules: ReadonlyArray<Rule<Rejection["id"], Rejection>> = [
+  {
+    id: "outage.store",
+    given: "A message that needs its session, while the session store cannot be reached",
+    outcome: "503, -32603. It is never 404, which would make clients give up their sessions",
+    spec: Spec.sessions,
+    when: otherwise,
+    decide: (id) =>
+      reject(
+        id,
+        503,
+        Code.InternalError,
+        "The server cannot reach its sessions just now, and did not run the request. Try again."
+      )
+  }
+]
+
+/** Every rule, table by table. */
+export const rules: ReadonlyArray<RuleInfo> = [
+  ...frameRules,
+  ...requestRules,
+  ...notificationRules,
+  ...handshakeRules,
+  ...outageRules
+]
 
 /** Judges what was read. */
 export const frame = (event: Frame): Ruling<FrameCommand> => ruleOn(frameRules, event)
@@ -360,3 +385,6 @@ export const notification = (event: Load<JsonRpc.Notification>): Ruling<Notifica
 
 /** Judges an accepted `initialize`, at each point on its way. */
 export const handshake = (event: Handshake): Ruling<HandshakeCommand> => ruleOn(handshakeRules, event)
+
+/** Answers the message with this id, when the session store has failed it. */
+export const outage = (id: Rejection["id"]): Ruling<Rejection> => ruleOn(outageRules, id)

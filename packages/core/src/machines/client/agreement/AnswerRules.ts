@@ -116,7 +116,8 @@ export const answerRules: ReadonlyArray<Rule<Judged, void>> = [
   {
     id: "answer.renegotiate",
     given: "The call needs other terms",
-    outcome: "Give up its verdict, unless another call has, and send it under the next. Correcting a guess does not count as its one negotiation",
+    outcome:
+      "Give up its verdict, unless another call has, and send it under the next. Correcting a guess does not count as its one negotiation",
     spec: Spec.eras,
     when: ({ command }) => command._tag === "Renegotiate",
     decide: ({ turn, open, under, command, decision }) => {
