@@ -92,12 +92,13 @@ export const retire = ({ state, commands }: Turn): void => {
 }
 
 /**
- * Gives up an agreement, and says what the next negotiation starts from. The first doubt stands, and one about an
- * agreement that has been replaced comes too late. Returns whether this one counted.
+ * Gives up an agreement, and says what the next negotiation starts from. The first doubt stands, but for the first that
+ * names a version. One about an agreement that has been replaced comes too late. Returns whether this one counted.
  */
 export const doubt = (turn: Turn, agreed: Agreed, prior: Detection.Prior, decision?: Decision): boolean => {
   const { state } = turn
-  if (state.agreed?.id !== agreed.id || state.doubt !== null) return false
+  const isNews = state.doubt === null || (prior._tag === "Listed" && state.doubt.prior._tag !== "Listed")
+  if (state.agreed?.id !== agreed.id || !isNews) return false
   retire(turn)
   state.doubt = {
     prior,

@@ -59,14 +59,14 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
   {
     id: "send.negotiate",
     given: "There is no verdict, or it has been given up",
-    outcome: "Negotiate, with a probe if a guess would not do for this call",
+    outcome: "Negotiate, with a probe if the call has been sent before or wants the server's description",
     spec: Spec.eras,
     when: ({ state }) => !state.live,
     decide: (input) => {
       const { turn, state, open } = input
       const guesses = state.config.opening === "lazy" || state.config.mode === "pinned"
       hold(input)
-      begin(turn, open, open.wary || (guesses && open.wish.described) ? doubted : undefined)
+      begin(turn, open, open.under !== null || (guesses && open.wish.described) ? doubted : undefined)
     }
   },
   {
