@@ -79,8 +79,10 @@ export const probeRules: ReadonlyArray<Rule<Answered, Move>> = [
   {
     id: "probe.legacy",
     given: "Any other error, whatever its code or id; any other result; any other 4xx; an empty 2xx",
-    outcome: "The server is legacy: fall back to initialize. After an error with no id, keep the probe open too",
+    outcome: "The server is legacy: fall back to initialize",
     spec: Spec.stdio,
+    field:
+      "Some servers leave the id out of an error. On a stream that error may be an earlier message's, so the probe stays open beside initialize, and its own answer still counts.",
     when: ({ state }) => mayFallBack(state),
     decide: (input) => afterRefusal(input, initialize(input.state))
   },
