@@ -61,6 +61,10 @@ export interface Run {
   readonly transcript: Transcript
   /** The faults that met a message. */
   readonly struck: ReadonlyArray<{ readonly fault: Link.Fault; readonly text: string }>
+  /** On real time: how many of the simulation's seconds passed in one of the subject's. */
+  readonly speed?: number | undefined
+  /** The version that the scenario's `VerdictStore` held at the end, if the client used the store. */
+  readonly stored?: string | undefined
 }
 
 const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined => {
@@ -72,15 +76,6 @@ const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined
   return typeof version === "string" ? version : undefined
 }
 
-const holding = (stored: string): VerdictStore.VerdictStore => {
-  let version: string | undefined = stored
-  return {
-    get: () => Effect.sync(() => version),
-    set: (_, next) => Effect.sync(() => void (version = next)),
-    remove: () => Effect.sync(() => (version = undefined))
-  }
-}
-
 /** What a run has seen so far. It outlives a run that is cut short. */
 interface Journal {
   readonly calls: Array<Omit<Call, "runs">>
@@ -88,6 +83,16 @@ interface Journal {
   readonly struck: Array<Run["struck"][number]>
   trace: Trace
   transcript?: () => Transcript
+  stored?: string | undefined
+}
+
+const holding = (stored: string, journal: Journal): VerdictStore.VerdictStore => {
+  let version: string | undefined = stored
+  return {
+    get: () => Effect.sync(() => (journal.stored = version)),
+    set: (_, next) => Effect.sync(() => void (journal.stored = version = next)),
+    remove: () => Effect.sync(() => (journal.stored = version = undefined))
+  }
 }
 
 const call = Effect.fnUntraced(function* (caller: Subject.Caller, journal: Journal) {
@@ -129,7 +134,7 @@ const play = Effect.fnUntraced(
     const started = Effect.provideService(client.start(settings), Transport, transport)
     const caller = yield* scenario.stored === undefined
       ? started
-      : Effect.provideService(started, VerdictStore.VerdictStore, holding(scenario.stored))
+      : Effect.provideService(started, VerdictStore.VerdictStore, holding(scenario.stored, journal))
 
     for (const [round, count] of (scenario.rounds ?? [1]).entries()) {
       if (round > 0) yield* Effect.sleep(1000)
@@ -160,7 +165,7 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
   const deadlock = cause instanceof VirtualTime.Deadlock ? cause : undefined
   if (journal.transcript === undefined || cause !== deadlock) return yield* Effect.die(cause)
 
-  const { calls, ran, struck, trace } = journal
+  const { calls, ran, struck, trace, stored } = journal
   const transcript = journal.transcript()
   return {
     scenario,
@@ -174,6 +179,8 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
     deadlock: deadlock?.message,
     trace,
     transcript,
-    struck
+    struck,
+    speed: realTime ? RealTime.speed : undefined,
+    stored
   }
 })
