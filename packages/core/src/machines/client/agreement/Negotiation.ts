@@ -180,7 +180,8 @@ export const begin = (turn: Turn, { call }: Open, unlessDoubted?: Detection.Prio
   state.agreed = state.doubt = null
   state.negotiation = { detection: Detection.initial(state.config), sent: [], offer: null, trace }
   commands.push({ _tag: "Negotiating", call })
-  if (prior === undefined && state.store) commands.push({ _tag: "Recall" })
+  // A client with no modern version opens in one way, whatever is stored.
+  if (prior === undefined && state.store && state.config.modern.length > 0) commands.push({ _tag: "Recall" })
   else start(turn, prior)
 }
 
