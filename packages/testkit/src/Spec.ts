@@ -3,6 +3,8 @@ import * as Predicate from "effect/Predicate"
 import { type JsonObject, Revision } from "mcp-negotiate"
 
 export const firstModern = "2026-07-28"
+/** The first revision with a version header. */
+export const firstWithHeader = "2025-06-18"
 const published = [firstModern, "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 
 /** A version that is not published yet. It follows core's table, as a real client can be given no other kind. */
@@ -67,6 +69,9 @@ export const claimOf = (message: Message): unknown => message.params?._meta?.[ve
 
 export const isModernError = (message: Message | undefined): boolean =>
   [-32020, -32021, -32022].includes(message?.error?.code ?? 0)
+
+/** Whether a status tells of the moment, and nothing of the server's era. */
+export const isTransient = (status: number | undefined): boolean => [408, 429, 502, 503, 504].includes(status ?? 0)
 
 /** The versions that a discover result or a refusal lists. */
 export const listOf = (message: Message | undefined): ReadonlyArray<string> | undefined => {

@@ -1,6 +1,6 @@
 /** One call, through every run of answers and every verdict that it could be sent under. */
 import { type Answer, Call, type Detection } from "mcp-negotiate/machines"
-import { nothingRan } from "../laws/Law.ts"
+import { nothingRan } from "../laws/ResendLaws.ts"
 import { configs, lettersOn } from "./Alphabet.ts"
 import type { Model } from "./Walk.ts"
 

@@ -1,25 +1,39 @@
 /**
  * When a client owes agreement. The manual's rules promise to get past any number of harmless quirks and, since restarts
- * and retries are rationed, any one obstacle. This file knows those promises and nothing of how they are kept.
+ * and retries are rationed, any one obstacle. A mishap that no client could get past costs the round of calls that meets
+ * it, and no later one. This file knows those promises and nothing of how they are kept.
  */
 import { find, type Quirk, quirksOn } from "../peers/ServerQuirk.ts"
 import type { Run } from "../Simulation.ts"
 import * as Spec from "../Spec.ts"
+import { isInitialize, isProbe, wireOf } from "./Wire.ts"
 
 type Weight = "harmless" | "obstacle" | "fatal"
 
-const transient = [408, 429, 502, 503, 504]
 // A restart waits a second time, and both waits must fit in a request's timeout.
-const longestWaitMs = 20_000
+export const longestWaitMs = 20_000
 
 /** The versions that a scenario's client may use. */
 export const versionsOf = ({ versions, opening }: Run["scenario"]["client"]): ReadonlyArray<string> =>
   opening === "pinned" ? versions.toSorted().slice(-1) : versions
 
-/** Whether every call of this run had to be answered. */
-export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: Run): boolean => {
+/** Whether a quirk had no chance to act, so that the run would have been the same without it. */
+const isDormant = (quirk: Quirk, run: Run): boolean => {
+  const { link, server } = run.scenario
+  const { sent } = wireOf(run)
+  if (quirk._tag === "Status" && link === "stream") return true
+  if ("on" in quirk) {
+    return (quirk.on === "probe" && !sent.some(isProbe)) || (quirk.on === "initialize" && !sent.some(isInitialize))
+  }
+  if ("after" in quirk) return run.calls.reduce((sum, { runs }) => sum + runs, 0) < quirk.after
+  return quirk._tag === "Lists" && !server.versions.some(Spec.isModern) && !find(server.quirks, "Redeploys")
+}
+
+/** How many rounds of this run may have had a call that was not answered. */
+export const mayLose = (run: Run): number => {
+  const { scenario, struck, settings, speed = 1 } = run
   const { link, client, server, rounds = [1], restartable = true, credentials = false, stored } = scenario
-  const quirks = quirksOn(link, server)
+  const quirks = quirksOn(link, server).filter((quirk) => !isDormant(quirk, run))
   const [modern, legacy] = [Spec.ofEra(versionsOf(client), "modern"), Spec.ofEra(versionsOf(client), "legacy")]
   const onStream = link === "stream"
 
@@ -35,7 +49,7 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
     const listed = Spec.ofEra(find(quirks, "Lists")?.versions ?? [], "legacy")
     return Spec.mutual(modern, versions).length > 0 || Spec.mutual(legacy, listed).length > 0
   }
-  if (!agrees(server.versions) || (client.quirks ?? []).length > 0) return false
+  if (!agrees(server.versions) || (client.quirks ?? []).length > 0) return Infinity
 
   const guesses = modern.length > 0 && ((client.opening ?? "discover") !== "discover" || Spec.isModern(stored))
   const passesForLegacy = shakesHands(server.versions) && !strict
@@ -70,7 +84,7 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
         // refused alike, and in time, and the version then changes.
         const calls = rounds[0] ?? 1
         const isLate = struck.some(
-          ({ fault }) => fault._tag === "Delay" && fault.ms >= probeTimeoutMs && fault.nth <= calls
+          ({ fault }) => fault._tag === "Delay" && fault.ms >= settings.probeTimeoutMs && fault.nth <= calls
         )
         const isConfirmed = times === Infinity || (times > calls && !server.versions.some(Spec.isModern))
         const mayHaveRun = quirk.id === undefined && (isLate || !isConfirmed)
@@ -81,9 +95,10 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
         return given(on === "probe" && !("supportedVersions" in quirk.result) && passesForLegacy, "harmless")
       case "Status": {
         const { status, body = "", headers } = quirk
-        if (onStream) return "harmless"
-        if (transient.includes(status))
-          return given(brief && Number(headers?.["retry-after"] ?? 0) * 1000 <= longestWaitMs)
+        // A call is sent again after 408 or 429 alone, since a 5xx may come when it has run.
+        const isRetried = brief || (times <= 2 && status < 500)
+        const waitMs = Number(headers?.["retry-after"] ?? 0) * 1000 * speed
+        if (Spec.isTransient(status)) return given(isRetried && waitMs <= longestWaitMs)
         if (status === 307 || status === 308) return given(times <= 2 && headers?.location?.startsWith("/") === true)
         const refuses = status === 401 || status === 403 ? credentials : status >= 400 || (status < 300 && body === "")
         return given(on === "probe" && refuses && passesForLegacy, "harmless")
@@ -110,6 +125,8 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
       case "MislabelsReplies":
       case "IgnoresVersionHeader":
         return "harmless"
+      case "Omits":
+        return given(quirk.field === "resultType")
       case "Sticks": {
         // Where only legacy versions are mutual, a process that the opening has made modern must be replaced.
         const misleads = (versions: ReadonlyArray<string>): boolean =>
@@ -148,12 +165,12 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
   const ofFault = ({ fault, text }: Run["struck"][number]): Weight => {
     switch (fault._tag) {
       case "Split":
+      case "Reorder":
         return "harmless"
       case "Delay":
         return fault.ms <= 500 ? "harmless" : given(fault.ms <= longestWaitMs && (!onStream || survivesDetour))
-      case "Reorder":
-        return "obstacle"
       case "Duplicate":
+        if (!onStream && fault.to === "client") return "harmless"
         // A second copy of an error with no id of ours cannot be told from the next request's answer.
         return given(!quirks.some((quirk) => "id" in quirk && quirk.id !== undefined))
       default: {
@@ -165,10 +182,20 @@ export const isReachable = ({ scenario, struck, settings: { probeTimeoutMs } }: 
     }
   }
 
-  const weights = [
-    ...quirks.map(ofQuirk),
-    ...struck.map(ofFault),
-    stored === undefined ? "harmless" : given(survivesDetour)
-  ]
-  return !weights.includes("fatal") && weights.filter((weight) => weight === "obstacle").length <= 1
+  // What comes only so many times can spoil only so many rounds, if the server can then be reached afresh.
+  const recovers = !onStream || restartable
+  const timesOf = (quirk: Quirk): number | undefined => {
+    if (!("on" in quirk) || quirk.times === undefined) return undefined
+    // A refusal of a guess may look like this handler's failure, and then it cannot be told from one.
+    return quirk._tag === "Error" && quirk.afterRunning && guesses ? quirk.times + 1 : quirk.times
+  }
+  const hardships = [
+    ...quirks.map((quirk) => ({ weight: ofQuirk(quirk), times: timesOf(quirk) })),
+    // A stream delivers in order, so one delay holds up every round.
+    ...struck.map((hit) => ({ weight: ofFault(hit), times: onStream && hit.fault._tag === "Delay" ? undefined : 1 })),
+    { weight: stored === undefined || modern.length === 0 ? "harmless" : given(survivesDetour), times: undefined }
+  ].filter(({ weight }) => weight !== "harmless")
+  const [only, another] = hardships
+  if (another !== undefined) return Infinity
+  return only?.weight === "fatal" ? ((recovers ? only.times : undefined) ?? Infinity) : 0
 }

@@ -8,39 +8,10 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { defaultLimits, type Headers, type HttpRequest, type JsonObject, Transport } from "mcp-negotiate"
 import * as Spec from "../Spec.ts"
+import { type ClientPeer, type Quirk, targetOf } from "./ClientQuirk.ts"
 import { find } from "./ServerQuirk.ts"
 
-/** One departure from a faultless client: first the common mistakes, then what puts a server's rules to the test. */
-export type Quirk =
-  /** Takes only this error code for a legacy server, and waits for ever on a silent one. */
-  | { readonly _tag: "FallsBackOnlyOn"; readonly code: number }
-  | { readonly _tag: "FallsBackOnModernError" }
-  /** Keeps its first version in the header when it changes the one in the body. */
-  | { readonly _tag: "StaleHeader" }
-  | { readonly _tag: "ProbesEveryCall" }
-  /** Probes even if it is legacy, and gives up unless the server lists one of its versions. */
-  | { readonly _tag: "TrustsTheList" }
-  /** Sets a header on its calls, or with null leaves it out. */
-  | { readonly _tag: "Header"; readonly name: string; readonly value: string | null }
-  /** Sets a field in the `_meta` of its modern calls, or with null leaves it out. */
-  | { readonly _tag: "Meta"; readonly key: string; readonly value: string | null }
-  /** Sends this request before each call, and ignores the answer. */
-  | { readonly _tag: "AlsoSends"; readonly method: string }
-  /** Makes this HTTP request before each call, and ignores the answer. */
-  | { readonly _tag: "AlsoRequests"; readonly method: "GET" | "DELETE" }
-  | { readonly _tag: "SkipsHandshake" }
-  /** Sends each call as a batch of one. */
-  | { readonly _tag: "Batches" }
-
-/** A client to simulate, or the settings for a real one. Its versions give its era. */
-export interface ClientPeer {
-  /** The versions that it speaks. */
-  readonly versions: ReadonlyArray<string>
-  /** `discover` (default) probes, `lazy` opens with the call, and `pinned` sends its newest version and nothing else. */
-  readonly opening?: "discover" | "lazy" | "pinned" | undefined
-  /** How it departs from a faultless client. */
-  readonly quirks?: ReadonlyArray<Quirk> | undefined
-}
+export type { ClientPeer, Quirk } from "./ClientQuirk.ts"
 
 /** A client that speaks one legacy revision and those before it. */
 export const legacy = (newest = "2025-11-25", ...quirks: ReadonlyArray<Quirk>): ClientPeer => ({
@@ -126,7 +97,7 @@ export const make = (
         "mcp-method": isModern ? method : null,
         "mcp-name": isModern && typeof params.name === "string" ? params.name : null
       }
-      const bends = method === "tools/call" ? quirks : []
+      const bends = quirks.filter((quirk) => targetOf(quirk) === method)
       for (const quirk of bends) {
         if (quirk._tag === "Header") headers[quirk.name] = quirk.value
         if (quirk._tag === "Meta") meta[quirk.key] = quirk.value

@@ -20,8 +20,8 @@ const bent = (
 describe("the laws", () => {
   it("hold for the simulated client and server, so a planted fault is the only cause of a failure", async () => {
     const few = { seed: 1, runs: 400 }
-    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), few))).toEqual({ runs: 400 })
-    expect(await Effect.runPromise(Laws.checkServer(Subject.simulatedServer(), few))).toEqual({ runs: 400 })
+    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), few))).toMatchObject({ runs: 400 })
+    expect(await Effect.runPromise(Laws.checkServer(Subject.simulatedServer(), few))).toMatchObject({ runs: 400 })
   })
 
   it.for<[string, Effect.Effect<unknown, Laws.LawBroken>, RegExp]>([
@@ -61,7 +61,7 @@ describe("the laws", () => {
     const { replay, message } = await caught(ofClient({ _tag: "StaleHeader" }))
     expect(message).toContain(replay)
     expect((await caught(ofClient({ _tag: "StaleHeader" }, { replay, seed: 2 }))).message).toBe(message)
-    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), { replay }))).toEqual({ runs: 1 })
+    expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), { replay }))).toMatchObject({ runs: 1 })
   })
 
   it("take a law of the user's own", async () => {

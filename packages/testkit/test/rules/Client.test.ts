@@ -196,7 +196,7 @@ describe("client rules", () => {
 
   it("keep every law over 4,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
     const checked = Laws.checkClient(Subject.client(), { field: true, runs: 4000, seed: 1 })
-    expect(await Effect.runPromise(checked)).toEqual({ runs: 4000 })
+    expect(await Effect.runPromise(checked)).toMatchObject({ runs: 4000 })
     expect(clientIds.filter((id) => !fired.has(id))).toEqual([])
   })
 })

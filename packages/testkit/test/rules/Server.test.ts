@@ -87,7 +87,7 @@ describe("server rules", () => {
 
   it("keep every law over 1,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
     const checked = Laws.checkServer(Subject.server(), { field: true, runs: 1000, seed: 1 })
-    expect(await Effect.runPromise(checked)).toEqual({ runs: 1000 })
+    expect(await Effect.runPromise(checked)).toMatchObject({ runs: 1000 })
     expect(serverIds.filter((id) => !fired.has(id))).toEqual([])
   })
 })
