@@ -1,6 +1,7 @@
 // Simulated negotiations a second. Each starts the real Client, negotiates with a released server's preset over each
 // link in turn, makes a call and closes. With --laws, the scenarios are generated and every law is checked on each.
-// Usage: node bench/simulate.mjs [COUNT] [--laws] [--seed N] [--threads N]      There is a thread for each core.
+// With --server too, those scenarios test the real Server.
+// Usage: node bench/simulate.mjs [COUNT] [--laws [--server]] [--seed N] [--threads N]      There is a thread for each core.
 import { once } from "node:events"
 import { availableParallelism } from "node:os"
 import { parseArgs } from "node:util"
@@ -25,14 +26,30 @@ const negotiate = Effect.fnUntraced(function* (from, to) {
   }
 })
 
+const sides = {
+  client: {
+    generate: Arbitraries.clientScenario,
+    parts: {},
+    laws: Laws.client,
+    check: (settings) => Laws.checkClient(Subject.client(), settings)
+  },
+  server: {
+    generate: Arbitraries.serverScenario,
+    parts: { client: Subject.simulatedClient(), server: Subject.server() },
+    laws: Laws.server,
+    check: (settings) => Laws.checkServer(Subject.server(), settings)
+  }
+}
+const side = sides[workerData?.server ? "server" : "client"]
+
 const played = new Set()
 
 /** A scenario always gives the same run, so one that is generated again is not played again. */
 const isKept = (scenario) => {
   const text = JSON.stringify(scenario)
   if (played.has(text)) return true
-  return Effect.map(Simulation.run(scenario), (run) => {
-    const kept = Laws.client.every((law) => law.violation(run) === undefined)
+  return Effect.map(Simulation.run(scenario, side.parts), (run) => {
+    const kept = side.laws.every((law) => law.violation(run) === undefined)
     if (kept) played.add(text)
     return kept
   })
@@ -40,12 +57,12 @@ const isKept = (scenario) => {
 
 /** After a break, the testkit's own check meets the same scenarios, and shrinks and reports it. */
 const keepLaws = Effect.fnUntraced(function* (settings) {
-  const result = yield* Arbitrary.checkEffect(Arbitraries.clientScenario(settings), isKept, {
+  const result = yield* Arbitrary.checkEffect(side.generate(settings), isKept, {
     ...settings,
     maxShrinks: 0
   })
   if (result._tag === "Passed") return
-  yield* Laws.checkClient(Subject.client(), settings)
+  yield* side.check(settings)
   return yield* Effect.fail(new Error(Arbitrary.formatCheckFailure(result)))
 })
 
@@ -63,12 +80,19 @@ const work = async ({ count, laws, seed, thread, threads }) => {
 }
 
 const main = async () => {
-  const options = { laws: { type: "boolean" }, seed: { type: "string", default: "1" }, threads: { type: "string" } }
+  const options = {
+    laws: { type: "boolean" },
+    server: { type: "boolean" },
+    seed: { type: "string", default: "1" },
+    threads: { type: "string" }
+  }
   const { values, positionals } = parseArgs({ options, allowPositionals: true })
   const count = Number(positionals[0]?.replaceAll(/[,_]/g, "") ?? 40_000)
   const threads = Number(values.threads ?? availableParallelism())
   if (![count, threads].every((number) => Number.isSafeInteger(number) && number > 0)) {
-    console.error("Usage: node bench/simulate.mjs [COUNT] [--laws] [--seed N] [--threads N], with whole numbers")
+    console.error(
+      "Usage: node bench/simulate.mjs [COUNT] [--laws [--server]] [--seed N] [--threads N], with whole numbers"
+    )
     process.exit(2)
   }
   const began = performance.now()

@@ -57,5 +57,5 @@ describe.each(Object.entries({ stream: Link.stream, http: Link.http }))("over %s
 it("keeps the laws", async () => {
   const options = { runs: 50, seed: 1 }
   const checks = Effect.all([Laws.checkClient(Subject.client(), options), Laws.checkServer(Subject.server(), options)])
-  expect(await Effect.runPromise(checks)).toEqual([{ runs: 50 }, { runs: 50 }])
+  expect(await Effect.runPromise(checks)).toMatchObject([{ runs: 50 }, { runs: 50 }])
 })

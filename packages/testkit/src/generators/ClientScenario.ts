@@ -68,7 +68,7 @@ const habits: Of<ReadonlyArray<Quirk>> = upTo(
 )
 
 /** Where a client is put: the versions that it needs to be tested there, the server, and any need of a link or rounds. */
-interface Situation extends Pick<Scenario, "server" | "faults" | "stored" | "rounds"> {
+interface Situation extends Pick<Scenario, "server" | "faults" | "stored" | "rounds" | "restartable"> {
   readonly speaks?: ReadonlyArray<string> | undefined
   readonly link?: Scenario["link"] | undefined
 }
@@ -92,7 +92,17 @@ const everyday: Of<Situation> = oneOf(
   situation({ server: having(anyLegacy, quirk({ _tag: "Error", on: "probe", code: plainCode, id: pick(null, "x") })) }),
   situation({ server: having(anyModern), speaks: pick(Spec.upTo(future), [future, modern]) }),
   situation({ server: having(pick(Spec.upTo(future), [future, modern])), speaks: pick(Spec.upTo(future), dual) }),
-  situation({ server: having(anyEra, quirk({ _tag: "SlowStart", ms: pick(4500, 100, 20_000) })) }),
+  situation({
+    server: having(anyEra, quirk({ _tag: "SlowStart", ms: pick(4500, 100, 20_000) })),
+    restartable: pick(undefined, undefined, false)
+  }),
+  // A browser that hides why an old server's CORS list refused a request.
+  situation({
+    link: "http",
+    server: having(anyLegacy),
+    faults: each(shape<Fault>({ _tag: "Close", to: "server", nth: pick(0, 2), as: "opaque" })),
+    rounds: again
+  }),
   situation({ server: having(anyLegacy, pick<Quirk>({ _tag: "Wedges" }, { _tag: "CrashesAtStart", times: 1 })) }),
   situation({ server: having(anyLegacy, quirk({ _tag: "SseOnly" })), link: "http" })
 )
@@ -144,8 +154,15 @@ const changed: Of<Situation> = oneOf(
   situation({ server: having(oneOf(anyLegacy, pick([future]))), stored: modern })
 )
 
-/** The two sides have no version in common. */
+/** No version is mutual, or something in front of the server keeps the client out. */
 const apart: Of<Situation> = oneOf(
+  situation({
+    link: "http",
+    server: having(
+      anyEra,
+      oneOf(quirk({ _tag: "Status", on: "any", status: pick(401, 403) }), quirk({ _tag: "Silent", on: "any" }))
+    )
+  }),
   situation({ server: having(pick([future])), rounds: [1] }),
   situation({ server: having(pick([future])), speaks: [modern], rounds: [1] }),
   situation({ server: having(anyLegacy), speaks: pick([modern], ["2025-06-18"], ["2025-03-26"]) })

@@ -141,7 +141,9 @@ export const forgets: Law.Law = Law.make("forgets a verdict that was contradicte
     const asked = sent.some(
       (it) => (isProbe(it) || isInitialize(it)) && isBefore(refusal.answers, it) && isBefore(it, next)
     )
-    const kept = !asked && version === versionOf(wire, refusal.answers)
+    // The server may since have served that version.
+    const last = answers.findLast((it) => isBefore(it, next) && versionOf(wire, it.answers) === version)
+    const kept = !asked && last?.message?.result === undefined && version === versionOf(wire, refusal.answers)
     return kept && `A new call went at ${String(version)} with no negotiation, after ${Wire.describe(refusal)}.`
   })
   return [...inStore, ...inMemory]

@@ -1,12 +1,14 @@
 import * as Effect from "effect/Effect"
 import { ClientPeer, Laws, type Scenario, ServerPeer, Simulation, Subject, Transcript } from "mcp-negotiate/testkit"
 import { describe, expect, it } from "vitest"
+import { unanswered, violations } from "../rules/Rig.ts"
 
 const options = { seed: 1, runs: 1500 }
 const ofClient = (quirk: Parameters<typeof Subject.simulatedClient>[0], more?: Laws.Options) =>
   Laws.checkClient(Subject.simulatedClient(quirk), { ...options, ...more })
 const ofServer = (quirk: Parameters<typeof Subject.simulatedServer>[0], more?: Laws.Options) =>
   Laws.checkServer(Subject.simulatedServer(quirk), { ...options, ...more })
+const only = (name: RegExp) => ({ laws: Laws.server.filter((law) => name.test(law.name)) })
 const caught = <A>(check: Effect.Effect<A, Laws.LawBroken>) => Effect.runPromise(Effect.flip(check))
 
 /** A double that bends what a faultless client does with each call. */
@@ -38,7 +40,19 @@ describe("the laws", () => {
     ["reading supported as every version", ofClient({ _tag: "TrustsTheList" }), /^agrees/],
     ["serving a header that differs from the body", ofServer({ _tag: "IgnoresHeaderMismatch" }), /^header equals/],
     ["echoing any offer", ofServer({ _tag: "EchoesAnyVersion" }), /^the agreed version/],
-    ["serving any version", ofServer({ _tag: "ServesAnyVersion" }), /^the agreed version/],
+    ["serving any version", ofServer({ _tag: "ServesAnyVersion" }), /^an unsupported version gets/],
+    ["running a call at any version", ofServer({ _tag: "ServesAnyVersion" }, only(/^the agreed version is/)), /^the/],
+    ["serving a request with no capabilities", ofServer({ _tag: "ServesIncompleteMeta" }), /^an incomplete/],
+    ["ignoring the version header", ofServer({ _tag: "IgnoresVersionHeader" }), /version header gets 400/],
+    ["requiring the version header", ofServer({ _tag: "RequiresVersionHeader" }), /^a missing version header/],
+    ["taking only the agreed header", ofServer({ _tag: "RefusesHeader", exact: true }), /^another supported/],
+    ["refusing an ended session with 400", ofServer({ _tag: "RefusesSession", status: 400 }), /^an ended session/],
+    ["staying modern after a refused probe", ofServer({ _tag: "Sticks", strict: true }), /^a refused probe/],
+    [
+      "countering with an old version",
+      ofServer({ _tag: "CounterOffers", version: "2024-11-05" }, { versions: ServerPeer.legacy().versions }),
+      /^initialize gets/
+    ],
     ["running a call twice", ofServer({ _tag: "RunsTwice" }), /at most once/],
     [
       "sending a call twice",
@@ -62,6 +76,15 @@ describe("the laws", () => {
     expect(message).toContain(replay)
     expect((await caught(ofClient({ _tag: "StaleHeader" }, { replay, seed: 2 }))).message).toBe(message)
     expect(await Effect.runPromise(Laws.checkClient(Subject.simulatedClient(), { replay }))).toMatchObject({ runs: 1 })
+  })
+
+  it("count the runs in which each applied, and every run for a law that does not say", async () => {
+    const onHttp = { name: "on HTTP", violation: () => undefined, applies: (run) => run.scenario.link === "http" }
+    const laws = [onHttp, { name: "always", violation: () => undefined }]
+    const applied = async (link) =>
+      (await Effect.runPromise(Laws.checkClient(Subject.client(), { runs: 20, seed: 1, links: [link], laws }))).applied
+    expect(await applied("http")).toEqual({ "on HTTP": 20, always: 20 })
+    expect(await applied("stream")).toEqual({ "on HTTP": 0, always: 20 })
   })
 
   it("take a law of the user's own", async () => {
@@ -145,6 +168,16 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     expect(broken({ ...run, calls: run.calls.map((call) => ({ ...call, outcome: "failed" })) })).toEqual([
       "agrees whenever a mutual version is reachable"
     ])
+  })
+
+  it("a mishap excuses the round that meets it, and no other", async () => {
+    const server = ServerPeer.dual({ _tag: "Exits", on: "call", times: 1 })
+    const run = await Effect.runPromise(
+      Simulation.run({ link: "stream", client: ClientPeer.dual(), server, rounds: [1, 1] })
+    )
+    expect(run.calls.map(({ outcome }) => outcome)).toEqual(["failed", "answered"])
+    expect(violations(Laws.client, run)).toEqual([])
+    expect(violations(Laws.client, unanswered(run))).toEqual([expect.stringMatching(/^call 2 failed/)])
   })
 
   it("a server speaks the versions of its second redeployment too", async () => {

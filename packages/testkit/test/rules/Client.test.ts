@@ -3,7 +3,21 @@ import * as Effect from "effect/Effect"
 import { Call, Detection } from "mcp-negotiate/machines"
 import { ClientPeer, Laws, type Link, ServerPeer, Simulation, Subject, Transcript } from "mcp-negotiate/testkit"
 import { beforeEach, describe, expect, it, vi } from "vitest"
-import { dual, future, http, ids, L, legacy, M, modern, presets, type Row, stream, violations } from "./Rig.ts"
+import {
+  dual,
+  expectBiting,
+  future,
+  http,
+  ids,
+  L,
+  legacy,
+  M,
+  modern,
+  presets,
+  type Row,
+  stream,
+  violations
+} from "./Rig.ts"
 
 const fired = vi.hoisted(() => new Set<string>())
 vi.mock(import("../../../core/src/machines/Rule.ts"), async (original) => {
@@ -195,8 +209,8 @@ describe("client rules", () => {
   })
 
   it("keep every law over 4,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
-    const checked = Laws.checkClient(Subject.client(), { field: true, runs: 4000, seed: 1 })
-    expect(await Effect.runPromise(checked)).toMatchObject({ runs: 4000 })
+    const check = (laws) => Laws.checkClient(Subject.client(), { field: true, runs: 4000, seed: 1, laws })
+    expect(await expectBiting(Laws.client, check)).toBe(4000)
     expect(clientIds.filter((id) => !fired.has(id))).toEqual([])
   })
 })

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import { Acceptance, Session } from "mcp-negotiate/machines"
 import { ClientPeer, Laws, Simulation, Subject, Transcript } from "mcp-negotiate/testkit"
 import { beforeEach, describe, expect, it, vi } from "vitest"
-import { dual, future, http, ids, L, legacy, M, modern, stream, violations } from "./Rig.ts"
+import { dual, expectBiting, future, http, ids, L, legacy, M, modern, stream, violations } from "./Rig.ts"
 
 const fired = vi.hoisted(() => new Set<string>())
 vi.mock(import("../../../core/src/machines/Rule.ts"), async (original) => {
@@ -86,8 +86,8 @@ describe("server rules", () => {
   })
 
   it("keep every law over 1,000 seeded scenarios, which reach each of them", { timeout: 600_000 }, async () => {
-    const checked = Laws.checkServer(Subject.server(), { field: true, runs: 1000, seed: 1 })
-    expect(await Effect.runPromise(checked)).toMatchObject({ runs: 1000 })
+    const check = (laws) => Laws.checkServer(Subject.server(), { field: true, runs: 1000, seed: 1, laws })
+    expect(await expectBiting(Laws.server, check)).toBe(1000)
     expect(serverIds.filter((id) => !fired.has(id))).toEqual([])
   })
 })
