@@ -165,15 +165,8 @@ const sessions = [
     edits: [replace("server/HttpServing.ts", "endSession(state, session)", "Effect.void")]
   },
   {
-    name: "serves-a-request-with-no-session-id",
-    edits: [
-      ruleBefore(
-        session,
-        "session.id.missing",
-        "(input) => needsSession(input) && input.event.headers[Header.session] === undefined && rowOf(input.config, input.header) !== undefined",
-        "(input) => serve(input, input.header)"
-      )
-    ]
+    name: "answers-a-missing-session-id-with-404",
+    edits: [replace(session, "needsSession(input) && input.event.headers?.[Header.session] === undefined", "false")]
   }
 ]
 

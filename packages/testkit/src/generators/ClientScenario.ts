@@ -90,6 +90,11 @@ const everyday: Of<Situation> = oneOf(
   situation({ server: pick(...Object.values(presets)), faults: upTo<Fault>(1, gentle) }),
   situation({ server: having(anyLegacy, Parts.probed) }),
   situation({ server: having(anyLegacy, quirk({ _tag: "Error", on: "probe", code: plainCode, id: pick(null, "x") })) }),
+  situation({ server: having(pick(dual), quirk({ _tag: "Lists", versions: dual })) }),
+  situation({
+    server: having(anyModern, quirk({ _tag: "Error", on: "probe", times: 1, code: pick(-32020, -32021) })),
+    rounds: again
+  }),
   situation({ server: having(anyModern), speaks: pick(Spec.upTo(future), [future, modern]) }),
   situation({ server: having(pick(Spec.upTo(future), [future, modern])), speaks: pick(Spec.upTo(future), dual) }),
   situation({
@@ -169,18 +174,39 @@ const apart: Of<Situation> = oneOf(
 )
 
 /** A call that may have run, and has no result. */
-const spoiled: Of<Situation> = situation({
-  server: having(
-    anyEra,
-    oneOf(
-      Arbitrary.map(Parts.failing, (failure) => ({ ...failure, times: 1 })),
-      quirk({ _tag: "Error", on: "call", times: 1, afterRunning: true, code: plainCode, status: pick(200, 400, 500) }),
-      quirk({ _tag: "Exits", on: "call", times: 1, afterRunning: true }),
-      quirk({ _tag: "Status", on: "call", times: 1, status: pick(502, 504, 500) })
-    )
-  ),
-  rounds: again
-})
+const spoiled: Of<Situation> = oneOf(
+  situation({
+    server: having(
+      anyEra,
+      Arbitrary.map(Parts.failing, (it) => ({ ...it, times: 1 }))
+    ),
+    rounds: again
+  }),
+  situation({
+    server: having(anyEra, quirk({ _tag: "Exits", on: "call", times: 1, afterRunning: true })),
+    rounds: again
+  }),
+  situation({
+    link: "http",
+    server: having(
+      anyEra,
+      quirk({
+        _tag: "Error",
+        on: "call",
+        times: 1,
+        afterRunning: true,
+        code: plainCode,
+        status: pick(400, 404, 400, 500)
+      })
+    ),
+    rounds: again
+  }),
+  situation({
+    link: "http",
+    server: having(anyEra, quirk({ _tag: "Status", on: "call", times: 1, status: pick(502, 504, 500) })),
+    rounds: again
+  })
+)
 
 const situated = (options: Options, situations: Of<Situation>): Of<Scenario> =>
   Arbitrary.flatMap(situations, ({ speaks, link, server, ...rest }) =>
@@ -223,11 +249,11 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
   }))
   return weighted(
     [8, wild],
-    [7, situated(options, everyday)],
+    [8, situated(options, everyday)],
     [3, situated(options, throttled)],
     [2, situated(options, sessionLost)],
     [2, situated(options, changed)],
-    [2, situated(options, spoiled)],
+    [3, situated(options, spoiled)],
     [1, situated(options, apart)],
     [1, cornered]
   )

@@ -26,6 +26,8 @@ const also = (...methods: ReadonlyArray<string>): Of<Quirk> => quirk({ _tag: "Al
 const header = (on: string | undefined, value: Of<string | null>, name = Spec.versionHeader): Of<Quirk> =>
   quirk({ _tag: "Header", name, value, on })
 
+const batches = (on: string): Of<Quirk> => quirk({ _tag: "Batches", on })
+
 const malformed = pick("foobar", "", "2025/11/25", "2025-11-25, 2025-06-18")
 const unsupported = pick(future, "2025-12-31", "2024-01-01")
 
@@ -37,8 +39,13 @@ const inSession = client({
     [2, each(also("ping"), header("ping", unsupported))],
     [2, each(header(undefined, pick("2025-06-18", "2025-03-26")))],
     [2, each(header(undefined, pick(null)))],
-    [1, each(also("ping"), header("ping", pick("other", "other", null), Spec.sessionHeader))],
-    [1, each(quirk({ _tag: "AlsoRequests", method: "DELETE" }))]
+    // Only 2025-03-26 has batches, so one shows which version a server takes a missing header to mean.
+    [
+      1,
+      each(also("ping"), batches("ping"), also("tools/list"), batches("tools/list"), header("tools/list", pick(null)))
+    ],
+    [2, each(also("ping"), header("ping", pick(null), Spec.sessionHeader))],
+    [2, each(quirk({ _tag: "AlsoRequests", method: "DELETE" }))]
   )
 })
 
@@ -101,10 +108,10 @@ export const serverScenario = (options: Options = {}): Of<Scenario> => {
     shape<Scenario>({ ...drawn, faults: options.field ? Parts.faults : drawn.faults })
   )
   return weighted(
-    [5, wild],
-    [4, scenario(legacyClient, pick(dual, legacy, Spec.upTo("2025-06-18"), dual, [modern]))],
+    [4, wild],
+    [5, scenario(legacyClient, pick(dual, legacy, Spec.upTo("2025-06-18"), dual, [modern]))],
     [5, scenario(modernClient, pick(dual, dual, [modern], dual, legacy))],
-    [5, scenario(inSession, pick(dual, legacy), "http")],
+    [6, scenario(inSession, pick(dual, legacy), "http")],
     [1, scenario(mismatched, pick(dual, [modern]), "http")],
     [options.field ? 1 : 0, scenario(eagerHeader, pick(dual, legacy), "http")]
   )

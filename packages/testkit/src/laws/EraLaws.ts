@@ -11,12 +11,13 @@ const { isCall, isInitialize, isModernRequest, isProbe, wireOf } = Wire
 
 const speaksLegacy = ({ scenario }: Run): boolean => !versionsOf(scenario.client).every(Spec.isModern)
 
-/** Whether a quirk may make a server seem to speak less than it does. */
-const conceals = (quirk: Quirk, isModern: boolean): boolean => {
+/** Whether a quirk may make a server seem not to speak a version. */
+const conceals = (quirk: Quirk, version: string, isModern: boolean): boolean => {
+  if (quirk._tag === "Lists") return !quirk.versions.includes(version)
   if (quirk._tag === "Status" && Spec.isTransient(quirk.status)) return false
   if (quirk._tag === "Result" || (quirk._tag === "Error" && quirk.data !== undefined)) return true
   if ("on" in quirk) return isModern || (quirk.on !== "probe" && quirk.on !== "early")
-  return ["Lists", "Redeploys", "CounterOffers", "CrashesAtStart", "Wedges", "SseOnly"].includes(quirk._tag)
+  return ["Redeploys", "CounterOffers", "CrashesAtStart", "Wedges", "SseOnly"].includes(quirk._tag)
 }
 
 /** Whether the client fell back with a modern request unanswered, which a timeout, an exit or a browser may cause. */
@@ -36,7 +37,7 @@ export const settlesOnNewest: Law.Law = Law.make("settles on the newest mutual v
   const quirks = quirksOn(link, server)
   const [newest, older] = Spec.mutual(versionsOf(client), server.versions).toSorted().toReversed()
   if (newest === undefined || older === undefined || (stored ?? newest) < newest) return []
-  if (quirks.some((quirk) => conceals(quirk, server.versions.some(Spec.isModern)))) return []
+  if (quirks.some((quirk) => conceals(quirk, newest, server.versions.some(Spec.isModern)))) return []
   // After an offer that the server does not speak, the choice is the server's.
   const offer = Spec.ofEra(versionsOf(client), "legacy")[0]
   const chooses = Spec.isModern(newest)

@@ -13,6 +13,7 @@ import * as Message from "./MessageLaws.ts"
 import * as Outcome from "./OutcomeLaws.ts"
 import * as Resend from "./ResendLaws.ts"
 import * as Server from "./ServerLaws.ts"
+import * as Session from "./SessionLaws.ts"
 
 export type { Law } from "./Law.ts"
 
@@ -54,8 +55,9 @@ export const server: ReadonlyArray<Law> = [
   Server.namesVersions,
   Server.forgetsProbe,
   Server.shakesHands,
-  ...Server.headerTable,
-  Server.endsSessions,
+  ...Session.headerTable,
+  Session.endsSessions,
+  Session.demandsSession,
   Outcome.serves
 ]
 

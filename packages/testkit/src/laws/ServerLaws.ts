@@ -1,4 +1,4 @@
-/** What a server must answer. Each law picks out a kind of request, and says what is due to it. */
+/** What a server must answer to a modern request, a probe and a handshake. Each law picks out a kind of request, and says what is due to it. */
 import * as Predicate from "effect/Predicate"
 import type { Run } from "../Simulation.ts"
 import * as Spec from "../Spec.ts"
@@ -6,9 +6,9 @@ import type { Step } from "../transcript/Step.ts"
 import * as Law from "./Law.ts"
 import * as Wire from "./Wire.ts"
 
-const { claimOf, describe, headerOf, isInitialize, isOnHttp, nameOf, sessionOf, wireOf } = Wire
+const { claimOf, describe, isBatch, isInitialize, isOnHttp, nameOf, sessionOf, wireOf } = Wire
 
-interface Server {
+export interface Server {
   readonly wire: Wire.Wire
   readonly modern: ReadonlyArray<string>
   readonly legacy: ReadonlyArray<string>
@@ -20,7 +20,10 @@ const serverOf = (run: Run): Server => {
 }
 
 /** Judges each answer to a request. One that the link broke is not the server's. */
-const onAnswers = (name: string, judge: (request: Step, answer: Wire.Answer, server: Server) => Law.Case): Law.Law =>
+export const onAnswers = (
+  name: string,
+  judge: (request: Step, answer: Wire.Answer, server: Server) => Law.Case
+): Law.Law =>
   Law.make(name, (run) => {
     const server = serverOf(run)
     return server.wire.answers
@@ -38,7 +41,6 @@ const refusesWith = (code: number, { status = 400, message }: Step): boolean =>
 const isFresh = (request: Step, { sent, isBefore }: Wire.Wire): boolean =>
   isOnHttp(request) || !sent.some((it) => it.channel === request.channel && isInitialize(it) && isBefore(it, request))
 
-const isBatch = ({ text }: Step): boolean => text?.startsWith("[") === true
 const isPlain = (request: Step): boolean => !isInitialize(request) && !isBatch(request)
 const capabilitiesOf = ({ message }: Step): unknown => message?.params?._meta?.[Spec.capabilitiesKey]
 const isComplete = (request: Step): boolean => Predicate.isObject(capabilitiesOf(request))
@@ -112,62 +114,4 @@ export const forgetsProbe: Law.Law = onAnswers("a refused probe leaves no state"
   const isModernCall = Wire.isCall(request) && has(server.modern, claimOf(request)) && isComplete(request)
   if (dueTo(request, server) === undefined && !(isModernCall && isWellSent(request, server))) return undefined
   return message?.result === undefined && `After a refused probe, ${nameOf(request)} got ${describe(next)}.`
-})
-
-/** The DELETEs of a request's session that were sent before it. */
-const deletesOf = (request: Step, { sent, isBefore }: Wire.Wire): ReadonlyArray<Step> =>
-  sent.filter((step) => step.method === "DELETE" && sessionOf(step) === sessionOf(request) && isBefore(step, request))
-
-/** Judges the version header of each request in a live session. Servers that predate the header may ignore it. */
-const onHeader = (
-  name: string,
-  due: "served" | "refused",
-  picks: (header: string | undefined, server: Server, agreed: unknown) => boolean
-): Law.Law =>
-  onAnswers(name, (request, answer, server) => {
-    const { wire, legacy } = server
-    const handshake = isOnHttp(request) && Wire.isLegacyRequest(request) ? Wire.handshakeOf(wire, request) : undefined
-    if (handshake === undefined || sessionOf(handshake) !== sessionOf(request)) return undefined
-    if (deletesOf(request, wire).length > 0 || isBatch(request)) return undefined
-    if (!Wire.isCall(request) && !Wire.isRequest(request, "ping")) return undefined
-    const header = headerOf(request)
-    if (!picks(header, server, Wire.agreedIn(handshake))) return undefined
-    if (due === "refused" && legacy.every((version) => version < Spec.firstWithHeader)) return undefined
-    const kept = due === "served" ? Number(answer.status) < 400 : answer.status === 400
-    const sent = header === undefined ? "no version header" : `the version header ${JSON.stringify(header)}`
-    return !kept && `${nameOf(request)} with ${sent} got ${describe(answer)}.`
-  })
-
-export const headerTable: ReadonlyArray<Law.Law> = [
-  onHeader("a malformed version header gets 400", "refused", (header) => {
-    // Equal copies of a header arrive joined, and a server may read them as one.
-    const copies = new Set(header?.split(", "))
-    return header !== undefined && (copies.size > 1 || ![...copies].every(Spec.isDate))
-  }),
-  onHeader(
-    "an unsupported version header gets 400",
-    "refused",
-    (header, { modern, legacy }) => Spec.isDate(header) && ![...modern, ...legacy].includes(header)
-  ),
-  onHeader("the agreed version header is served", "served", (header, _, agreed) => header === agreed),
-  onHeader(
-    "another supported version header is served",
-    "served",
-    (header, { legacy }, agreed) => header !== agreed && has(legacy, header)
-  ),
-  onHeader("a missing version header is served", "served", (header) => header === undefined)
-]
-
-export const endsSessions: Law.Law = onAnswers("an ended session gets 404", (request, answer, { wire }) => {
-  const session = sessionOf(request)
-  const handshake = session !== undefined && Wire.isLegacyRequest(request) && Wire.handshakeOf(wire, request)
-  // With a second fault in the request, the server may name either.
-  if (!handshake || headerOf(request) !== Wire.agreedIn(handshake) || isBatch(request)) return undefined
-  const deletes = deletesOf(request, wire)
-  const ended = wire.answers.some(
-    ({ answers, status = 0 }) => deletes.includes(answers) && status >= 200 && status < 300
-  )
-  // A server cannot tell an id that it never gave from one that it has forgotten.
-  const unknown = (sessionOf(handshake) ?? session) !== session
-  return ended || unknown ? answer.status !== 404 && `${nameOf(request)} got ${describe(answer)}.` : undefined
 })

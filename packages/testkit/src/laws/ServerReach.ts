@@ -43,6 +43,8 @@ export const isOwed = ({ scenario, struck }: Run): boolean => {
         return onStream || isModern || quirk.method === "GET"
       case "StaleHeader":
         return onStream || !isModern || version === modern[0]
+      case "Batches":
+        return !bendsCall
       case "SkipsHandshake":
         return isModern
       default:

@@ -34,6 +34,7 @@ export const isLegacyRequest = (step: Step): boolean =>
   step.message === undefined ? sessionOf(step) !== undefined : !isModernRequest(step) && !isInitialize(step)
 
 export const isOnHttp = ({ event }: Step): boolean => event === "request"
+export const isBatch = ({ text }: Step): boolean => text?.startsWith("[") === true
 export const sessionOf = (step: Step | undefined): string | undefined => step?.headers?.[Spec.sessionHeader]
 export const headerOf = (step: Step): string | undefined => step.headers?.[Spec.versionHeader]
 export const agreedIn = (handshake: Step | undefined): unknown => handshake?.message?.result?.protocolVersion

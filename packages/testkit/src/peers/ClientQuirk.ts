@@ -19,8 +19,8 @@ export type Quirk =
   /** Makes this HTTP request before each call, and ignores the answer. */
   | { readonly _tag: "AlsoRequests"; readonly method: "GET" | "DELETE" }
   | { readonly _tag: "SkipsHandshake" }
-  /** Sends each call as a batch of one. */
-  | { readonly _tag: "Batches" }
+  /** Sends each call, or each request `on` another method, as a batch of one. */
+  | { readonly _tag: "Batches"; readonly on?: string | undefined }
 
 /** A client to simulate, or the settings for a real one. Its versions give its era. */
 export interface ClientPeer {
