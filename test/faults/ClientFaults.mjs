@@ -152,6 +152,10 @@ const version = [
     ]
   },
   {
+    name: "retries-unsupported-version-for-ever",
+    edits: [replace(probeRules, "tried: [...state.tried, version]", "tried: []")]
+  },
+  {
     name: "takes-the-supported-list-for-complete",
     edits: [
       replace(

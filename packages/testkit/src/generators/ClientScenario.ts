@@ -169,6 +169,10 @@ const apart: Of<Situation> = oneOf(
     )
   }),
   situation({ server: having(pick([future])), rounds: [1] }),
+  // A gateway that refuses the very version that it lists.
+  situation({
+    server: having(anyModern, quirk({ _tag: "Error", on: "any", code: -32022, data: { supported: [modern] } }))
+  }),
   situation({ server: having(pick([future])), speaks: [modern], rounds: [1] }),
   situation({ server: having(anyLegacy), speaks: pick([modern], ["2025-06-18"], ["2025-03-26"]) })
 )
@@ -254,7 +258,7 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     [2, situated(options, sessionLost)],
     [2, situated(options, changed)],
     [3, situated(options, spoiled)],
-    [1, situated(options, apart)],
+    [2, situated(options, apart)],
     [1, cornered]
   )
 }
