@@ -19,6 +19,7 @@ import {
   type StreamTransport,
   TransportError
 } from "mcp-negotiate"
+import * as Address from "./Address.ts"
 import type { Host } from "./Host.ts"
 
 type Side = "client" | "server"
@@ -190,15 +191,24 @@ const exchange = Effect.fnUntraced(function* (
   yield* gates.server(outward)
 
   const head = Deferred.makeUnsafe<HttpReply, TransportError>()
-  const chunks = yield* Queue.bounded<string, Cause.Done>(capacity)
+  const chunks = yield* Queue.bounded<string, TransportError | Cause.Done>(capacity)
+  // The bytes that a `content-length` has promised and the body has not yet had.
+  let owed = 0
   const responder: Responder = {
     reply: (status, headers, body) => void Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body })),
     stream: (status, headers) => {
       Deferred.doneUnsafe(head, Exit.succeed({ status, headers, body: Stream.fromQueue(chunks) }))
-      return (chunk) => Effect.asVoid(Queue.offer(chunks, chunk))
+      owed = Number(headers["content-length"] ?? 0)
+      return (chunk) =>
+        Effect.map(Queue.offer(chunks, chunk), () => {
+          if (owed > 0) owed -= encoder.encode(chunk).length
+        })
     }
   }
-  const ended = Effect.suspend(() => (Deferred.isDoneUnsafe(head) ? Queue.end(chunks) : Deferred.fail(head, broken())))
+  const ended = Effect.suspend(() => {
+    if (!Deferred.isDoneUnsafe(head)) return Deferred.fail(head, broken())
+    return owed > 0 ? Queue.fail(chunks, broken()) : Queue.end(chunks)
+  })
   yield* Effect.forkScoped(Effect.ensuring(endpoint.handle(incoming, responder), ended))
   if (outward?._tag === "Duplicate") yield* Effect.forkScoped(endpoint.handle(incoming, unheard))
 
@@ -215,5 +225,14 @@ export const http = (host: Host, options: Options = {}): ExchangeTransport => {
   const faultsTo = { server: schedule(options, "server"), client: schedule(options, "client") }
   const network = { endpoint: host.http(), faultsTo, gates: { server: gate(), client: gate() } }
   const headers = options.credentials ? { authorization: "Bearer simulated" } : undefined
-  return HttpTransport.make("http://localhost/mcp", { exchange: (request) => exchange(network, request), headers })
+  const transport = HttpTransport.make(Address.endpoint, { exchange: (request) => exchange(network, request), headers })
+  return {
+    ...transport,
+    exchange: (request) =>
+      Effect.flatMap(Effect.service(Address.Address), (url) =>
+        url === undefined
+          ? transport.exchange(request)
+          : exchange(network, { ...request, url, headers: { ...headers, ...request.headers } })
+      )
+  }
 }

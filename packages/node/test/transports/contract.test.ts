@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
 import type * as Scope from "effect/Scope"
+import * as Stream from "effect/Stream"
 import * as Mcp from "mcp-negotiate"
 import * as Node from "mcp-negotiate/node"
 import { type Host, TransportContract } from "mcp-negotiate/testkit"
@@ -63,4 +64,50 @@ const pairs: Record<string, Connect> = {
 
 it.for(Object.entries(pairs))("%s keeps the transport contract", async ([, connect]) => {
   expect(await Effect.runPromise(TransportContract.check(connect))).not.toEqual([])
+})
+
+const unreachable = () => new Mcp.TransportError({ kind: "unreachable", message: "could not connect" })
+const brokenBy = async (name: string, bend: (transport: Mcp.Transport) => Mcp.Transport) =>
+  Effect.runPromise(Effect.flip(TransportContract.check((host) => Effect.map(pairs[name]!(host), bend))))
+
+type Exchange = ReturnType<Mcp.ExchangeTransport["exchange"]>
+const bent =
+  (bend: (exchange: Exchange) => Exchange) =>
+  (transport: Mcp.Transport): Mcp.Transport =>
+    transport.kind === "stream"
+      ? transport
+      : { ...transport, exchange: (request) => bend(Effect.suspend(() => transport.exchange(request))) }
+
+it.for(["node:http at both ends", "fetch to node:http"])(
+  "the contract makes an exchange fail on a real socket, with %s",
+  async (name) => {
+    const disowned = (exchange: Exchange): Exchange =>
+      Effect.map(Effect.mapError(exchange, unreachable), ({ body, ...head }) => ({
+        ...head,
+        body: typeof body === "string" ? body : Stream.mapError(body, unreachable)
+      }))
+    expect(await brokenBy(name, bent(Effect.retry({ times: 1 })))).toMatchObject({
+      clauses: [expect.stringMatching(/before its reply/)]
+    })
+    expect(await brokenBy(name, bent(disowned))).toMatchObject({
+      clauses: [expect.stringMatching(/before its reply/), expect.stringMatching(/breaks off/)]
+    })
+  }
+)
+
+it("the contract refuses a transport that calls the exit of its process unreachable", async () => {
+  const disowned = (transport: Mcp.Transport): Mcp.Transport =>
+    transport.kind === "exchange"
+      ? transport
+      : {
+          ...transport,
+          open: (limits) =>
+            Effect.map(transport.open(limits), ({ send, incoming }) => ({
+              send,
+              incoming: Stream.mapError(incoming, unreachable)
+            }))
+        }
+  expect(await brokenBy("a child process on stdio", disowned)).toMatchObject({
+    clauses: [expect.stringMatching(/leaves without answering/)]
+  })
 })
