@@ -2,6 +2,8 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { Client, type HttpOptions, Server, type Trace, type Transport } from "mcp-negotiate"
+import * as Address from "./Address.ts"
+import * as Echo from "./Echo.ts"
 import type { Host } from "./Host.ts"
 import * as ClientPeer from "./peers/ClientPeer.ts"
 import * as ServerPeer from "./peers/ServerPeer.ts"
@@ -31,6 +33,8 @@ export interface ClientSubject {
   readonly start: (settings: ClientSettings) => Effect.Effect<Caller, unknown, Transport | Scope.Scope>
   /** Set if it has timers that Effect's clock does not drive. */
   readonly realTime?: boolean | undefined
+  /** On real time: how many of the simulation's seconds pass in a real one. Default 20. Of two, the lower is used. */
+  readonly speed?: number | undefined
 }
 
 /** A server to test. It has a tool `echo({ text })`, which calls `onRun` each time that it executes. */
@@ -42,6 +46,8 @@ export interface ServerSubject {
   ) => Effect.Effect<Host, unknown, Scope.Scope>
   /** Set if it has timers that Effect's clock does not drive. */
   readonly realTime?: boolean | undefined
+  /** On real time: how many of the simulation's seconds pass in a real one. Default 20. Of two, the lower is used. */
+  readonly speed?: number | undefined
 }
 
 /** This library's `Client`, with a scenario's settings and then these. */
@@ -66,24 +72,21 @@ export const client = (options: Client.Options = {}): ClientSubject => ({
     )
 })
 
-/** This library's `Server`, with a scenario's versions and then these options. It has no quirks. */
+/**
+ * This library's `Server`, with a scenario's versions and then these options. It has no quirks. The tool `echo` is
+ * served and listed beside its own tools, in the place of any that has the same name.
+ */
 export const server = (options: Partial<Server.Options> = {}, http?: HttpOptions): ServerSubject => ({
-  start: ({ versions }, onRun) => {
-    const echo: Server.Handler = (params) =>
-      Effect.sync(() => {
-        const { text } = params.arguments as { readonly text: string }
-        onRun(text)
-        return { content: [{ type: "text", text }] }
-      })
-    const handlers = { "tools/call": echo, ...options.handlers }
-    return Effect.map(
-      Server.make({ info: { name: "subject", version: "1" }, revisions: versions, ...options, handlers }),
-      (server) => ({
-        accept: server.accept,
-        http: () => server.http(http)
-      })
+  start: ({ versions }, onRun) =>
+    Effect.map(
+      Server.make({
+        info: { name: "subject", version: "1" },
+        revisions: versions,
+        ...options,
+        ...Echo.addTo(options, onRun)
+      }),
+      (server) => ({ accept: server.accept, http: () => server.http(http) })
     )
-  }
 })
 
 /** A scenario's simulated client, with these quirks too. */
@@ -91,7 +94,28 @@ export const simulatedClient = (...quirks: ReadonlyArray<ClientPeer.Quirk>): Cli
   start: (settings) => ClientPeer.make({ ...settings, quirks: [...quirks, ...(settings.quirks ?? [])] })
 })
 
+const pathOf = (url: string): string | undefined =>
+  URL.canParse(url, Address.endpoint) ? new URL(url, Address.endpoint).pathname : undefined
+
+/** A simulated server has nothing at other paths, such as those of OAuth discovery, unless it redirects to them. */
+const onItsPaths = (peer: ServerPeer.ServerPeer, onRun: (text: string) => void): Host => {
+  const host = ServerPeer.make(peer, onRun)
+  const http: Host["http"] = () => {
+    const { limits, handle } = host.http()
+    const targets = peer.quirks.flatMap((quirk) => (quirk._tag === "Status" && quirk.headers?.location) || [])
+    const paths = [Address.endpoint, ...targets].map(pathOf)
+    return {
+      limits,
+      handle: (request, responder) =>
+        paths.includes(pathOf(request.url))
+          ? handle(request, responder)
+          : Effect.sync(() => responder.reply(404, {}, ""))
+    }
+  }
+  return { accept: host.accept, http }
+}
+
 /** A scenario's simulated server, with these quirks too. */
 export const simulatedServer = (...quirks: ReadonlyArray<ServerPeer.Quirk>): ServerSubject => ({
-  start: (peer, onRun) => Effect.sync(() => ServerPeer.make({ ...peer, quirks: [...quirks, ...peer.quirks] }, onRun))
+  start: (peer, onRun) => Effect.sync(() => onItsPaths({ ...peer, quirks: [...quirks, ...peer.quirks] }, onRun))
 })

@@ -1,6 +1,6 @@
 import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
-import { RpcError } from "mcp-negotiate"
+import { RpcError, Server } from "mcp-negotiate"
 import {
   Arbitraries,
   ClientPeer,
@@ -20,6 +20,12 @@ const count = ({ transcript }: Simulation.Run, method: string) =>
 const results = ({ calls }: Simulation.Run) =>
   calls.map(({ outcome, version, runs }) => `${outcome} ${version} ${runs}`)
 const answered = (times: number, version: string) => Array<string>(times).fill(`answered ${version} 1`)
+
+/** Our own `Server`, with this handler in the place of `echo`. */
+const calling = (handler: Server.Handler): Subject.ServerSubject => ({
+  start: ({ versions }) =>
+    Server.make({ info: { name: "subject", version: "1" }, revisions: versions, handlers: { "tools/call": handler } })
+})
 
 describe("a simulation", () => {
   it("passes a 120 s deadline on its own clock, and gives the trace", async () => {
@@ -102,7 +108,7 @@ describe.for(["stream", "http"] as const)("Client on %s", (link) => {
     let runs = 0
     const fails = () =>
       Effect.suspend(() => (runs++, Effect.fail(new RpcError({ code: -32602, message: "No such tool" }))))
-    const server = Subject.server({ handlers: { "tools/call": fails } })
+    const server = calling(fails)
     const lazy = { ...client, opening: "lazy" } as const
     const { calls } = await play({ link, client: lazy, server: { versions: [version], quirks: [] } }, { server })
     expect([calls[0]?.error?.message, runs]).toEqual(["No such tool", 1])
@@ -138,7 +144,7 @@ describe("a refused call's timeout", () => {
   })
 
   it("runs on afterwards", async () => {
-    const server = Subject.server({ handlers: { "tools/call": () => Effect.never } })
+    const server = calling(() => Effect.never)
     const faults = [{ _tag: "Delay", ms: 20_000, to: "server", nth: 3 }] as const
     const scenario = { link: "http", client: lazy, server: ServerPeer.legacy(L), faults } as const
     const { calls } = await play(scenario, { ...within(5000), server })
@@ -156,9 +162,7 @@ describe("Server on HTTP", () => {
   }
 
   it("answers a missing capability with 400 and -32021", async () => {
-    const server = Subject.server({
-      handlers: { "tools/call": (_, context) => Effect.as(context.require({ roots: {} }), {}) }
-    })
+    const server = calling((_, context) => Effect.as(context.require({ roots: {} }), {}))
     expect(await statuses(ClientPeer.modern(), [M], server)).toContain("400 error -32021")
   })
 
