@@ -1,34 +1,23 @@
-/** Subjects from Promise code, such as another SDK's client or server. They run on real time, 20 times as fast. */
-import * as Deferred from "effect/Deferred"
+/** Subjects from Promise code, such as another SDK's client or server. They run on real time, sped up. */
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
 import * as FiberSet from "effect/FiberSet"
-import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import {
-  type Connection,
-  defaultLimits,
-  type ExchangeTransport,
-  type HttpEndpoint,
-  type HttpRequest,
-  Transport
-} from "mcp-negotiate"
-import { speed } from "./RealTime.ts"
+import { type Connection, defaultLimits, type HttpEndpoint, Transport } from "mcp-negotiate"
+import { type Channel, make as channelOf } from "./adapter/Channel.ts"
+import * as Fetch from "./adapter/Fetch.ts"
+import { endpoint } from "./Address.ts"
+import * as RealTime from "./RealTime.ts"
 import type { ClientSettings, ClientSubject, ServerSubject } from "./Subject.ts"
-import * as Spec from "./Spec.ts"
 
-/** A stream of parsed messages, in the shape that the official TypeScript SDKs call a transport. */
-export interface Channel {
-  /** Starts to deliver messages to `onmessage`. */
-  start(): Promise<void>
-  /** Sends one parsed message. */
-  send(message: unknown): Promise<void>
-  /** Disconnects. */
-  close(): Promise<void>
-  /** Set by the subject, and called with each parsed message. */
-  onmessage?(message: never): void
-  /** Set by the subject, and called when the channel closes. */
-  onclose?(): void
+export type { Channel } from "./adapter/Channel.ts"
+
+/** How a subject is run. */
+export interface Options {
+  /**
+   * How many of the simulation's seconds pass in a real one. Default 20. The timeouts in a client's `settings` are
+   * divided by it, and `Retry-After` is not.
+   */
+  readonly speed?: number | undefined
 }
 
 /** How a client reaches the scenario's server. Each `open` starts the server afresh. */
@@ -40,68 +29,24 @@ export type Access =
       readonly fetch: (input: string | URL | Request, init?: RequestInit) => Promise<Response>
     }
 
-type RunPromise = <A, E>(effect: Effect.Effect<A, E>, options?: Effect.RunOptions) => Promise<A>
-
 const attempt = <A>(promise: () => Promise<A>): Effect.Effect<A, unknown> =>
   Effect.tryPromise({ try: promise, catch: (error) => error })
 
-/** A channel, and the work that feeds it from `start` until either end hangs up. */
-const channelOf = (
-  open: Effect.Effect<Connection, unknown, Scope.Scope>,
-  run: RunPromise
-): [Channel, Effect.Effect<void>] => {
-  const [started, opened, closed] = [
-    Deferred.makeUnsafe<void>(),
-    Deferred.makeUnsafe<Connection, unknown>(),
-    Deferred.makeUnsafe<void>()
-  ]
-  const channel: Channel = {
-    start: () => run(Effect.asVoid(Effect.andThen(Deferred.succeed(started, undefined), Deferred.await(opened)))),
-    send: (message) => run(Effect.flatMap(Deferred.await(opened), ({ send }) => send(JSON.stringify(message)))),
-    close: async () => void Deferred.doneUnsafe(closed, Exit.void)
-  }
-  const feed = Effect.gen(function* () {
-    yield* Deferred.await(started)
-    yield* Deferred.into(open, opened)
-    const messages = Stream.filter(
-      Stream.map((yield* Deferred.await(opened)).incoming, Spec.read),
-      (it) => it !== undefined
-    )
-    yield* Stream.runForEach(messages, (message) => Effect.sync(() => channel.onmessage?.(message as never)))
-  })
-  const ended = Effect.sync(() => channel.onclose?.())
-  return [
-    channel,
-    feed.pipe(Effect.raceFirst(Deferred.await(closed)), Effect.scoped, Effect.ignore, Effect.ensuring(ended))
-  ]
+const checked = (speed: number | undefined): number | undefined => {
+  if (speed === undefined || (Number.isFinite(speed) && speed > 0)) return speed
+  throw new RangeError(`speed must be a finite number above 0, and is ${speed}.`)
 }
-
-const fetchOf =
-  (transport: ExchangeTransport, scope: Scope.Scope, run: RunPromise) =>
-  async (input: string | URL | Request, init?: RequestInit) => {
-    const request = new Request(input, init)
-    const sent = {
-      method: request.method as HttpRequest["method"],
-      headers: Object.fromEntries(request.headers),
-      body: (await request.text()) || undefined
-    }
-    const exchange = Scope.forkUnsafe(scope)
-    request.signal.addEventListener("abort", () => Effect.runFork(Scope.close(exchange, Exit.void)))
-    const { status, headers, body } = await run(Scope.provide(transport.exchange(sent), exchange), {
-      signal: request.signal
-    })
-    const content = typeof body === "string" ? body || null : Stream.toReadableStream(Stream.encodeText(body))
-    return new Response(content, { status, headers: headers as Record<string, string> })
-  }
 
 /** A client from a function that connects. It is called at the first call, and again after it has failed. */
 export const client = (
   connect: (
     access: Access,
     settings: ClientSettings
-  ) => Promise<{ call(text: string): Promise<unknown>; close?(): unknown }>
+  ) => Promise<{ call(text: string): Promise<unknown>; close?(): unknown }>,
+  options: Options = {}
 ): ClientSubject => ({
   realTime: true,
+  speed: checked(options.speed),
   start: Effect.fnUntraced(function* ({ probeTimeoutMs, deadlineMs, timeoutMs, ...peer }) {
     const transport = yield* Transport
     const run = yield* FiberSet.makeRuntimePromise()
@@ -113,12 +58,15 @@ export const client = (
     const access: Access =
       transport.kind === "stream"
         ? { link: "stream", open: open(transport) }
-        : { link: "http", url: new URL("http://localhost/mcp"), fetch: fetchOf(transport, yield* Effect.scope, run) }
+        : { link: "http", url: new URL(endpoint), fetch: yield* Fetch.make(transport) }
+    const speed = (yield* RealTime.Speed) ?? options.speed ?? RealTime.defaultSpeed
+    // `AbortSignal.timeout` refuses a fraction.
+    const scaled = (ms: number) => Math.ceil(ms / speed)
     const settings = {
       ...peer,
-      probeTimeoutMs: probeTimeoutMs / speed,
-      deadlineMs: deadlineMs / speed,
-      timeoutMs: timeoutMs / speed
+      probeTimeoutMs: scaled(probeTimeoutMs),
+      deadlineMs: scaled(deadlineMs),
+      timeoutMs: scaled(timeoutMs)
     }
     let connected: ReturnType<typeof connect> | undefined
     const connection = () => {
@@ -142,9 +90,11 @@ export interface Entrances {
 
 /** A server from a function that builds it. Its tool `echo({ text })` must call `onRun(text)`. */
 export const server = (
-  build: (onRun: (text: string) => void, versions: ReadonlyArray<string>) => Entrances | Promise<Entrances>
+  build: (onRun: (text: string) => void, versions: ReadonlyArray<string>) => Entrances | Promise<Entrances>,
+  options: Options = {}
 ): ServerSubject => ({
   realTime: true,
+  speed: checked(options.speed),
   start: Effect.fnUntraced(function* ({ versions }, onRun) {
     const { connect, fetch } = yield* attempt(async () => build(onRun, versions))
     const run = yield* FiberSet.makeRuntimePromise()

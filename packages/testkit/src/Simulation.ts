@@ -160,7 +160,13 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
   const settings = { ...scenario.client, probeTimeoutMs: 3000, deadlineMs: 120_000, timeoutMs: 45_000 }
   const journal: Journal = { calls: [], ran: [], struck: [], trace: [] }
   const playing = play(scenario, { client, server, settings, realTime }, journal)
-  const exit = yield* Effect.exit(realTime ? RealTime.run(playing) : VirtualTime.run(playing, { horizon: 3_600_000 }))
+  const speeds = [client, server].flatMap(({ speed }) => speed ?? [])
+  const speed = speeds.length > 0 ? Math.min(...speeds) : RealTime.defaultSpeed
+  const exit = yield* Effect.exit(
+    realTime
+      ? RealTime.run(playing, { speed, countsHoldUps: client.realTime === true })
+      : VirtualTime.run(playing, { horizon: 3_600_000 })
+  )
   const cause = Exit.isSuccess(exit) ? undefined : Cause.squash(exit.cause)
   const deadlock = cause instanceof VirtualTime.Deadlock ? cause : undefined
   if (journal.transcript === undefined || cause !== deadlock) return yield* Effect.die(cause)
@@ -180,7 +186,7 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
     trace,
     transcript,
     struck,
-    speed: realTime ? RealTime.speed : undefined,
+    speed: realTime ? speed : undefined,
     stored
   }
 })
