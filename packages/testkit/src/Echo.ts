@@ -38,7 +38,7 @@ export const addTo = (
 
   const list: Server.Handler = (params, context) =>
     Effect.map(ownPage(params, context), (page): JsonObject => {
-      const own = Array.isArray(page.tools) ? page.tools.filter((listed) => !isEcho(listed)) : []
+      const own: Array<unknown> = Array.isArray(page.tools) ? page.tools.filter((listed) => !isEcho(listed)) : []
       return { ...page, tools: params.cursor === undefined ? [...own, tool] : own }
     })
 

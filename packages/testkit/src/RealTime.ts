@@ -3,7 +3,8 @@
  *
  * Speed also magnifies each moment in which the process is busy or off the processor. So that no such moment decides a
  * race, what the simulation does at once is done in microtasks, where no timer can cut in, and its waits hang on one
- * standing tick, which after a hold-up is the most overdue timer and so runs before any of the subject's.
+ * standing tick, which after a hold-up is the most overdue timer and so runs before any of the subject's. A hold-up
+ * can thus let a late answer beat a timeout, but not the reverse.
  */
 import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"

@@ -65,6 +65,8 @@ const promiseServer = (echoes: boolean) =>
         return port.start()
       },
       fetch: async (request) => {
+        if ((request.headers.get("mcp-protocol-version") ?? version) !== version)
+          return new Response(null, { status: 400 })
         const message = request.method === "POST" ? ((await request.json()) as Message) : {}
         return message.id ? Response.json(await answer(message)) : new Response(null, { status: 202 })
       }
@@ -113,7 +115,7 @@ const play = (scenario: Partial<Scenario>, parts: Simulation.Options) =>
 const asClient = async <A>(
   scenario: Partial<Scenario>,
   body: (access: Adapter.Access, settings: Subject.ClientSettings) => Promise<A>,
-  { server, ...options }: Adapter.Options & Pick<Simulation.Options, "server"> = {}
+  { server, ...options }: { speed?: number; server?: Subject.ServerSubject } = {}
 ) => {
   let outcome: Promise<A> | undefined
   const client = Adapter.client(
@@ -126,12 +128,9 @@ const asClient = async <A>(
 
 type Http = Extract<Adapter.Access, { link: "http" }>
 const fetching = async <A>(
-  server: ServerPeer.ServerPeer | Subject.ServerSubject,
+  { peer = ServerPeer.dual(), server }: { peer?: ServerPeer.ServerPeer; server?: Subject.ServerSubject },
   body: (access: Http) => Promise<A>
-) => {
-  const [scenario, parts] = "start" in server ? [{}, { server }] : [{ server }, {}]
-  return (await asClient({ link: "http", ...scenario }, (access) => body(access as Http), parts)).outcome
-}
+) => (await asClient({ link: "http", server: peer }, (access) => body(access as Http), { server })).outcome
 
 const ping = { jsonrpc: "2.0", id: 1, method: "ping" }
 const post = { method: "POST", body: JSON.stringify(ping) }
@@ -147,8 +146,12 @@ describe("an adapter's fetch", () => {
     }
   }))
 
+  const sseOnly = ServerPeer.legacy(version, { _tag: "SseOnly" })
+
   it("carries the path and the query", async () => {
-    const text = await fetching(mirror, async ({ url, fetch }) => (await fetch(new URL("/other?a=1", url))).text())
+    const text = await fetching({ server: mirror }, async ({ url, fetch }) =>
+      (await fetch(new URL("/other?a=1", url))).text()
+    )
     expect(text).toBe("GET http://localhost/other?a=1 ")
   })
 
@@ -156,7 +159,7 @@ describe("an adapter's fetch", () => {
     [307, `POST http://localhost/here ${post.body}`],
     [302, "GET http://localhost/here "]
   ])("follows a %i as the standard says", async ([status, asked]) => {
-    const seen = await fetching(mirror, async ({ url, fetch }) => {
+    const seen = await fetching({ server: mirror }, async ({ url, fetch }) => {
       const response = await fetch(new URL(`/moved/${status}`, url), post)
       return [response.url, response.redirected, await response.text()]
     })
@@ -165,26 +168,28 @@ describe("an adapter's fetch", () => {
 
   it("leaves a redirect to a client that asks for that", async () => {
     const moved = (redirect: RequestRedirect) =>
-      fetching(mirror, ({ url, fetch }) => fetch(new URL("/moved/307", url), { redirect }))
+      fetching({ server: mirror }, ({ url, fetch }) => fetch(new URL("/moved/307", url), { redirect }))
     expect((await moved("manual")).status).toBe(307)
     await expect(moved("error")).rejects.toThrow(/not followed/)
   })
 
   it("gives a 204", async () => {
-    expect((await fetching(mirror, ({ url, fetch }) => fetch(url, { method: "DELETE" }))).status).toBe(204)
+    expect((await fetching({ server: mirror }, ({ url, fetch }) => fetch(url, { method: "DELETE" }))).status).toBe(204)
   })
 
   it("reaches no other origin", async () => {
-    await expect(fetching(mirror, ({ fetch }) => fetch("http://other.invalid/mcp"))).rejects.toThrow(/no server at/)
+    await expect(fetching({ server: mirror }, ({ fetch }) => fetch("http://other.invalid/mcp"))).rejects.toThrow(
+      /no server at/
+    )
   })
 
   it("finds no OAuth metadata on a simulated server", async () => {
     const metadata = ({ url, fetch }: Http) => fetch(new URL("/.well-known/oauth-protected-resource", url))
-    expect((await fetching(ServerPeer.legacy(version, { _tag: "SseOnly" }), metadata)).status).toBe(404)
+    expect((await fetching({ peer: sseOnly }, metadata)).status).toBe(404)
   })
 
   it("posts to the endpoint that an HTTP+SSE server names", async () => {
-    const status = await fetching(ServerPeer.legacy(version, { _tag: "SseOnly" }), async ({ url, fetch }) => {
+    const status = await fetching({ peer: sseOnly }, async ({ url, fetch }) => {
       const { value } = await (await fetch(url)).body!.getReader().read()
       const [, named] = /data: (.*)/.exec(new TextDecoder().decode(value))!
       return (await fetch(new URL(named!, url), post)).status
@@ -192,8 +197,17 @@ describe("an adapter's fetch", () => {
     expect(status).toBe(202)
   })
 
+  it("does not blame the server for a request that the client gave up", async () => {
+    const scenario = { link: "http", server: ServerPeer.dual({ _tag: "Silent", on: "any" }) } as const
+    const { run, outcome } = await asClient(scenario, (access) => {
+      const { url, fetch } = access as Http
+      return fetch(url, { ...post, signal: AbortSignal.timeout(5) }).catch(({ name }: Error) => name)
+    })
+    expect([outcome, run.transcript.entries.filter(({ from }) => from === "server")]).toEqual(["TimeoutError", []])
+  })
+
   it("fails a body that is aborted, with the signal's reason", async () => {
-    const read = fetching(ServerPeer.legacy(version, { _tag: "SseOnly" }), async ({ url, fetch }) => {
+    const read = fetching({ peer: sseOnly }, async ({ url, fetch }) => {
       const controller = new AbortController()
       const response = await fetch(url, { signal: controller.signal })
       controller.abort(new Error("Enough"))
@@ -224,7 +238,7 @@ describe("an adapter's clock", () => {
 
   it("leaves Retry-After as the server gave it", async () => {
     const busy = ServerPeer.dual({ _tag: "Status", on: "any", status: 429, headers: { "retry-after": "2" } })
-    expect((await fetching(busy, ({ url, fetch }) => fetch(url, post))).headers.get("retry-after")).toBe("2")
+    expect((await fetching({ peer: busy }, ({ url, fetch }) => fetch(url, post))).headers.get("retry-after")).toBe("2")
   })
 
   /** Keeps the event loop from turning for twice the probe's timeout, as cold code or a busy machine does. */

@@ -33,11 +33,18 @@ export const make: (transport: ExchangeTransport) => Effect.Effect<Fetch, never,
       if (url.origin !== origin) throw new TypeError(`A simulation has no server at ${url.origin}.`)
       const exchange = Scope.forkUnsafe(scope)
       const close = Scope.close(exchange, Exit.void)
-      signal.addEventListener("abort", () => Effect.runForkWith(context)(close))
-      const asked = transport.exchange(sent).pipe(Effect.provideService(Address, url), Scope.provide(exchange))
+      const asked = transport.exchange(sent).pipe(
+        Effect.provideService(Address, url),
+        Scope.provide(exchange),
+        Effect.onError(() => close)
+      )
       const { status, headers, body } = await run(asked, { signal }).catch((error: unknown) => {
         throw signal.aborted ? signal.reason : error
       })
+      // To close it while the head is awaited would be recorded as the server's breaking the connection.
+      const abort = () => Effect.runForkWith(context)(close)
+      if (signal.aborted) abort()
+      else signal.addEventListener("abort", abort)
 
       if (redirects.includes(status) && headers.location !== undefined && redirect !== "manual") {
         await run(close)
