@@ -9,6 +9,7 @@ import * as References from "effect/References"
 import { type Trace, Transport, VerdictStore } from "mcp-negotiate"
 import * as Link from "./Link.ts"
 import * as RealTime from "./RealTime.ts"
+import * as Runaway from "./Runaway.ts"
 import type { Scenario } from "./Scenario.ts"
 import * as Subject from "./Subject.ts"
 import type { Transcript } from "./transcript/Format.ts"
@@ -84,6 +85,7 @@ interface Journal {
   trace: Trace
   transcript?: () => Transcript
   stored?: string | undefined
+  runaway?: string
 }
 
 const holding = (stored: string, journal: Journal): VerdictStore.VerdictStore => {
@@ -124,9 +126,17 @@ interface Cast {
   readonly realTime: boolean
 }
 
+/** Far more than any negotiation needs. */
+const messagesPerCall = 100
+
 const play = Effect.fnUntraced(
   function* (scenario: Scenario, { client, server, settings, realTime }: Cast, journal: Journal) {
-    const host = yield* server.start(scenario.server, (text) => void journal.ran.push(text))
+    const limit = (scenario.rounds ?? [1]).reduce((sum, count) => sum + count * messagesPerCall, 0)
+    const host = Runaway.guard(
+      yield* server.start(scenario.server, (text) => void journal.ran.push(text)),
+      limit,
+      () => (journal.runaway = `The client sent more than ${limit} messages.`)
+    )
     const connect = scenario.link === "stream" ? Link.stream : Link.http
     const link = connect(host, { ...scenario, onFault: (fault, text) => void journal.struck.push({ fault, text }) })
     const { transport, transcript } = yield* record({ ...link, key: "simulated" })
@@ -182,7 +192,7 @@ export const run: (scenario: Scenario, options?: Options) => Effect.Effect<Run> 
       runs: ran.filter((text) => text === call.text).length
     })),
     elapsedMs: deadlock?.atMs ?? Math.max(0, ...calls.map(({ endedAt }) => endedAt)),
-    deadlock: deadlock?.message,
+    deadlock: journal.runaway ?? deadlock?.message,
     trace,
     transcript,
     struck,

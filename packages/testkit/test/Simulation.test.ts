@@ -49,6 +49,15 @@ describe("a simulation", () => {
     expect(count(run, "server/discover")).toBe(1)
   })
 
+  it.for(["stream", "http"] as const)("stops a client that sends without end on %s", async (link) => {
+    const restless: Subject.ClientSubject = {
+      start: (settings) =>
+        Effect.map(Subject.client().start(settings), ({ call }) => ({ call: (text) => Effect.forever(call(text)) }))
+    }
+    const run = await play({ link, client, server: ServerPeer.modern() }, { client: restless })
+    expect(run.deadlock).toBe("The client sent more than 100 messages.")
+  })
+
   it.for([Subject.simulatedServer(), Subject.server()])(
     "gives the same bytes for the same seed (%#)",
     async (server) => {

@@ -11,6 +11,9 @@ export interface Law {
   readonly applies?: ((run: Run) => boolean) | undefined
 }
 
+/** How far apart two moments of a run may be and count as one. Real timers are not exact. */
+export const slackOf = ({ speed = 0 }: Run): number => 250 * speed
+
 /** One occasion to break a law: what went wrong, false if nothing did, or undefined if it was no occasion after all. */
 export type Case = string | false | undefined
 

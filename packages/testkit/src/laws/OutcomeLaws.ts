@@ -8,20 +8,22 @@ import { mayLose, versionsOf } from "./Reach.ts"
 import { isOwed } from "./ServerReach.ts"
 import { agreedIn, isModernRequest, wireOf } from "./Wire.ts"
 
-export const endsInTime: Law.Law = Law.make(
-  "ends within its deadline",
-  ({ calls, deadlock, settings: { deadlineMs, timeoutMs }, transcript }) => [
-    deadlock,
-    ...calls.map(({ text, outcome, error, startedAt, endedAt }) => {
-      if (outcome === "crashed") return `${text} ended in a defect: ${error?.message}`
-      const sends = transcript.entries.filter((entry) => entry.from === "client" && entry.text?.includes(`"${text}"`))
-      // A call waits for one negotiation to be sent, then for its answer, and for one more if that was a refusal.
-      const limit = sends.length === 0 ? deadlineMs : 2 * (deadlineMs + timeoutMs)
-      const late = (sends[0]?.at ?? endedAt) - startedAt > deadlineMs || endedAt - startedAt > limit
-      return late && `${text} took ${endedAt - startedAt} ms, with a deadline of ${deadlineMs} ms.`
-    })
-  ]
-)
+export const endsInTime: Law.Law = Law.make("ends within its deadline", (run) => [
+  run.deadlock,
+  ...run.calls.map(({ text, outcome, error, startedAt, endedAt }) => {
+    const {
+      settings: { deadlineMs, timeoutMs },
+      transcript
+    } = run
+    if (outcome === "crashed") return `${text} ended in a defect: ${error?.message}`
+    const sends = transcript.entries.filter((entry) => entry.from === "client" && entry.text?.includes(`"${text}"`))
+    // A call waits for one negotiation to be sent, then for its answer, and for one more if that was a refusal.
+    const limit = sends.length === 0 ? deadlineMs : 2 * (deadlineMs + timeoutMs)
+    const over = Math.max((sends[0]?.at ?? endedAt) - startedAt - deadlineMs, endedAt - startedAt - limit)
+    const late = over > Law.slackOf(run)
+    return late && `${text} took ${endedAt - startedAt} ms, with a deadline of ${deadlineMs} ms.`
+  })
+])
 
 // The waits in such a run are the simulated client's own.
 export const ends: Law.Law = Law.make(endsInTime.name, ({ calls, deadlock }) => [
@@ -83,7 +85,8 @@ export const reportsVersions: Law.Law = Law.make("a refusal names the versions",
   const last = steps.slice(sent + 1).find(({ answers }) => answers !== undefined && answers.message?.method === method)
   const theirs = isModernRequest(last?.answers) ? (Spec.listOf(last?.message) ?? []) : []
   if (only?.error === undefined || others.length > 0 || theirs.length === 0) return []
-  if (last?.at !== only.endedAt || Spec.mutual(ours, theirs).length > 0) return []
+  if (last === undefined || Math.abs(only.endedAt - last.at) > Law.slackOf(run) || Spec.mutual(ours, theirs).length > 0)
+    return []
   const said = only.error.message
   const named = theirs.every((version) => said.includes(version)) && ours.some((version) => said.includes(version))
   return [!named && `The error does not name both sides' versions: ${said}`]

@@ -54,8 +54,12 @@ export const isOwed = ({ scenario, struck }: Run): boolean => {
 
   // On a stream, a client of both eras takes a long silence for a legacy server.
   const patienceMs = onStream && modern.length > 0 ? 500 : longestWaitMs
-  const isCarried = ({ fault }: Run["struck"][number]): boolean =>
-    fault._tag === "Delay" ? fault.ms <= patienceMs : fault._tag !== "Drop" && fault._tag !== "Close"
+  const isCarried = ({ fault }: Run["struck"][number]): boolean => {
+    if (fault._tag === "Delay") return fault.ms <= patienceMs
+    // No id may be used twice in a session.
+    if (fault._tag === "Duplicate") return isModern || fault.to === "client"
+    return fault._tag !== "Drop" && fault._tag !== "Close"
+  }
 
   return (client.quirks ?? []).every(isHarmless) && struck.every(isCarried)
 }
