@@ -40,7 +40,8 @@ const failure = (error: unknown, { origin }: URL, answered: boolean): TransportE
 const replyOf = (response: HttpClientResponse, url: URL): Effect.Effect<HttpReply, TransportError> => {
   if (response.status === 0) {
     const message = `${url.origin} answered with a redirect, whose target a browser hides; use the final URL`
-    return Effect.fail(new TransportError({ kind: "unreachable", message }))
+    // The request has left, and a 303 may even come after it has run.
+    return Effect.fail(new TransportError({ kind: "opaque", message }))
   }
   const body = response.stream.pipe(
     Stream.catch((error) =>

@@ -88,6 +88,11 @@ describe("an HTTP transport on fetch", () => {
     expect(JSON.stringify(error) + error.message).not.toContain("secret")
   })
 
+  it("does not call a server unreachable when a browser hides its redirect", async () => {
+    const error = await run(Effect.flip(through(async () => Response.error())))
+    expect(error).toMatchObject({ kind: "opaque", message: expect.stringContaining("use the final URL") })
+  })
+
   it("opens no span, which would hold the query and the session id", async () => {
     const spans: Array<string> = []
     const tracer = Tracer.make({ span: (options) => (spans.push(options.name), new Tracer.NativeSpan(options)) })
