@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs"
 import * as Effect from "effect/Effect"
 import { ClientPeer, Laws, type Scenario, ServerPeer, Simulation, Subject, Transcript } from "mcp-negotiate/testkit"
 import { describe, expect, it } from "vitest"
@@ -85,6 +86,12 @@ describe("the laws", () => {
       (await Effect.runPromise(Laws.checkClient(Subject.client(), { runs: 20, seed: 1, links: [link], laws }))).applied
     expect(await applied("http")).toEqual({ "on HTTP": 20, always: 20 })
     expect(await applied("stream")).toEqual({ "on HTTP": 0, always: 20 })
+  })
+
+  it("are each in the manual, in their order", () => {
+    const manual = readFileSync(new URL("../../../../docs/testkit.md", import.meta.url), "utf8")
+    const rows = [...manual.split(/^## /m)[2]!.matchAll(/^\| ([^|]+) \|/gm)].map(([, name]) => name)
+    expect(rows.filter((name) => name !== "Law")).toEqual([...Laws.client, ...Laws.server].map(({ name }) => name))
   })
 
   it("take a law of the user's own", async () => {
