@@ -117,7 +117,8 @@ const contradicts = (wire: Wire.Wire, answer: Wire.Answer): boolean => {
   const { answers: request, message, status } = answer
   const listed = Spec.listOf(message)
   if (message?.error?.code === -32022 && listed !== undefined) {
-    return !listed.some((version) => version === versionOf(wire, request))
+    // A legacy verdict is about the era alone, as each handshake settles the version anew.
+    return isInitialize(request) ? listed.every(Spec.isModern) : !listed.some((it) => it === versionOf(wire, request))
   }
   return isModernRequest(request) && status === 400 && Wire.isBare(answer) && !Spec.isModernError(message)
 }

@@ -151,6 +151,21 @@ describe("scenarios too rare for a few thousand runs to find", () => {
       "failed"
     ],
     [
+      "a stored legacy verdict stands when the server asks for another legacy version",
+      {
+        link: "stream",
+        client: ClientPeer.dual(),
+        server: ServerPeer.legacy("2025-06-18", lists(["2025-06-18"], { on: "initialize", times: 1 })),
+        stored: L
+      },
+      "2025-06-18"
+    ],
+    [
+      "a client with no modern version makes no use of a stored verdict",
+      { link: "stream", client: ClientPeer.legacy(), server: ServerPeer.modern(), stored: L },
+      "failed"
+    ],
+    [
       "an error that may be a modern handler's is not owed a second try",
       { link: "http", client: lazy, server: ServerPeer.dual(refuses(-32601, { times: 1 })) },
       "failed"
