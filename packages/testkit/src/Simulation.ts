@@ -14,9 +14,8 @@ import type { Scenario } from "./Scenario.ts"
 import * as Subject from "./Subject.ts"
 import type { Transcript } from "./transcript/Format.ts"
 import { record } from "./transcript/Record.ts"
-import { type Step, stepsOf } from "./transcript/Step.ts"
+import { stepsOf, versionOf } from "./transcript/Step.ts"
 import * as VirtualTime from "./VirtualTime.ts"
-import * as Spec from "./Spec.ts"
 
 /** Who plays the scenario's parts. */
 export interface Options {
@@ -66,15 +65,6 @@ export interface Run {
   readonly speed?: number | undefined
   /** The version that the scenario's `VerdictStore` held at the end, if the client used the store. */
   readonly stored?: string | undefined
-}
-
-const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined => {
-  const at = steps.findLastIndex(({ from, message }) => from === "client" && message?.params?.arguments?.text === text)
-  const { message, headers } = steps[at] ?? {}
-  if (message === undefined) return undefined
-  const handshake = steps.findLast((step, index) => index < at && step.message?.result?.protocolVersion !== undefined)
-  const version = Spec.claimOf(message) ?? headers?.[Spec.versionHeader] ?? handshake?.message?.result?.protocolVersion
-  return typeof version === "string" ? version : undefined
 }
 
 /** What a run has seen so far. It outlives a run that is cut short. */

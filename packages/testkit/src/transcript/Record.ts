@@ -1,18 +1,16 @@
 import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-
 import * as Stream from "effect/Stream"
 import {
   type ExchangeTransport,
-  type Headers,
   type JsonRpc,
   type StreamTransport,
   type Transport,
   type TransportError
 } from "mcp-negotiate"
-import { sessionHeader } from "../Spec.ts"
-import type { Entry, Transcript } from "./Format.ts"
+import type { Transcript } from "./Format.ts"
+import * as Log from "./Log.ts"
 
 /** A transport that is being recorded. */
 export interface Recording {
@@ -22,44 +20,19 @@ export interface Recording {
   readonly transcript: () => Transcript
 }
 
-// A list of what to keep, because any other header may be a credential.
-const kept = /^(mcp-(protocol-version|method|name|session-id)|content-type|retry-after|www-authenticate)$/
-
 /** Records any transport, with session ids as session-1, session-2 and no other secret header. It keeps all in memory. */
 export const record = (transport: Transport): Effect.Effect<Recording> =>
   Clock.clockWith((clock) => {
-    const start = clock.currentTimeMillisUnsafe()
-    const entries: Array<Entry> = []
-    const aliases = new Map<string, string>()
-    let channels = 0
-
-    const alias = (session: string): string =>
-      aliases.get(session) ?? (aliases.set(session, `session-${aliases.size + 1}`).get(session) as string)
-    const redact = (headers: Headers): Record<string, string> => {
-      const safe: Record<string, string> = {}
-      for (const [name, value] of Object.entries(headers)) {
-        if (value !== undefined && kept.test(name)) safe[name] = name === sessionHeader ? alias(value) : value
-      }
-      return safe
-    }
-    // A server may quote a session id. One under 8 characters is no secret, and would match innocent text.
-    const scrub = (text: string): string =>
-      [...aliases].reduce((clean, [id, name]) => (id.length < 8 ? clean : clean.replaceAll(id, name)), text)
+    const log = Log.make(clock)
 
     const channel = () => {
-      const channel = ++channels
-      const note = (from: Entry["from"], event: Entry["event"], rest?: Partial<Entry>): void => {
-        const entry = { at: clock.currentTimeMillisUnsafe() - start, channel, from, event, ...rest }
-        entries.push(entry.text === undefined ? entry : { ...entry, text: scrub(entry.text) })
-      }
+      const note = log.channel()
       const ended = (error: TransportError | Cause.Done): Effect.Effect<void> =>
         Effect.sync(() =>
           note("server", "end", Cause.isDone(error) ? {} : { fault: { kind: error.kind, message: error.message } })
         )
       const heard = <A extends ReadonlyArray<JsonRpc.Frame>>(frames: A): A => {
-        for (const frame of frames) {
-          note("server", "text", typeof frame === "string" ? { text: frame } : { text: frame.head, oversized: true })
-        }
+        for (const frame of frames) note("server", "text", Log.textOf(frame))
         return frames
       }
       const hear = <A extends JsonRpc.Frame>(
@@ -91,11 +64,15 @@ export const record = (transport: Transport): Effect.Effect<Recording> =>
       exchange: (request) =>
         Effect.suspend(() => {
           const { note, ended, hear } = channel()
-          note("client", "request", { method: request.method, headers: redact(request.headers), text: request.body })
+          note("client", "request", {
+            method: request.method,
+            headers: log.redact(request.headers),
+            text: request.body
+          })
           return Effect.map(Effect.tapError(inner.exchange(request), ended), ({ status, headers, body }) => {
             note("server", "reply", {
               status,
-              headers: redact(headers),
+              headers: log.redact(headers),
               text: typeof body === "string" ? body : undefined
             })
             return { status, headers, body: typeof body === "string" ? body : hear(body) }
@@ -110,6 +87,6 @@ export const record = (transport: Transport): Effect.Effect<Recording> =>
         : { kind, name, credentials: transport.credentials, fallback: transport.fallback?.name }
     return Effect.succeed({
       transport: transport.kind === "stream" ? overStream(transport) : overExchanges(transport),
-      transcript: () => ({ version: 1, transport: traits, entries: [...entries] })
+      transcript: () => ({ version: 1, transport: traits, entries: [...log.entries] })
     })
   })

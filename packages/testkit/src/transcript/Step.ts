@@ -50,3 +50,13 @@ export const stepsOf = (transcript: Transcript): ReadonlyArray<Step> => {
   known.set(transcript, steps)
   return steps
 }
+
+/** The version at which the call with this text was last sent. */
+export const versionOf = (steps: ReadonlyArray<Step>, text: string): string | undefined => {
+  const at = steps.findLastIndex(({ from, message }) => from === "client" && message?.params?.arguments?.text === text)
+  const { message, headers } = steps[at] ?? {}
+  if (message === undefined) return undefined
+  const handshake = steps.findLast((step, index) => index < at && step.message?.result?.protocolVersion !== undefined)
+  const version = Spec.claimOf(message) ?? headers?.[Spec.versionHeader] ?? handshake?.message?.result?.protocolVersion
+  return typeof version === "string" ? version : undefined
+}
