@@ -34,6 +34,8 @@ export type Reaction = { readonly on: Moment; readonly times?: number | undefine
       readonly status: number
       readonly headers?: Readonly<Record<string, string>> | undefined
       readonly body?: string | undefined
+      /** Runs the tool first, as behind a gateway that stops waiting. Only a 5xx leaves it open whether a tool ran. */
+      readonly afterRunning?: boolean | undefined
     }
 )
 
@@ -70,7 +72,7 @@ type Habit =
       readonly versions: ReadonlyArray<string>
       readonly live?: boolean | undefined
     }
-  /** Forgets its HTTP sessions once `after` calls have run. */
+  /** Forgets its HTTP sessions once `after` calls have run, or with 0 as the first call arrives. */
   | { readonly _tag: "LosesSession"; readonly after: number }
   /** Refuses an unknown session in its own way: always, or with `fresh` only while it has none. Default 404, -32001. */
   | ({

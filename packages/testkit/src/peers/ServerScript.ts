@@ -50,6 +50,7 @@ export const make = (
   let [modern, legacy] = [Spec.ofEra(initial, "modern"), Spec.ofEra(initial, "legacy")]
   let minted = 0
   let ran = 0
+  let losesFirst = has("LosesSession")?.after === 0
 
   const result = ({ id }: Spec.Message, body: JsonObject): Reply => ({
     status: 200,
@@ -166,6 +167,10 @@ export const make = (
 
   const serveLegacy = (request: Spec.Message, process: Process, headers?: Headers): Reply => {
     if (request.method === "initialize") return handshake(request, process, headers)
+    if (losesFirst && request.method === "tools/call" && sessions.size > 0) {
+      losesFirst = false
+      sessions.clear()
+    }
     const fault = headers && sessionFault(request, headers)
     if (fault !== undefined) return fault
     if (request.method === "ping") return result(request, {})
@@ -233,6 +238,7 @@ export const make = (
       case "Result":
         return result(request, reaction.result)
       case "Status":
+        if (reaction.afterRunning) serve(request, process, headers)
         return { status: reaction.status, headers: reaction.headers, text: reaction.body }
       case "Silent":
         return "silence"
