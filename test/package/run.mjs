@@ -39,6 +39,13 @@ const use = (name, source) => {
   assert.equal(run(folder, bin, "--version").trim(), manifest.version)
   assert.match(run(folder, bin, "demo"), /Oslo: sunny for 2 days/)
 
+  // It reaches into the testkit's files, and has its stdio server start one more.
+  const client = `import { execFileSync } from "node:child_process"
+    const input = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "echo" } })
+    execFileSync(process.argv[1], { input: input + "\\n" })`
+  const check = ["check-client", "--transport", "stdio", "--", process.execPath, "--input-type=module", "-e", client]
+  assert.throws(() => run(folder, bin, ...check), { status: 1, stdout: /MUST initialize\.missing/ })
+
   // The compiler must know each name that an entry exports when it runs, and must know it as more than `any`.
   const lines = entries.flatMap((entry, index) => {
     const script = `console.log(JSON.stringify(Object.keys(await import("${entry}"))))`
@@ -51,7 +58,9 @@ const use = (name, source) => {
   })
   writeFileSync(join(folder, "use.ts"), ["type Typed<T> = 0 extends 1 & T ? false : true", ...lines].join("\n"))
   run(folder, tool("tsc"), "use.ts", "--noEmit", "--strict", "--module", "nodenext", "--types", "node")
-  console.log(`From a ${name}: the bin runs the demo, and ${entries.join(", ")} import with their types.`)
+  console.log(
+    `From a ${name}: the bin runs the demo and checks a client, and ${entries.join(", ")} import with their types.`
+  )
 }
 
 try {

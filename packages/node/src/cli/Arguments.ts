@@ -54,7 +54,7 @@ export const describe = (flags: Flags): ReadonlyArray<readonly [string, string]>
 
 const unknownOption = (name: string, flags: Flags, afterProgram: boolean): UsageError => {
   const known = Object.keys({ ...flags, help: true }).map((flag) => `--${flag}`)
-  const hint = afterProgram ? " If it belongs to the server's command, put -- before that command." : ""
+  const hint = afterProgram ? " If it belongs to another command, put -- before that command." : ""
   return new UsageError(`Unknown option ${name}.${hint} The options are ${known.join(", ")}.`)
 }
 

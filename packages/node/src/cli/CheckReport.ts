@@ -1,4 +1,4 @@
-/** What `check` prints for a person. */
+/** What `check` and `check-client` print for a person. */
 import type { Check } from "mcp-negotiate"
 import * as Terminal from "./Terminal.ts"
 
@@ -9,21 +9,29 @@ export type Row = { readonly name: string } & (
   | { readonly disabled: true }
 )
 
-const count = ({ findings }: Check.Report, level: string): number =>
+/** What the two checks' reports have in common. */
+interface Judged {
+  readonly findings: ReadonlyArray<
+    Omit<Check.Report["findings"][number], "severity"> & { readonly severity: string; readonly exchange?: string }
+  >
+  readonly untested: Check.Report["untested"]
+}
+
+const count = ({ findings }: Judged, level: string): number =>
   findings.filter(({ severity }) => severity === level).length
 
-export const fails = (report: Check.Report): boolean => count(report, "MUST") > 0
+export const fails = (report: Judged): boolean => count(report, "MUST") > 0
 
-const tally = (report: Check.Report): string => {
-  const parts = ["MUST", "SHOULD"].filter((level) => count(report, level) > 0)
-  const broken = parts.map((level) => `${count(report, level)} ${level}`).join(" and ")
+const tally = (report: Judged): string => {
+  const parts = ["MUST", "SHOULD", "FIELD"].filter((level) => count(report, level) > 0)
+  const broken = new Intl.ListFormat("en-GB").format(parts.map((level) => `${count(report, level)} ${level}`))
   return (
     (broken ? `breaks ${broken}` : "no findings") +
     (report.untested.length > 0 ? `, ${report.untested.length} untested` : "")
   )
 }
 
-const mark = (report: Check.Report): readonly ["red" | "yellow" | "green", string] =>
+const mark = (report: Judged): readonly ["red" | "yellow" | "green", string] =>
   fails(report) ? ["red", "✗"] : report.findings.length + report.untested.length > 0 ? ["yellow", "!"] : ["green", "✓"]
 
 const paragraph = (text: string, label = ""): string =>
@@ -31,12 +39,13 @@ const paragraph = (text: string, label = ""): string =>
     `\n    ${" ".repeat(label.length)}`
   )}`
 
-const details = ({ findings, untested }: Check.Report): ReadonlyArray<string> => [
-  ...findings.map(({ rule, severity, message, evidence, spec, fix }) =>
+const details = ({ findings, untested }: Judged): ReadonlyArray<string> => [
+  ...findings.map(({ rule, severity, message, evidence, exchange, spec, fix }) =>
     [
       `  ${Terminal.paint(severity === "MUST" ? "red" : "yellow", severity)} ${Terminal.paint("bold", rule)}`,
       paragraph(message),
       paragraph(evidence, "Seen  "),
+      ...(exchange === undefined ? [] : [`\n${exchange.replaceAll(/^/gm, "      ")}\n`]),
       paragraph(fix, "Fix   "),
       `    Spec  https://modelcontextprotocol.io/specification/${spec}`
     ].join("\n")
@@ -59,6 +68,17 @@ export const one = (report: Check.Report): string => {
         version === null ? "no" : `at ${version}${caveat ? `, ${caveat}` : ""}`
       ])
     ),
+    ...details(report)
+  ].join("\n\n")
+}
+
+/** A client: the verdict, its revisions, then each finding with its exchange. */
+export const client = (report: Judged & { readonly revisions: ReadonlyArray<string> }): string => {
+  // One call always leaves some rules untested, so those alone are no reason for a warning.
+  const [colour, sign] = mark({ ...report, untested: [] })
+  return [
+    Terminal.paint(colour, `${sign} The client: ${tally(report)}`),
+    `  Speaks ${report.revisions.join(", ") || "no version that it names"}`,
     ...details(report)
   ].join("\n\n")
 }

@@ -9,6 +9,10 @@ const commands = new Map<string, readonly [summary: string, load: () => Promise<
   ["probe", ["Find the revision that a server speaks, and show why", () => import("./Probe.ts")]],
   ["call", ["Negotiate, send one request and print its result", () => import("./Call.ts")]],
   ["check", ["List a server's revisions and the versioning rules that it breaks", () => import("./Check.ts")]],
+  [
+    "check-client",
+    ["List the versioning rules that a client, in any language, breaks", () => import("./CheckClient.ts")]
+  ],
   ["bridge", ["Stand in front of a server, and speak every revision for it", () => import("./Bridge.ts")]],
   ["demo-server", ["Serve two small tools to clients of either era", () => import("./DemoServer.ts")]]
 ])

@@ -8,7 +8,7 @@ export type Target =
   | { readonly url: URL; readonly headers: Readonly<Record<string, string>> }
   | { readonly command: string; readonly args: ReadonlyArray<string> }
 
-const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i
+export const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i
 const loopback = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/
 
 /** Tells `localhost:3000/mcp` and `example.com` from `node`, `server.py` and `./server`. */
@@ -47,6 +47,14 @@ const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
   return Object.fromEntries(headers)
 }
 
+/** The words after `--`. Throws `UsageError`. */
+export const commandOf = (command: string, args: ReadonlyArray<string>): Extract<Target, { command: string }> => {
+  if (args.length === 0 && /^[^/\\]*\s/.test(command)) {
+    throw new UsageError(`No shell splits ${show(command)}. Remove the quotes around the command and its arguments.`)
+  }
+  return { command, args }
+}
+
 /** Reads the target and its `--header` options. Throws `UsageError`. */
 export const parse = ({ options, target, command: after = [] }: Arguments): Target => {
   const headers = headersOf(options.get("header") ?? [])
@@ -71,10 +79,7 @@ export const parse = ({ options, target, command: after = [] }: Arguments): Targ
   }
   if (command === "") throw new UsageError("Name a server: a URL, or -- and the command that starts it.")
   if (options.has("header")) throw new UsageError("--header needs a URL. A command gets the environment instead.")
-  if (args.length === 0 && /^[^/\\]*\s/.test(command)) {
-    throw new UsageError(`No shell splits ${show(command)}. Remove the quotes around the command and its arguments.`)
-  }
-  return { command, args }
+  return commandOf(command, args)
 }
 
 /** The target in a message. Its query and arguments are left out, since they may hold a credential. */

@@ -3,7 +3,6 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type Connection, type Limits, Lines, type StreamTransport, Transport, TransportError } from "mcp-negotiate"
-import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import * as Inflow from "./Inflow.ts"
 import * as Outflow from "./Outflow.ts"
@@ -25,20 +24,6 @@ export interface Options {
 const tailLength = 2048
 /** How long the pipes are read after an exit, if a descendant keeps them open. */
 const lingerMs = 100
-
-// Node's own message may quote an argument or a variable, and either may be a credential.
-const notStarted = (command: string, cwd: string, error: unknown): TransportError => {
-  const { code } = error as NodeJS.ErrnoException
-  const name = `the command ${JSON.stringify(command)}`
-  const message = !existsSync(cwd)
-    ? `the working directory ${JSON.stringify(cwd)} does not exist`
-    : code === "ENOENT"
-      ? `${name} was not found${/\s/.test(command) ? " (no shell runs it, so give its arguments separately)" : ""}`
-      : code === "EACCES"
-        ? `${name} is not executable`
-        : `${name} could not be started (${code})`
-  return new TransportError({ kind: "unreachable", message })
-}
 
 const attach = (
   { root, stop }: ProcessTree.ProcessTree,
@@ -98,7 +83,8 @@ const attach = (
 export const make = (command: string, args: ReadonlyArray<string> = [], options: Options = {}): StreamTransport => {
   const cwd = resolve(options.cwd ?? "")
   const graceMs = Duration.toMillis(options.grace ?? "1 second")
-  const explain = (error: unknown): TransportError => notStarted(command, cwd, error)
+  const explain = (error: unknown): TransportError =>
+    new TransportError({ kind: "unreachable", message: ProcessTree.whyNotStarted(command, cwd, error) })
   const start = async (limits: Limits): Promise<ReturnType<typeof attach>> => {
     const tree = await ProcessTree.start(command, args, { cwd, env: { ...process.env, ...options.env }, graceMs })
     return attach(tree, options, limits, explain)

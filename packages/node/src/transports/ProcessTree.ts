@@ -1,6 +1,7 @@
 /** A child process together with its descendants, which is where the server is when `npx` or `sh` started it. */
 import crossSpawn from "cross-spawn"
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process"
+import { existsSync } from "node:fs"
 import { within } from "../Grace.ts"
 
 export interface ProcessTree {
@@ -45,6 +46,19 @@ const windowsGroup = (root: ChildProcessWithoutNullStreams): Group => {
   }
   process.on("exit", signal)
   return { signal, release: () => void process.off("exit", signal) }
+}
+
+/** Node's own message may quote an argument or a variable, and either may be a credential. */
+export const whyNotStarted = (command: string, cwd: string, error: unknown): string => {
+  const { code } = error as NodeJS.ErrnoException
+  const name = `the command ${JSON.stringify(command)}`
+  return !existsSync(cwd)
+    ? `the working directory ${JSON.stringify(cwd)} does not exist`
+    : code === "ENOENT"
+      ? `${name} was not found${/\s/.test(command) ? " (no shell runs it, so give its arguments separately)" : ""}`
+      : code === "EACCES"
+        ? `${name} is not executable`
+        : `${name} could not be started (${code})`
 }
 
 /** Rejects with Node's error if the command does not start. */
