@@ -69,6 +69,14 @@ const handlerError = (status: number, code: number): Quirk => ({
   code
 })
 
+// A client may take a -32022 without `requested` for no modern error at all.
+const refusesItsOwn = {
+  _tag: "Error",
+  on: "probe",
+  code: -32022,
+  data: { supported: [Spec.firstModern], requested: Spec.firstModern }
+} as const
+
 /** Every client can call this one, so it shows whether a command connects at all. */
 export const first: Situation = { topic: "modern", title: "A dual-era server", server: dual() }
 
@@ -115,6 +123,11 @@ export const field: ReadonlyArray<Situation> = [
     server: { versions: [newestLegacy], quirks: [] }
   },
   {
+    topic: "legacy",
+    title: "A legacy server that also speaks 2024-10-07, as the TypeScript SDK's do",
+    server: { versions: [...Spec.upTo(newestLegacy), "2024-10-07"], quirks: [] }
+  },
+  {
     topic: "unknown version",
     title: `A server that answers initialize with the unknown version ${madeUp.legacy}`,
     server: { versions: [madeUp.legacy], quirks: [{ _tag: "IgnoresVersionHeader" }] }
@@ -137,13 +150,13 @@ export const field: ReadonlyArray<Situation> = [
   {
     topic: "retry",
     title: `A dual-era server that refuses the first probe with -32022, and lists ${Spec.firstModern}`,
-    server: dual({
-      _tag: "Error",
-      on: "probe",
-      times: 1,
-      code: -32022,
-      data: { supported: [Spec.firstModern], requested: Spec.firstModern }
-    }),
+    server: dual({ ...refusesItsOwn, times: 1 }),
+    forModern: true
+  },
+  {
+    topic: "modern error",
+    title: `A dual-era server that refuses every probe with -32022, and lists ${Spec.firstModern}`,
+    server: dual(refusesItsOwn),
     forModern: true
   },
   {
@@ -156,7 +169,6 @@ export const field: ReadonlyArray<Situation> = [
 
   refusing("error -32602", { _tag: "Error", on: "early", code: -32602 }),
   refusing("error -32600", { _tag: "Error", on: "early", code: -32600 }, "stdio"),
-  refusing("error -32002", { _tag: "Error", on: "early", code: -32002 }, "stdio"),
   refusing("error -32601", { _tag: "Error", on: "early", code: -32601 }, "http"),
   refusing("an error under another id", { _tag: "Error", on: "early", code: -32600, id: "server-error" }, "http"),
   refusing("an empty 400", { _tag: "Status", on: "early", status: 400 }, "http"),

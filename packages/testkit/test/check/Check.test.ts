@@ -134,6 +134,14 @@ const mistakes: ReadonlyArray<readonly [string, Suspect, ReadonlyArray<string>]>
     { peer: legacy, says: swap('"protocolVersion":"2025-11-25"', '"protocolVersion":"2025-06-18"') },
     ["initialize.not-newest"]
   ],
+  [
+    "offers its oldest version",
+    {
+      peer: { versions: [...legacy.versions, "2024-10-07"] },
+      says: swap('"protocolVersion":"2025-11-25"', '"protocolVersion":"2024-10-07"')
+    },
+    ["initialize.not-newest"]
+  ],
   ["accepts any counter-offer", { hears: swap("2024-01-01", "2025-11-25") }, ["initialize.accepts-unknown"]],
   ["skips initialized", { says: swap("notifications/initialized", "notifications/other") }, ["initialized.missing"]],
   [
