@@ -1,5 +1,4 @@
-/** `node test/faults/run.mjs` shows that the laws catch each fault. This only keeps the faults fit to be planted. */
-import { spawnSync } from "node:child_process"
+/** `npm run test:faults` shows that the laws catch each fault. This only keeps the faults fit to be planted. */
 import { expect, it } from "vitest"
 import { faults, modulesOf } from "./faults/Faults.mjs"
 
@@ -18,12 +17,4 @@ it.for([
 ] as const)("an anchor that %s is an error", ([, anchor, message]) => {
   const edits = [{ file: "protocol/Wording.ts", anchor, replacement: "" }]
   expect(() => modulesOf({ name: "adrift", edits })).toThrow(message)
-})
-
-it("a process that never loads the faulty module fails", () => {
-  const plant = new URL("faults/plant.mjs", import.meta.url).href
-  const env = { ...process.env, PLANTED_FAULT: "skips-initialized" }
-  const { status, stderr } = spawnSync(process.execPath, ["--import", plant, "--eval", "0"], { env, encoding: "utf8" })
-  expect(stderr).toContain("skips-initialized was not planted")
-  expect(status).toBe(70)
 })

@@ -1,6 +1,7 @@
 /**
  * Mistakes that the authors of clients make, as edits to ours. `oneCall` marks those that a server can see in a single
- * `echo` call from `Mcp.connect(target)`, which has no verdict store and speaks one modern version.
+ * `echo` call from `Mcp.connect(target)`, which has no verdict store and speaks one modern version. It has the finding
+ * that `check-client` must give, and a transport on which it does.
  */
 import { replace, ruleBefore } from "./Edit.mjs"
 
@@ -44,7 +45,7 @@ const keptHeaders = (statement) =>
 const era = [
   {
     name: "falls-back-only-on-method-not-found",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "fallback.one-code" },
     edits: [
       replace(
         probeRules,
@@ -55,17 +56,17 @@ const era = [
   },
   {
     name: "never-times-out-the-probe",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "fallback.still-waiting" },
     edits: [replace(moves, `!onStream(state) || (phase === "probing" && mayFallBack(state))`, "!onStream(state)")]
   },
   {
     name: "gives-up-when-the-probe-kills-the-server",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "fallback.no-restart" },
     edits: [replace("machines/client/detection/WaitRules.ts", "when: mayRestart,", "when: () => false,")]
   },
   {
     name: "falls-back-on-unsupported-version",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "fallback.modern-error" },
     edits: [
       ruleBefore(
         probeRules,
@@ -77,7 +78,7 @@ const era = [
   },
   {
     name: "falls-back-on-header-mismatch",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "fallback.modern-400" },
     edits: [
       replace(
         probeRules,
@@ -86,10 +87,26 @@ const era = [
       )
     ]
   },
-  { name: "downgrades-on-408", oneCall: true, edits: [takenForLegacy("hasStatus(input.answer, 408)")] },
-  { name: "downgrades-on-429", oneCall: true, edits: [takenForLegacy("hasStatus(input.answer, 429)")] },
-  { name: "downgrades-on-503", oneCall: true, edits: [takenForLegacy("hasStatus(input.answer, 503)")] },
-  { name: "downgrades-on-502-or-504", oneCall: true, edits: [takenForLegacy("hasStatus(input.answer, 502, 504)")] },
+  {
+    name: "downgrades-on-408",
+    oneCall: { transport: "http", rule: "fallback.transient" },
+    edits: [takenForLegacy("hasStatus(input.answer, 408)")]
+  },
+  {
+    name: "downgrades-on-429",
+    oneCall: { transport: "http", rule: "fallback.transient" },
+    edits: [takenForLegacy("hasStatus(input.answer, 429)")]
+  },
+  {
+    name: "downgrades-on-503",
+    oneCall: { transport: "http", rule: "fallback.transient" },
+    edits: [takenForLegacy("hasStatus(input.answer, 503)")]
+  },
+  {
+    name: "downgrades-on-502-or-504",
+    oneCall: { transport: "http", rule: "fallback.transient" },
+    edits: [takenForLegacy("hasStatus(input.answer, 502, 504)")]
+  },
   {
     name: "probes-before-every-call",
     edits: [
@@ -120,7 +137,7 @@ const era = [
 const version = [
   {
     name: "prefers-a-listed-legacy-version",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "fallback.needless" },
     edits: [
       ruleBefore(
         probeRules,
@@ -138,10 +155,12 @@ const version = [
   },
   {
     name: "offers-its-oldest-legacy-version",
+    oneCall: { transport: "stdio", rule: "initialize.not-newest" },
     edits: [replace(moves, "version: string = best(state.config.legacy)", "version = state.config.legacy.at(-1)")]
   },
   {
     name: "gives-up-on-unsupported-version",
+    oneCall: { transport: "stdio", rule: "version.no-retry" },
     edits: [
       ruleBefore(
         probeRules,
@@ -153,6 +172,7 @@ const version = [
   },
   {
     name: "retries-unsupported-version-for-ever",
+    oneCall: { transport: "http", rule: "call.hangs" },
     edits: [replace(probeRules, "tried: [...state.tried, version]", "tried: []")]
   },
   {
@@ -184,7 +204,7 @@ const version = [
   },
   {
     name: "accepts-a-counter-offer-it-does-not-speak",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "initialize.accepts-unknown" },
     edits: [
       replace(
         moves,
@@ -208,12 +228,12 @@ const version = [
 const handshake = [
   {
     name: "leaves-client-info-out-of-initialize",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "initialize.incomplete" },
     edits: [replace(wording, "clientInfo: info", "")]
   },
   {
     name: "skips-initialized",
-    oneCall: true,
+    oneCall: { transport: "stdio", rule: "initialized.missing" },
     edits: [
       ruleBefore(
         handshakeRules,
@@ -225,7 +245,7 @@ const handshake = [
   },
   {
     name: "sends-initialized-without-the-session-id",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "session.missing" },
     edits: [
       replace(
         negotiation,
@@ -236,7 +256,7 @@ const handshake = [
   },
   {
     name: "sends-the-old-session-id-in-initialize",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "session.in-initialize" },
     edits: [
       keptHeaders(`kept.session = terms.session ?? kept.session
         if (message.method === "initialize" && kept.session) headers[Header.session] = kept.session`)
@@ -244,7 +264,7 @@ const handshake = [
   },
   {
     name: "keeps-a-session-after-404",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "session.lost-call" },
     edits: [
       ruleBefore(
         refusalRules,
@@ -267,7 +287,7 @@ const headers = [
   },
   {
     name: "sends-its-newest-version-as-the-header",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "header.not-agreed" },
     edits: [
       replace(
         negotiation,
@@ -279,12 +299,12 @@ const headers = [
   },
   {
     name: "sends-no-version-header-in-a-session",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "header.missing" },
     edits: [replace(wording, "...(!headerless && { [Header.version]: revision.version }),", "")]
   },
   {
     name: "sends-no-name-header",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "headers.differ" },
     edits: [keptHeaders("delete headers[Header.name]")]
   }
 ]
@@ -292,22 +312,22 @@ const headers = [
 const retries = [
   {
     name: "ignores-retry-after-when-negotiating",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "retry-after.ignored" },
     edits: [replace(moves, "backoffMs(state.retries, answer.http?.retryAfterMs)", "backoffMs(state.retries)")]
   },
   {
     name: "ignores-retry-after-on-a-call",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "retry-after.ignored" },
     edits: [replace(refusalRules, "backoffMs(state.retries, answer.http?.retryAfterMs)", "backoffMs(state.retries)")]
   },
   {
     name: "resends-after-a-handler-error",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "call.resent-after-error" },
     edits: [resentOnce("call.error", "answer.error !== undefined")]
   },
   {
     name: "takes-a-handlers-400-for-a-lost-session",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "call.resent-after-error" },
     edits: [
       replace(
         "machines/client/call/Proof.ts",
@@ -318,12 +338,12 @@ const retries = [
   },
   {
     name: "resends-after-a-broken-connection",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "call.ran-twice" },
     edits: [resentOnce("call.lost", "answer.fault !== undefined")]
   },
   {
     name: "resends-after-a-5xx",
-    oneCall: true,
+    oneCall: { transport: "http", rule: "call.ran-twice" },
     edits: [resentOnce("call.lost", "hasStatusClass(answer, 5)")]
   },
   {

@@ -17,7 +17,7 @@ export const faultNamed = (name) => {
 
 const core = new URL("../../packages/core/", import.meta.url)
 
-/** The JavaScript that stands in for each built file, by that file's URL. Throws if an edit does not apply. */
+/** The JavaScript that stands in for each built file, by its path in the package. Throws if an edit does not apply. */
 export const modulesOf = ({ name, edits }) => {
   const sources = new Map()
   for (const { file, anchor, replacement } of edits) {
@@ -31,7 +31,7 @@ export const modulesOf = ({ name, edits }) => {
     Array.from(sources, ([file, source]) => {
       const { code, errors } = transformSync(file, source, { typescript: { rewriteImportExtensions: "rewrite" } })
       if (errors.length > 0) throw new Error(`${name} breaks the syntax of ${file}: ${errors[0].message}`)
-      return [new URL(`dist/${file.replace(/\.ts$/, ".js")}`, core).href, code]
+      return [`packages/core/dist/${file.replace(/\.ts$/, ".js")}`, code]
     })
   )
 }

@@ -79,7 +79,13 @@ void describe("the laws", { concurrency: true }, () => {
 void describe("through the adapter", () => {
   const answered = async (client, link, versions, quirk) => {
     const scenario = { link, client: { versions }, server: { versions, quirks: [quirk] } }
-    const { calls, transcript } = await Effect.runPromise(Simulation.run(scenario, { client }))
+    const run = await Effect.runPromise(Simulation.run(scenario, { client }))
+    const { calls, transcript } = run
+    assert.deepEqual(
+      Laws.client.flatMap((law) => law.violation(run) ?? []),
+      [],
+      Transcript.table(transcript)
+    )
     assert.deepEqual(
       calls.map(({ outcome, runs }) => [outcome, runs]),
       [["answered", 1]],

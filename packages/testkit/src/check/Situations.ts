@@ -69,12 +69,11 @@ const handlerError = (status: number, code: number): Quirk => ({
   code
 })
 
-// A client may take a -32022 without `requested` for no modern error at all.
 const refusesItsOwn = {
   _tag: "Error",
   on: "probe",
   code: -32022,
-  data: { supported: [Spec.firstModern], requested: Spec.firstModern }
+  data: { supported: [Spec.firstModern] }
 } as const
 
 /** Every client can call this one, so it shows whether a command connects at all. */

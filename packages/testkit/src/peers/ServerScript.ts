@@ -233,7 +233,9 @@ export const make = (
     switch (reaction._tag) {
       case "Error": {
         const { id = request.id, status = 400, code, data } = reaction
-        return error({ id }, status, code, "Refused", data)
+        // The schema requires this member, and a client may take a -32022 without it for no modern error.
+        const requested = Spec.claimOf(request) ?? request.params?.protocolVersion ?? headers?.[Spec.versionHeader]
+        return error({ id }, status, code, "Refused", code === -32022 && data ? { requested, ...data } : data)
       }
       case "Result":
         return result(request, reaction.result)

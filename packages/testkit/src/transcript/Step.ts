@@ -35,7 +35,12 @@ const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
     const head = { ...entry, status: reply?.status, headers: reply?.headers }
     const messages = Spec.readBody(body).slice(told)
     exchange.told += messages.length
-    for (const message of messages) steps.push({ ...head, message, answers: message.method ? undefined : request })
+    for (const message of messages) {
+      // What comes on a GET answers a POST, on HTTP+SSE and when a reply is resumed.
+      const isPost = (step: Step): boolean => step.event === "request" && step.message?.id === message.id
+      const asked = request.method === "GET" && message.id !== undefined ? steps.findLast(isPost) : undefined
+      steps.push({ ...head, message, answers: message.method ? undefined : (asked ?? request) })
+    }
     const over = entry.event === "end" || (entry.event === "reply" && entry.text !== undefined)
     if (over && exchange.told === 0) steps.push({ ...head, text: body, answers: request })
   }

@@ -1,6 +1,6 @@
 /** Checks the public laws on our client or server, as this process has loaded it, and prints the outcome as JSON. */
 import * as Effect from "effect/Effect"
-import { Laws, Subject } from "../../packages/testkit/dist/index.js"
+import { Laws, Subject } from "mcp-negotiate/testkit"
 
 const [side, seed] = process.argv.slice(2)
 const options = { field: true, runs: 500, seed: Number(seed) }
