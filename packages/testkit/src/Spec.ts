@@ -38,6 +38,10 @@ export const ofEra = (versions: ReadonlyArray<string>, era: "legacy" | "modern")
     .toSorted()
     .toReversed()
 
+/** Whether a server has no revision from before the version header, and so may refuse a request without one. */
+export const mayRequireHeader = (versions: ReadonlyArray<string>): boolean =>
+  versions.every((version) => version >= firstWithHeader)
+
 export const mutual = (ours: ReadonlyArray<string>, theirs: ReadonlyArray<unknown>): ReadonlyArray<string> =>
   ours.filter((version) => theirs.includes(version))
 

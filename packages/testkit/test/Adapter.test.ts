@@ -99,6 +99,21 @@ describe("an adapter", () => {
     expect(await lawOf(Laws.checkClient(promiseClient(2), options))).toBe("a request runs at most once")
   })
 
+  it("shows the laws the reply to a DELETE, whose body no client reads", async () => {
+    const forgetful = Adapter.server(() => ({
+      fetch: async (request) => {
+        const { id, method } = request.method === "POST" ? ((await request.json()) as Message) : {}
+        if (id === undefined) return new Response("Done")
+        if (method !== "initialize") return new Response(null, { status: 400 })
+        const result = { protocolVersion: version }
+        return Response.json({ jsonrpc: "2.0", id, result }, { headers: { "mcp-session-id": "one" } })
+      }
+    }))
+    const laws = Laws.server.filter(({ name }) => name === "an ended session gets 404")
+    const check = Laws.checkServer(forgetful, { ...options, links: ["http"], runs: 200, laws })
+    expect(await lawOf(check)).toBe("an ended session gets 404")
+  })
+
   it("lets the laws pass a sound server and catch a faulty one", async () => {
     expect(await Effect.runPromise(Laws.checkServer(promiseServer(false), options))).toMatchObject({ runs: 30 })
     expect(await lawOf(Laws.checkServer(promiseServer(true), options))).toBe(

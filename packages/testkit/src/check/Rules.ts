@@ -284,7 +284,6 @@ const handshake: ReadonlyArray<Rule> = [
   {
     rule: "initialize.incomplete",
     law: "initialize is complete",
-    era: "legacy",
     // The wire cannot show that a client does not speak what it offers.
     when: (_, detail) => !detail.includes("does not speak"),
     severity: "MUST",

@@ -21,8 +21,6 @@ const behind = (versions: ReadonlyArray<string>, ...quirks: ReadonlyArray<Quirk>
 const corner = pick<Pick<Scenario, "server" | "faults" | "stored">>(
   // A race that is answered out of order.
   { server: behind(legacy, { _tag: "SlowStart", ms: 4500 }), faults: [{ _tag: "Reorder", to: "client", nth: 0 }] },
-  // An HTTP+SSE stream that never opens.
-  { server: behind(legacy, { _tag: "SseOnly" }), faults: [{ _tag: "Drop", to: "server", nth: 2 }] },
   // A server that is modern to one probe and legacy to the next.
   {
     server: behind(
@@ -169,6 +167,12 @@ const apart: Of<Situation> = oneOf(
     )
   }),
   situation({ server: having(pick([future])), rounds: [1] }),
+  // An HTTP+SSE stream that never opens.
+  situation({
+    link: "http",
+    server: behind(legacy, { _tag: "SseOnly" }),
+    faults: [{ _tag: "Drop", to: "server", nth: 2 }]
+  }),
   // A gateway that refuses the very version that it lists.
   situation({
     server: having(anyModern, quirk({ _tag: "Error", on: "any", code: -32022, data: { supported: [modern] } }))

@@ -108,6 +108,8 @@ export const probesOnce: Law.Law = Law.make("probes once per server", (run) => {
   })
 })
 
+const isNegotiation = (step: Step): boolean => isProbe(step) || isInitialize(step)
+
 const versionOf = (wire: Wire.Wire, step: Step): unknown =>
   Wire.claimOf(step) ??
   (isInitialize(step) ? step.message?.params?.protocolVersion : Wire.agreedIn(Wire.handshakeOf(wire, step)))
@@ -134,15 +136,18 @@ export const forgets: Law.Law = Law.make("forgets a verdict that was contradicte
     if (last === undefined || !contradicts(wire, last)) return undefined
     return run.stored === version && `The store still holds ${version}, which got ${Wire.describe(last)}.`
   })
-  // A lazy client that has forgotten its verdict guesses again, which looks the same.
-  const refusals = client.opening === "lazy" ? [] : answers.filter((it) => isCall(it.answers) && contradicts(wire, it))
+  // A client that does not probe guesses again once it has forgotten its verdict, which looks the same.
+  const hadVerdict = (call: Step): boolean =>
+    answers.some((it) => isNegotiation(it.answers) && it.message?.result !== undefined && isBefore(it, call))
+  const refusals =
+    client.opening === "lazy"
+      ? []
+      : answers.filter((it) => isCall(it.answers) && contradicts(wire, it) && hadVerdict(it.answers))
   const inMemory = refusals.map((refusal) => {
     const next = sent.find((step) => isCall(step) && Number(Wire.callOf(run, step)?.startedAt) > refusal.at)
     if (next === undefined) return undefined
     const version = versionOf(wire, next)
-    const asked = sent.some(
-      (it) => (isProbe(it) || isInitialize(it)) && isBefore(refusal.answers, it) && isBefore(it, next)
-    )
+    const asked = sent.some((it) => isNegotiation(it) && isBefore(refusal.answers, it) && isBefore(it, next))
     // The server may since have served that version.
     const last = answers.findLast((it) => isBefore(it, next) && versionOf(wire, it.answers) === version)
     const kept = !asked && last?.message?.result === undefined && version === versionOf(wire, refusal.answers)

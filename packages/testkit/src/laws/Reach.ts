@@ -101,13 +101,14 @@ export const mayLose = (run: Run): number => {
         if (Spec.isTransient(status)) return given(isRetried && waitMs <= longestWaitMs)
         if (status === 307 || status === 308) return given(times <= 2 && headers?.location?.startsWith("/") === true)
         const refuses = status === 401 || status === 403 ? credentials : status >= 400 || (status < 300 && body === "")
-        return given(on === "probe" && refuses && passesForLegacy, "harmless")
+        const refusesLazy = on === "early" && times === Infinity && [400, 404, 405].includes(status)
+        return given(((opens && refuses) || refusesLazy) && passesForLegacy, "harmless")
       }
       case "Silent":
       case "Exits": {
         if (!onStream) return given(brief)
         const recovers = quirk._tag === "Exits" ? restartable : legacy.length > 0
-        return given(on === "probe" && !guesses && recovers && (passesForLegacy || (times === 1 && survivesDetour)))
+        return given(opens && !guesses && recovers && (passesForLegacy || (times === 1 && survivesDetour)))
       }
     }
   }

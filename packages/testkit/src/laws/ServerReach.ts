@@ -31,10 +31,10 @@ export const isOwed = ({ scenario, struck }: Run): boolean => {
         if (onStream || !bendsCall) return true
         if (quirk.name === Spec.sessionHeader) return isModern && quirk.value === null
         if (isModern || bendsOpening) return false
-        return (
-          quirk.value === null ||
-          (quirk.name === Spec.versionHeader && Spec.ofEra(server.versions, "legacy").includes(quirk.value))
-        )
+        if (quirk.name !== Spec.versionHeader) return quirk.value === null
+        return quirk.value === null
+          ? !Spec.mayRequireHeader(server.versions)
+          : Spec.ofEra(server.versions, "legacy").includes(quirk.value)
       case "Meta":
         return !bendsCall || (!isModern && !bendsOpening)
       case "AlsoSends":

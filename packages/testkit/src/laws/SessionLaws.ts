@@ -59,7 +59,8 @@ const refuses = (name: string, picks: (header: string, server: Server) => boolea
 
 const assumesAgreed = afterHandshake("a missing version header means the agreed one", (it) => {
   const { wire, request, answer, header, agreed } = it
-  if (header !== undefined || !isLive(it)) return undefined
+  if (header !== undefined || !isLive(it) || (answer.status === 400 && Spec.mayRequireHeader(it.legacy)))
+    return undefined
   if (!isBatch(request)) return isServable(it) ? unless(isServed(answer), it) : undefined
   // With no session, a server has no way to know what was agreed.
   const twin = it.session && wire.answers.find(({ answers }) => isBatch(answers) && headerOf(answers) === agreed)

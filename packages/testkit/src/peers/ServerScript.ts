@@ -235,7 +235,13 @@ export const make = (
         const { id = request.id, status = 400, code, data } = reaction
         // The schema requires this member, and a client may take a -32022 without it for no modern error.
         const requested = Spec.claimOf(request) ?? request.params?.protocolVersion ?? headers?.[Spec.versionHeader]
-        return error({ id }, status, code, "Refused", code === -32022 && data ? { requested, ...data } : data)
+        return error(
+          { id },
+          status,
+          code,
+          "Refused",
+          code === -32022 && data ? { ...data, requested: data.requested ?? requested } : data
+        )
       }
       case "Result":
         return result(request, reaction.result)

@@ -42,7 +42,10 @@ const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
       steps.push({ ...head, message, answers: message.method ? undefined : (asked ?? request) })
     }
     const over = entry.event === "end" || (entry.event === "reply" && entry.text !== undefined)
-    if (over && exchange.told === 0) steps.push({ ...head, text: body, answers: request })
+    // A client has no need to read the reply to a notification or a DELETE, so its head is the whole answer.
+    const isHeadOnly = request.method !== "GET" && request.message?.id === undefined
+    const isWhole = isHeadOnly && reply !== undefined ? entry === reply : over
+    if (isWhole && exchange.told === 0) steps.push({ ...head, text: body, answers: request })
   }
   return steps
 }

@@ -6,11 +6,12 @@ import * as References from "effect/References"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { Transport } from "mcp-negotiate"
-import { ClientPeer, Laws, Link, Subject, VirtualTime } from "mcp-negotiate/testkit"
+import { ClientPeer, Laws, Link, Simulation, Subject, VirtualTime } from "mcp-negotiate/testkit"
 import { describe, expect, it } from "vitest"
 import { check, type Report } from "../../src/check/Check.ts"
 import type { Stage, Transport as Name } from "../../src/check/Play.ts"
-import { rules, untestable } from "../../src/check/Rules.ts"
+import { agrees, rules, untestable } from "../../src/check/Rules.ts"
+import * as Situations from "../../src/check/Situations.ts"
 
 type Bend = (text: string) => string
 const swap = (from: string | RegExp, to: string) => (text: string) => text.replace(from, to)
@@ -90,6 +91,16 @@ const mistakes: ReadonlyArray<readonly [string, Suspect, ReadonlyArray<string>]>
     { subject: Subject.client({ deadline: 2900 }), on: ["stdio"] },
     ["fallback.not-on-silence", "probe.late-answer"]
   ],
+  [
+    "falls back only on a 400 with an error in it",
+    { hears: swap(/"status":400(.*\n)$/, '"status":401$1'), on: ["http"] },
+    ["fallback.one-refusal"]
+  ],
+  [
+    "gives up on a 404 in plain text",
+    { hears: swap(/"status":404(.*\n[^{])/, '"status":401$1'), on: ["http"] },
+    ["fallback.one-refusal"]
+  ],
   ["waits a minute for its probe", { subject: Subject.client({ probeTimeout: 60_000 }) }, ["fallback.still-waiting"]],
   [
     "falls back on -32022",
@@ -129,6 +140,12 @@ const mistakes: ReadonlyArray<readonly [string, Suspect, ReadonlyArray<string>]>
     ["initialize.missing"]
   ],
   ["does not name itself", { says: swap('"clientInfo"', '"other"') }, ["initialize.incomplete"]],
+  ["offers no version", { says: swap('"protocolVersion"', '"other"') }, ["initialize.incomplete"]],
+  [
+    "is legacy and offers no version",
+    { peer: legacy, says: swap('"protocolVersion"', '"other"') },
+    ["initialize.incomplete"]
+  ],
   [
     "offers an old version",
     { peer: legacy, says: swap('"protocolVersion":"2025-11-25"', '"protocolVersion":"2025-06-18"') },
@@ -193,6 +210,18 @@ it("every rule names one of those mistakes, and every law of a client has a rule
   expect(new Set(mistakes.flatMap(([, , expected]) => expected))).toEqual(new Set(rules.map(({ rule }) => rule)))
   expect(new Set([...rules, ...untestable].map(({ law }) => law))).toEqual(new Set(Laws.client.map(({ name }) => name)))
 })
+
+const gettingPast = ["legacy", "legacy list", "silence", "exit", "slow start", "banner", "lost session"]
+
+it.for(Situations.field.filter(({ topic }) => gettingPast.includes(topic)))(
+  "a call is owed its answer from: $title",
+  async ({ server, only }) => {
+    for (const link of only === "http" ? ["http"] : only === "stdio" ? ["stream"] : ["stream", "http"]) {
+      const run = await Effect.runPromise(Simulation.run({ link, client: ClientPeer.dual(), server }))
+      expect(Laws.client.find(({ name }) => name === agrees)!.applies!(run), link).toBe(true)
+    }
+  }
+)
 
 describe("no blame", () => {
   it.for([

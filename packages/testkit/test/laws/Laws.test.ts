@@ -72,6 +72,25 @@ describe("the laws", () => {
     expect(run.scenario.faults, message).toEqual([])
   })
 
+  it("let a server require the version header if each of its revisions has one", async () => {
+    const check = ofServer({ _tag: "RequiresVersionHeader" }, { versions: ["2026-07-28", "2025-11-25"], runs: 300 })
+    expect(await Effect.runPromise(check)).toMatchObject({ runs: 300 })
+  })
+
+  it("do not take a guess for a verdict when a client opens with its call unannounced", async () => {
+    const lazy: Subject.ClientSubject = {
+      start: (settings) => Subject.simulatedClient().start({ ...settings, opening: "pinned" })
+    }
+    const check = Laws.checkClient(lazy, {
+      ...options,
+      versions: ["2026-07-28"],
+      links: ["http"],
+      runs: 200,
+      laws: Laws.client.filter(({ name }) => name.startsWith("forgets"))
+    })
+    expect(await Effect.runPromise(check)).toMatchObject({ runs: 200 })
+  })
+
   it("go straight to a failure from its replay token, and pass there once it is fixed", async () => {
     const { replay, message } = await caught(ofClient({ _tag: "StaleHeader" }))
     expect(message).toContain(replay)
