@@ -17,44 +17,6 @@ const { after, dual, future, gentle, legacy, linkOf, modern, plainCode, quirk, r
 
 const behind = (versions: ReadonlyArray<string>, ...quirks: ReadonlyArray<Quirk>): ServerPeer => ({ versions, quirks })
 
-/** Coincidences that chance alone would seldom find. */
-const corner = pick<Pick<Scenario, "server" | "faults" | "stored">>(
-  // A race that is answered out of order.
-  { server: behind(legacy, { _tag: "SlowStart", ms: 4500 }), faults: [{ _tag: "Reorder", to: "client", nth: 0 }] },
-  // A server that is modern to one probe and legacy to the next.
-  {
-    server: behind(
-      dual,
-      { _tag: "Error", on: "probe", times: 1, code: -32022, data: { supported: [modern] } },
-      { _tag: "Error", on: "probe", code: -32601 }
-    )
-  },
-  // A stored verdict that the server no longer understands.
-  { server: behind([modern], { _tag: "Error", on: "initialize", code: -32601 }), stored: "2025-11-25" },
-  // A slow server that takes both the probe and the handshake.
-  { server: behind(dual, { _tag: "SlowStart", ms: 4500 }, { _tag: "Sticks" }) },
-  // A server that the opening leaves in an era with no mutual version.
-  {
-    server: behind(
-      [future, ...legacy],
-      { _tag: "Sticks", strict: true },
-      { _tag: "Lists", versions: [future, ...legacy] }
-    )
-  },
-  // A refusal that comes when the next step has been taken: with a mutual version, and with none before a hang-up.
-  {
-    server: behind(
-      dual,
-      { _tag: "SlowStart", ms: 4500 },
-      { _tag: "Error", on: "early", times: 1, code: -32022, data: { supported: [modern] } }
-    )
-  },
-  { server: behind([future], { _tag: "SlowStart", ms: 4500 }), faults: [{ _tag: "Close", to: "client", nth: 1 }] },
-  { server: presets["effect 4.2 legacy"] },
-  { server: behind(dual, { _tag: "Error", on: "call", code: -32020 }) },
-  { server: behind(dual, { _tag: "Status", on: "call", status: 429 }) }
-)
-
 /** What a client must get past, however many come together. */
 const habits: Of<ReadonlyArray<Quirk>> = upTo(
   2,
@@ -216,6 +178,55 @@ const spoiled: Of<Situation> = oneOf(
   })
 )
 
+/** Coincidences that chance alone would seldom find. */
+const corner = pick<Situation>(
+  // A race that is answered out of order.
+  {
+    link: "stream",
+    server: behind(legacy, { _tag: "SlowStart", ms: 4500 }),
+    faults: [{ _tag: "Reorder", to: "client", nth: 0 }]
+  },
+  // A server that is modern to one probe and legacy to the next.
+  {
+    server: behind(
+      dual,
+      { _tag: "Error", on: "probe", times: 1, code: -32022, data: { supported: [modern] } },
+      { _tag: "Error", on: "probe", code: -32601 }
+    )
+  },
+  // A stored verdict that the server no longer understands.
+  { server: behind([modern], { _tag: "Error", on: "initialize", code: -32601 }), stored: "2025-11-25" },
+  // A slow server that takes both the probe and the handshake.
+  { link: "stream", server: behind(dual, { _tag: "SlowStart", ms: 4500 }, { _tag: "Sticks" }) },
+  // A server that the opening leaves in an era with no mutual version.
+  {
+    link: "stream",
+    server: behind(
+      [future, ...legacy],
+      { _tag: "Sticks", strict: true },
+      { _tag: "Lists", versions: [future, ...legacy] }
+    )
+  },
+  // A refusal that comes when the next step has been taken: with a mutual version, and with none before a hang-up.
+  {
+    link: "stream",
+    server: behind(
+      dual,
+      { _tag: "SlowStart", ms: 4500 },
+      { _tag: "Error", on: "early", times: 1, code: -32022, data: { supported: [modern] } }
+    )
+  },
+  {
+    link: "stream",
+    server: behind([future], { _tag: "SlowStart", ms: 4500 }),
+    faults: [{ _tag: "Close", to: "client", nth: 1 }]
+  },
+  { server: presets["effect 4.2 legacy"] },
+  { server: behind(dual, { _tag: "Error", on: "call", code: -32020 }) },
+  { link: "http", server: behind(dual, { _tag: "Status", on: "call", status: 400 }) },
+  { link: "http", server: behind(dual, { _tag: "Status", on: "call", status: 429 }) }
+)
+
 const situated = (options: Options, situations: Of<Situation>): Of<Scenario> =>
   Arbitrary.flatMap(situations, ({ speaks, link, server, ...rest }) =>
     shape<Scenario>({
@@ -249,12 +260,6 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     credentials: pick(undefined, true),
     stored: pick(...Array<undefined>(10), modern, "2025-11-25")
   })
-  const cornered = Arbitrary.map(Arbitrary.all([wild, corner]), ([scenario, rest]): Scenario => ({
-    ...scenario,
-    faults: [],
-    stored: undefined,
-    ...rest
-  }))
   return weighted(
     [8, wild],
     [8, situated(options, everyday)],
@@ -263,6 +268,6 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     [2, situated(options, changed)],
     [3, situated(options, spoiled)],
     [2, situated(options, apart)],
-    [1, cornered]
+    [1, situated(options, corner)]
   )
 }
