@@ -19,8 +19,9 @@ const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
       const message = Spec.read(entry.text)
       const isResponse = entry.from === "server" && message !== undefined && message.method === undefined
       const onChannel = isResponse ? waiting.filter(({ channel }) => channel === entry.channel) : []
-      // An error that bears no request's id is taken for the oldest one's.
-      const stray = message?.error !== undefined && typeof message.id !== "number" ? onChannel[0] : undefined
+      // An error that bears no request's id is taken for a batch's, which has none to give, or else the oldest one's.
+      const isStray = message?.error !== undefined && typeof message.id !== "number"
+      const stray = isStray ? (onChannel.find(({ text }) => text?.startsWith("[")) ?? onChannel[0]) : undefined
       const answers = onChannel.find((request) => request.message?.id === message?.id) ?? stray
       const step: Step = { ...entry, message, answers }
       if (answers !== undefined) waiting.splice(waiting.indexOf(answers), 1)

@@ -211,6 +211,14 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     ])
   })
 
+  it("the refusal of a batch is not taken for the answer to a request that was lost", async () => {
+    const client = { ...lazy, quirks: [{ _tag: "Batches" }] } as const
+    const faults = [{ _tag: "Drop", to: "server", nth: 1 }] as const
+    const scenario = { link: "stream", client, server: ServerPeer.dual(), rounds: [1, 1], faults } as const
+    const parts = { client: Subject.simulatedClient(), server: Subject.server() }
+    expect(violations(Laws.server, await Effect.runPromise(Simulation.run(scenario, parts)))).toEqual([])
+  })
+
   it("a mishap excuses the round that meets it, and no other", async () => {
     const server = ServerPeer.dual({ _tag: "Exits", on: "call", times: 1 })
     const run = await Effect.runPromise(
