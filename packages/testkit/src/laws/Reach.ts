@@ -187,6 +187,11 @@ export const mayLose = (run: Run): number => {
   const recovers = !onStream || restartable
   const timesOf = (quirk: Quirk): number | undefined => {
     if (!("on" in quirk) || quirk.times === undefined) return undefined
+    // A modern error shows a modern server, and the specification has a client keep that for the life of the process.
+    const posesAsModern = quirk._tag === "Error" && quirk.code === -32022 && !server.versions.some(Spec.isModern)
+    if (posesAsModern && onStream && guesses && Spec.mutual(modern, Spec.listOf({ error: quirk }) ?? []).length > 0) {
+      return undefined
+    }
     // A refusal of a guess may look like this handler's failure, and then it cannot be told from one.
     return quirk._tag === "Error" && quirk.afterRunning && guesses ? quirk.times + 1 : quirk.times
   }

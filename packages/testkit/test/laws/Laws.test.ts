@@ -219,6 +219,15 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     expect(violations(Laws.server, await Effect.runPromise(Simulation.run(scenario, parts)))).toEqual([])
   })
 
+  it("a process that has answered as modern may be held to that for as long as it lives", async () => {
+    const data = { supported: ["2026-07-28"] }
+    const server = { versions: ["2025-11-25"], quirks: [{ _tag: "Error", on: "early", times: 1, code: -32022, data }] }
+    const play = (link) => Effect.runPromise(Simulation.run({ link, client: lazy, server, rounds: [1, 1] }))
+    const [onStream, onHttp] = [await play("stream"), await play("http")]
+    expect([onStream, onHttp].map(({ calls }) => calls[1].outcome)).toEqual(["failed", "answered"])
+    expect([onStream, onHttp].flatMap((run) => violations(Laws.client, run))).toEqual([])
+  })
+
   it("a mishap excuses the round that meets it, and no other", async () => {
     const server = ServerPeer.dual({ _tag: "Exits", on: "call", times: 1 })
     const run = await Effect.runPromise(
