@@ -203,6 +203,7 @@ const key = (node: Node): string => {
   return JSON.stringify([
     n(state.stream),
     [agreed(state.agreed), state.live, state.doubt?.prior, state.over !== null],
+    state.calls.length > 0 && state.failed?.failure._tag,
     detection && [detection.phase, detection.open.map(({ ref }) => n(ref)), detection.grounds, detection.modern],
     detection && [answer(detection.held?.answer ?? null), detection.restartedAfterExit, detection.restartedForEra],
     state.calls.map((open) => [

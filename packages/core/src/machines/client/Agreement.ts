@@ -54,6 +54,7 @@ export const initial = (settings: Settings = {}): State => ({
   live: false,
   doubt: null,
   negotiation: null,
+  failed: null,
   calls: [],
   controls: [],
   leaving: [],

@@ -128,6 +128,8 @@ export interface State {
   readonly doubt: { readonly prior: Detection.Prior; readonly trace: Trace } | null
   /** The one negotiation that all calls share. */
   readonly negotiation: Negotiation | null
+  /** How the latest negotiation failed, until the next one starts. */
+  readonly failed: { readonly failure: Failure; readonly trace: Trace } | null
   /** The calls in flight, oldest first. */
   readonly calls: ReadonlyArray<Open>
   /** The controls in flight. */

@@ -118,6 +118,7 @@ export const conclude = (turn: Turn, outcome: Detection.Verdict | Failure, timer
   const agreed = verdict && agreedOf(turn, verdict, trace)
   if (offer !== null && agreed?.terms.session === undefined) state.leaving = [...state.leaving, offer]
   state.negotiation = null
+  state.failed = failure === undefined ? null : { failure, trace }
   state.agreed = agreed ?? null
   state.live = agreed !== undefined
   for (const ref of sent) commands.push({ _tag: "Abandon", ref })
@@ -177,7 +178,7 @@ export const begin = (turn: Turn, { call }: Open, unlessDoubted?: Detection.Prio
     if (open.stage !== "out" || !isWatched(open) || open.control !== null) continue
     if (open.under?.stream === state.stream) sendControl(turn, underOf(open), controlOf(sentOf(open, {})))
   }
-  state.agreed = state.doubt = null
+  state.agreed = state.doubt = state.failed = null
   state.negotiation = { detection: Detection.initial(state.config), sent: [], offer: null, trace }
   commands.push({ _tag: "Negotiating", call })
   // A client with no modern version opens in one way, whatever is stored.

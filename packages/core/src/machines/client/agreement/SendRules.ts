@@ -4,8 +4,8 @@ import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import { hasStatus } from "../Answer.ts"
 import type { Failure } from "../Failure.ts"
 import type { Agreed, Open, State, Turn } from "./Model.ts"
-import { doubt, doubted, fail, isWatched, methodOf, remove, underOf, update } from "./Moves.ts"
-import { begin } from "./Negotiation.ts"
+import { apply, doubt, doubted, fail, isWatched, methodOf, remove, underOf, update } from "./Moves.ts"
+import { begin, negotiatedRules } from "./Negotiation.ts"
 
 interface Ready {
   readonly turn: Turn
@@ -55,6 +55,17 @@ export const sendRules: ReadonlyArray<Rule<Ready, void>> = [
     spec: Spec.eras,
     when: ({ state }) => state.negotiation !== null,
     decide: hold
+  },
+  {
+    id: "send.failed",
+    given: "The call is to be sent again, and the latest negotiation failed while it was in flight",
+    outcome: "End it as if it had waited for that negotiation. Only a new call starts another",
+    spec: Spec.eras,
+    when: ({ state, open }) => state.failed !== null && open.under !== null,
+    decide: ({ turn, state, open }) => {
+      const { failure, trace } = state.failed as NonNullable<State["failed"]>
+      apply(negotiatedRules, { turn, open: { ...open, stage: "held" }, trace, failure, silent: false }, failure.message)
+    }
   },
   {
     id: "send.negotiate",

@@ -99,12 +99,12 @@ const finish = (state: State, phase: Phase, commands: ReadonlyArray<Command>): M
   commands
 })
 
-/** A stored verdict that has led to a failure would lead to it again, until it expired. */
+/** A stored verdict that has led nowhere would do so again, until it expired. */
+export const forgetting = ({ grounds }: State, move: Move): Move =>
+  grounds === "stored" ? first({ _tag: "Forget" }, move) : move
+
 export const fail = (state: State, failure: Failure): Move =>
-  finish(state, "failed", [
-    ...(state.grounds === "stored" ? [{ _tag: "Forget" } as const] : []),
-    { _tag: "Fail", failure }
-  ])
+  forgetting(state, finish(state, "failed", [{ _tag: "Fail", failure }]))
 
 const settle = (state: State, verdict: Verdict, lasting: boolean): Move =>
   finish(state, "settled", [

@@ -5,7 +5,19 @@ import * as Failure from "../Failure.ts"
 import { otherwise, type Rule, Spec } from "../../Rule.ts"
 import { settleHeld } from "./HandshakeRules.ts"
 import type { Move, Sent, State, Timer } from "./Model.ts"
-import { ask, enter, fail, initialize, mayFallBack, onStream, patienceMs, probe, race, restart } from "./Moves.ts"
+import {
+  ask,
+  enter,
+  fail,
+  forgetting,
+  initialize,
+  mayFallBack,
+  onStream,
+  patienceMs,
+  probe,
+  race,
+  restart
+} from "./Moves.ts"
 import { alone, released } from "./RaceRules.ts"
 
 interface Waited {
@@ -130,13 +142,15 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
     id: "closed.restart-modern",
     given:
       "The first exit, when the server has given a modern answer, legacy was only a stored verdict, or the client is modern-only",
-    outcome: "Restart and probe",
+    outcome: "Forget a stored verdict, restart and probe",
     spec: Spec.exit,
     when: (input) =>
       mayRestart(input) &&
       (!mayFallBack(input.state) || input.state.phase === "overtaking" || input.state.grounds === "stored"),
-    decide: ({ state }) =>
-      restart(probe({ ...afterExit(state), grounds: "chosen", modern: state.modern || state.phase === "overtaking" }))
+    decide: ({ state }) => {
+      const modern = state.modern || state.phase === "overtaking"
+      return forgetting(state, restart(probe({ ...afterExit(state), grounds: "chosen", modern })))
+    }
   },
   {
     id: "closed.restart-legacy",
