@@ -57,7 +57,12 @@ export const confirms: Law.Law = Law.make("confirms a handshake before using it"
     .map((call) => {
       const handshake = handshakeOf(wire, call)
       if (handshake === undefined) return "A call named no version, and followed no handshake."
-      const confirmed = confirmations.some((step) => handshakeOf(wire, step) === handshake && wire.isBefore(step, call))
+      // With no session to tell them apart, a confirmation may be for either of two handshakes that overlap.
+      const confirmed = confirmations.some((step) => {
+        const own = handshakeOf(wire, step)
+        const overlaps = own !== undefined && Wire.isAlongside(call, own) && wire.isBefore(handshake.answers, own)
+        return overlaps && sessionOf(own) === sessionOf(handshake) && wire.isBefore(step, call)
+      })
       return !confirmed && "A call was sent with no notifications/initialized before it."
     })
 })

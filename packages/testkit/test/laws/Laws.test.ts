@@ -228,6 +228,23 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     expect([onStream, onHttp].flatMap((run) => violations(Laws.client, run))).toEqual([])
   })
 
+  it("when one copy of a probe is answered the other is closed, so that no Retry-After goes unheeded", async () => {
+    const server = ServerPeer.dual({ _tag: "Status", on: "probe", status: 429, headers: { "retry-after": "2" } })
+    const faults = [{ _tag: "Delay", to: "server", nth: 0, ms: 3100 }] as const
+    const run = await Effect.runPromise(Simulation.run({ link: "http", client: ClientPeer.dual(), server, faults }))
+    const replies = run.transcript.entries.filter(({ status }) => status === 429)
+    expect(replies.map(({ at }) => at)).toEqual([3000, 5000, 7000])
+    expect(violations(Laws.client, run)).toEqual([])
+  })
+
+  it("a late answer to an initialize that was sent again needs no confirmation of its own", async () => {
+    const server = ServerPeer.dual({ _tag: "SlowStart", ms: 20_000 }, { _tag: "Stateless" })
+    const faults = [{ _tag: "Delay", to: "server", nth: 0, ms: 10_000 }] as const
+    const run = await Effect.runPromise(Simulation.run({ link: "http", client: ClientPeer.legacy(), server, faults }))
+    expect(Transcript.table(run.transcript)).toMatch(/notifications\/initialized.*\n.*200 result 2025-11-25/)
+    expect(violations(Laws.client, run)).toEqual([])
+  })
+
   it("a mishap excuses the round that meets it, and no other", async () => {
     const server = ServerPeer.dual({ _tag: "Exits", on: "call", times: 1 })
     const run = await Effect.runPromise(

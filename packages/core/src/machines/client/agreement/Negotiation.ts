@@ -197,6 +197,8 @@ export const answered = (turn: Turn, ref: number, answer: Answer, session: strin
     if (negotiation.offer !== null) state.leaving = [...state.leaving, negotiation.offer]
     state.negotiation = { ...negotiation, offer }
   } else if (sent === undefined && offer !== null) state.leaving = [...state.leaving, offer]
+  // On HTTP a probe may have a copy out, whose answer would now count for nothing.
+  if (sent?.method === "server/discover" && state.stream === null) turn.commands.push({ _tag: "Abandon", ref })
   // A stream's end is one event, however many requests it leaves unanswered.
   if (sent !== undefined && (state.stream === null || answer.fault === undefined))
     detect(turn, { _tag: "Answer", ref, answer })
