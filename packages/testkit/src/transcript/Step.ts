@@ -8,25 +8,34 @@ export interface Step extends Entry {
   readonly answers?: Step | undefined
 }
 
+/**
+ * What an error with no request's id is taken to answer. A batch has no id to give, and may be refused more than once,
+ * so it comes first. On a stream that has carried none, it is the oldest request that waits.
+ */
+const strayFrom = (channel: number, waiting: ReadonlyArray<Step>, steps: ReadonlyArray<Step>): Step | undefined => {
+  const isBatch = (step: Step): boolean =>
+    step.channel === channel && step.from === "client" && step.text?.startsWith("[") === true
+  return waiting.find(isBatch) ?? steps.findLast(isBatch) ?? waiting[0]
+}
+
 const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
   const steps: Array<Step> = []
   const exchanges = new Map<number, { request: Step; reply?: Entry; body: string; told: number }>()
-  const waiting: Array<Step> = []
+  const waiting = new Set<Step>()
 
   for (const entry of entries) {
     const exchange = exchanges.get(entry.channel)
     if (exchange === undefined) {
       const message = Spec.read(entry.text)
       const isResponse = entry.from === "server" && message !== undefined && message.method === undefined
-      const onChannel = isResponse ? waiting.filter(({ channel }) => channel === entry.channel) : []
-      // An error that bears no request's id is taken for a batch's, which has none to give, or else the oldest one's.
+      const onChannel = isResponse ? [...waiting].filter(({ channel }) => channel === entry.channel) : []
       const isStray = message?.error !== undefined && typeof message.id !== "number"
-      const stray = isStray ? (onChannel.find(({ text }) => text?.startsWith("[")) ?? onChannel[0]) : undefined
+      const stray = isStray ? strayFrom(entry.channel, onChannel, steps) : undefined
       const answers = onChannel.find((request) => request.message?.id === message?.id) ?? stray
       const step: Step = { ...entry, message, answers }
-      if (answers !== undefined) waiting.splice(waiting.indexOf(answers), 1)
+      if (answers !== undefined) waiting.delete(answers)
       if (entry.event === "request") exchanges.set(entry.channel, { request: step, body: "", told: 0 })
-      else if (entry.from === "client" && message?.method !== undefined && message.id !== undefined) waiting.push(step)
+      else if (entry.from === "client" && message?.method !== undefined && message.id !== undefined) waiting.add(step)
       steps.push(step)
       continue
     }

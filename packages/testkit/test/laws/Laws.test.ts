@@ -211,9 +211,17 @@ describe("scenarios too rare for a few thousand runs to find", () => {
     ])
   })
 
-  it("the refusal of a batch is not taken for the answer to a request that was lost", async () => {
+  it.each([
+    ["a request that was lost", [{ _tag: "Drop", to: "server", nth: 1 }]],
+    [
+      "the next request when the batch arrives twice",
+      [
+        { _tag: "Split", to: "client", nth: 0, size: 1 },
+        { _tag: "Duplicate", to: "server", nth: 0 }
+      ]
+    ]
+  ] as const)("the refusal of a batch is not taken for the answer to %s", async (_, faults) => {
     const client = { ...lazy, quirks: [{ _tag: "Batches" }] } as const
-    const faults = [{ _tag: "Drop", to: "server", nth: 1 }] as const
     const scenario = { link: "stream", client, server: ServerPeer.dual(), rounds: [1, 1], faults } as const
     const parts = { client: Subject.simulatedClient(), server: Subject.server() }
     expect(violations(Laws.server, await Effect.runPromise(Simulation.run(scenario, parts)))).toEqual([])
