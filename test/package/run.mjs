@@ -56,6 +56,14 @@ const use = (name, source) => {
       ...names.map((exported) => `true satisfies Typed<typeof entry${index}.${exported}>`)
     ]
   })
+  // A released function that has gained an argument must still serve as a callback.
+  lines.push(
+    `import { Adapter, type Subject } from "${manifest.name}/testkit"`,
+    "declare const connects: Array<Parameters<typeof Adapter.client>[0]>",
+    "declare const builds: Array<Parameters<typeof Adapter.server>[0]>",
+    "connects.map(Adapter.client) satisfies Array<Subject.ClientSubject>",
+    "builds.map(Adapter.server) satisfies Array<Subject.ServerSubject>"
+  )
   writeFileSync(join(folder, "use.ts"), ["type Typed<T> = 0 extends 1 & T ? false : true", ...lines].join("\n"))
   run(folder, tool("tsc"), "use.ts", "--noEmit", "--strict", "--module", "nodenext", "--types", "node")
   console.log(

@@ -37,14 +37,17 @@ const checked = (speed: number | undefined): number | undefined => {
   throw new RangeError(`speed must be a finite number above 0, and is ${speed}.`)
 }
 
+type Connect = (
+  access: Access,
+  settings: ClientSettings
+) => Promise<{ call(text: string): Promise<unknown>; close?(): unknown }>
+type Build = (onRun: (text: string) => void, versions: ReadonlyArray<string>) => Entrances | Promise<Entrances>
+
+/** The second signature lets an adapter be passed to `map`, whose index is not an `Options`. */
+type Adapts<From, To> = ((from: From, options: Options | undefined) => To) & ((from: From) => To)
+
 /** A client from a function that connects. It is called at the first call, and again after it has failed. */
-export const client = (
-  connect: (
-    access: Access,
-    settings: ClientSettings
-  ) => Promise<{ call(text: string): Promise<unknown>; close?(): unknown }>,
-  options: Options = {}
-): ClientSubject => ({
+export const client: Adapts<Connect, ClientSubject> = (connect: Connect, options: Options = {}): ClientSubject => ({
   realTime: true,
   speed: checked(options.speed),
   start: Effect.fnUntraced(function* ({ probeTimeoutMs, deadlineMs, timeoutMs, ...peer }) {
@@ -89,10 +92,7 @@ export interface Entrances {
 }
 
 /** A server from a function that builds it. Its tool `echo({ text })` must call `onRun(text)`. */
-export const server = (
-  build: (onRun: (text: string) => void, versions: ReadonlyArray<string>) => Entrances | Promise<Entrances>,
-  options: Options = {}
-): ServerSubject => ({
+export const server: Adapts<Build, ServerSubject> = (build: Build, options: Options = {}): ServerSubject => ({
   realTime: true,
   speed: checked(options.speed),
   start: Effect.fnUntraced(function* ({ versions }, onRun) {
