@@ -13,6 +13,7 @@ const small = (name: string, ...args: Array<string>) => [
   "--max-old-space-size=256",
   // Newer releases of Node default to a young generation so large that its garbage would blur the peak.
   "--max-semi-space-size=16",
+  "--expose-gc",
   fileURLToPath(new URL(`transports/${name}.mjs`, import.meta.url)),
   ...args
 ]

@@ -22,8 +22,11 @@ const scenarios = {
   uploads: (client) =>
     Effect.suspend(() => client.request("upload", { text: Buffer.alloc(1e6, "x").toString() }, { timeout: 1 })).pipe(
       outcome,
-      Effect.replicateEffect(300),
-      Effect.map((all) => [...new Set(all)].join())
+      Effect.replicateEffect(10),
+      // Each upload leaves megabytes of garbage. Collecting it makes the peak show what is held.
+      Effect.tap(() => Effect.sync(() => globalThis.gc())),
+      Effect.replicateEffect(30),
+      Effect.map((all) => [...new Set(all.flat())].join())
     ),
   flood: Effect.fnUntraced(function* (client) {
     const notifications = yield* client.notifications
