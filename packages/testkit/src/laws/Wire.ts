@@ -3,6 +3,8 @@ import type { Call, Run } from "../Simulation.ts"
 import * as Spec from "../Spec.ts"
 import { type Step, stepsOf } from "../transcript/Step.ts"
 
+export { isBatch } from "../transcript/Step.ts"
+
 /** A step with which the server answered one of the client's. */
 export interface Answer extends Step {
   readonly answers: Step
@@ -34,7 +36,6 @@ export const isLegacyRequest = (step: Step): boolean =>
   step.message === undefined ? sessionOf(step) !== undefined : !isModernRequest(step) && !isInitialize(step)
 
 export const isOnHttp = ({ event }: Step): boolean => event === "request"
-export const isBatch = ({ text }: Step): boolean => text?.startsWith("[") === true
 export const sessionOf = (step: Step | undefined): string | undefined => step?.headers?.[Spec.sessionHeader]
 export const headerOf = (step: Step): string | undefined => step.headers?.[Spec.versionHeader]
 export const agreedIn = (handshake: Step | undefined): unknown => handshake?.message?.result?.protocolVersion

@@ -8,14 +8,15 @@ export interface Step extends Entry {
   readonly answers?: Step | undefined
 }
 
+export const isBatch = ({ text }: Step): boolean => text?.startsWith("[") === true
+
 /**
  * What an error with no request's id is taken to answer. A batch has no id to give, and may be refused more than once,
  * so it comes first. On a stream that has carried none, it is the oldest request that waits.
  */
 const strayFrom = (channel: number, waiting: ReadonlyArray<Step>, steps: ReadonlyArray<Step>): Step | undefined => {
-  const isBatch = (step: Step): boolean =>
-    step.channel === channel && step.from === "client" && step.text?.startsWith("[") === true
-  return waiting.find(isBatch) ?? steps.findLast(isBatch) ?? waiting[0]
+  const isSentBatch = (step: Step): boolean => step.channel === channel && step.from === "client" && isBatch(step)
+  return waiting.find(isBatch) ?? steps.findLast(isSentBatch) ?? waiting[0]
 }
 
 const read = ({ entries }: Transcript): ReadonlyArray<Step> => {
