@@ -8,6 +8,8 @@ export * as JsonRpc from "./public/JsonRpc.ts"
 export { defaultLimits, type Limits } from "./protocol/Limits.ts"
 /** The table of protocol revisions. */
 export * as Revision from "./public/Revision.ts"
+/** JSON that is written as it was read, for a client with the `verbatim` option. */
+export * as Verbatim from "./public/Verbatim.ts"
 export type { SessionRecord } from "./protocol/SessionRecord.ts"
 
 /** A server that speaks every revision on behalf of another. */

@@ -1,19 +1,22 @@
 /** A server that passes everything on to another one. Each hop negotiates for itself, so any client reaches any server. */
+import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as References from "effect/References"
 import * as Scope from "effect/Scope"
 import { revisionsFor } from "../machines/client/ClientConfig.ts"
 import type { Limits } from "../protocol/Limits.ts"
-import { omit } from "../protocol/translate/Edit.ts"
+import * as Between from "../protocol/translate/Between.ts"
+import * as Background from "../runtime/Background.ts"
+import type * as Client from "../client/Client.ts"
+import * as Assembly from "../client/Assembly.ts"
+import type { Backend, Server } from "../server/Backend.ts"
+import * as Frontend from "../server/Frontend.ts"
+import { Transport } from "../services/Transport.ts"
+import * as Callers from "./Callers.ts"
+import * as Restarts from "./Restarts.ts"
 import * as Routes from "./Routes.ts"
-import * as Client from "../client/Client.ts"
-import { anonymous } from "../client/RequestEncoder.ts"
-import type { Server } from "../server/Api.ts"
-import * as State from "../server/State.ts"
-import type { Backend } from "../server/Backend.ts"
-import * as ServerHandle from "../server/ServerHandle.ts"
-import type { Transport } from "../services/Transport.ts"
+import { nameless } from "./Upstream.ts"
 
 /** How a bridge reaches its server, and how much it holds for its clients. */
 export interface Options {
@@ -25,12 +28,11 @@ export interface Options {
   readonly connections?: number | undefined
   /** How long a client has to answer a question. Default 5 minutes. */
   readonly inputTimeout?: Duration.Input | undefined
+  /** Seals `requestState` and task ids to the callers that `authenticate` names. Replicas need the same one. */
+  readonly secret?: string | undefined
   /** For both hops. */
   readonly limits?: Partial<Limits> | undefined
 }
-
-/** The bridge's name for a server that gives none. */
-const info = { ...anonymous, name: "mcp-negotiate bridge" }
 
 const count = (name: string, value: number): number => {
   if (Number.isInteger(value) && value > 0) return value
@@ -39,46 +41,47 @@ const count = (name: string, value: number): number => {
 
 /** Makes a bridge to the server behind the transport in context. It connects for its first client. */
 export const make: (options?: Options) => Effect.Effect<Server, never, Transport | Scope.Scope> = Effect.fnUntraced(
-  function* ({ upstream, pool = 4, connections = 64, inputTimeout = "5 minutes", limits }: Options = {}) {
+  function* ({ upstream, pool = 4, connections = 64, inputTimeout = "5 minutes", secret, limits }: Options = {}) {
     // A mode that names no revision is refused now, and not at the first client.
     revisionsFor(upstream ?? {})
     const services = yield* Effect.context<Transport>()
-
-    const backend: Backend = {
-      describe: (sender) =>
-        Effect.map(routes.describe(sender), ({ serverInfo = info, capabilities = {}, instructions }) => ({
-          info: serverInfo,
-          // A legacy server's tasks belong to its connection, which only a session has to itself.
-          capabilities: omit(capabilities, sender.peer.session ? [] : ["tasks"]),
-          instructions
-        })),
-      handle: (params, context) => routes.use(context.sender, (route) => route.call(params, context)),
-      heard: (notification, sender) => routes.notify(sender, notification),
-      watch: (sender, filter, session) =>
-        routes.use(sender, (route) =>
-          route.watch(filter, (notification) => Effect.ignore(state.signal({ _tag: "Publish", notification, session })))
-        ),
-      ended: (id) => routes.end(id)
-    }
-
-    const state = yield* State.make(
-      { info, capabilities: { logging: {} }, handlers: {}, inputTimeout, limits },
-      backend
-    )
-    const routes: Routes.Routes = yield* Routes.make(state, {
+    const clock = yield* Clock.Clock
+    const guarded = Restarts.make(yield* Transport, clock)
+    const options: Routes.Options = {
+      clock,
+      scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
+      fork: yield* Background.make(),
       pool: count("pool", pool),
       connections: count("connections", connections),
       inputTimeout,
       // How long a call may take is for its client to say, by cancelling it.
       timeout: upstream?.timeout ?? Infinity,
-      client: Effect.fnUntraced(function* (offer) {
-        // A task in place of an answer cannot be carried to a modern server, or from a modern client.
-        const capabilities = omit(offer.capabilities ?? {}, ["tasks"])
-        const client = Client.make({ ...upstream, ...offer, capabilities, limits })
-        return yield* Effect.provideContext(Scope.provide(client, yield* Effect.scope), services)
+      connect: Effect.fnUntraced(function* (offer) {
+        const { transport, onLoss } = guarded()
+        const client = Assembly.make({ ...upstream, ...offer, limits, verbatim: true }, { onLoss })
+        const own = Effect.provideService(Scope.provide(client, yield* Effect.scope), Transport, transport)
+        return yield* Effect.provideContext(own, services)
       })
+    }
+
+    return yield* Frontend.make({ info: nameless, capabilities: { logging: {} }, inputTimeout, limits }, (frontend) => {
+      const routes = Routes.make(frontend, options)
+      const backend: Backend = {
+        serve: (job) => {
+          const { method, params = {} } = job.request
+          if (method !== "initialize" && method !== "server/discover") {
+            return routes.use(job.sender, (route) => route.call(job, params))
+          }
+          return Effect.map(routes.describe(job), ({ description, pair, info }) =>
+            Between.description(method, description, { ...pair, client: job.sender.revision }, info, frontend.modern)
+          )
+        },
+        watch: (job, filter, tell) => routes.use(job.sender, (route) => route.watch(filter, tell, job)),
+        hear: (notification, sender) => routes.notify(sender, notification),
+        ended: routes.end
+      }
+      return Callers.apart(backend, secret)
     })
-    return ServerHandle.make(state)
   },
   // It warns of its server's failures, and on stdio its stdout belongs to the protocol.
   Effect.provideService(References.LogToStderr, true)

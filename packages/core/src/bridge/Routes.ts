@@ -1,5 +1,4 @@
 /** Which route a message takes, and the bound on the connections of all routes together. */
-import * as Clock from "effect/Clock"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
@@ -7,11 +6,13 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { Notification } from "../protocol/JsonRpc.ts"
-import * as Background from "../runtime/Background.ts"
-import type { Client, Options as ClientOptions, Verdict } from "../client/Api.ts"
-import type { State } from "../server/State.ts"
-import type { Sender } from "../server/RequestContext.ts"
-import { canonical } from "../server/Seal.ts"
+import type { Era } from "../protocol/Revision.ts"
+import type { Fork } from "../runtime/Background.ts"
+import { canonical } from "../runtime/Seal.ts"
+import type { Frontend, Job, Sender } from "../server/Backend.ts"
+import { failure } from "./Failures.ts"
+import * as Listing from "./Listing.ts"
+import * as LiveTasks from "./LiveTasks.ts"
 import * as PoolRoute from "./PoolRoute.ts"
 import type { Ground, Route } from "./Route.ts"
 import * as SessionRoute from "./SessionRoute.ts"
@@ -24,19 +25,18 @@ export interface Routes {
     use: (route: Route) => Effect.Effect<A, RpcError, R>
   ) => Effect.Effect<A, RpcError, R>
   /** The server's description of itself, for a probe or for the handshake that starts a session. */
-  readonly describe: (sender: Sender) => Effect.Effect<Verdict, RpcError>
+  readonly describe: (job: Job) => Effect.Effect<Upstream.Described, RpcError>
   readonly notify: (sender: Sender, notification: Notification) => Effect.Effect<void, RpcError>
   /** Closes the routes of a session or a stream. */
   readonly end: (owner: string) => Effect.Effect<void>
 }
 
-export interface Options {
-  readonly client: (options: ClientOptions) => Effect.Effect<Client, never, Scope.Scope>
+export interface Options extends Pick<Upstream.Place, "connect" | "clock" | "fork" | "timeout"> {
+  /** Each connection may take seconds to close, and none need wait for another, so it should close them in parallel. */
+  readonly scope: Scope.Scope
   readonly connections: number
   readonly pool: number
   readonly inputTimeout: Duration.Input
-  /** The bound on one call. */
-  readonly timeout: Duration.Input
 }
 
 interface Entry {
@@ -44,6 +44,7 @@ interface Entry {
   readonly sender: Sender
   readonly scope: Scope.Closeable
   readonly upstreams: Set<Upstream.Upstream>
+  readonly tasks: LiveTasks.LiveTasks
   route?: Route
   /** Whether it has done more than answer probes. */
   worked: boolean
@@ -52,16 +53,14 @@ interface Entry {
 }
 
 const keyOf = ({ peer, connection }: Sender): string =>
-  peer.session ?? canonical([connection, peer.caller, peer.capabilities])
+  peer.session ?? canonical([peer.era, connection, peer.caller, peer.capabilities])
 
-export const make = Effect.fnUntraced(function* (state: State, options: Options) {
-  const clock = yield* Clock.Clock
-  // Each connection may take seconds to close, and none need wait for another.
-  const all = yield* Scope.fork(yield* Effect.scope, "parallel")
-  const fork = yield* Background.make()
+export const make = (frontend: Frontend, options: Options): Routes => {
+  const { clock, fork, timeout } = options
+  const { limits } = frontend
   const entries = new Map<string, Entry>()
   const open = new Set<Upstream.Upstream>()
-  const full = Upstream.failure(
+  const full = failure(
     `One more connection to the server exceeds the bridge's connections limit of ${options.connections}.`
   )
 
@@ -71,8 +70,8 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
     return Fiber.join(fork(Effect.uninterruptible(Scope.close(entry.scope, Exit.void))))
   }
 
-  const isIdle = ({ users, route, sender }: Entry): boolean =>
-    users === 0 && sender.connection === undefined && route?.isAwaited() === false
+  const isIdle = ({ users, route, sender, tasks }: Entry): boolean =>
+    users === 0 && sender.connection === undefined && route?.isAwaited() === false && !tasks.any()
 
   const idlest = (other: Entry | undefined): Entry | undefined =>
     [...entries.values()].filter((entry) => entry !== other && isIdle(entry)).sort((a, b) => a.usedAt - b.usedAt)[0]
@@ -83,38 +82,50 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
   const evict = (entry: Entry | undefined): Effect.Effect<void> => {
     for (const upstream of entry?.upstreams ?? []) open.delete(upstream)
     const session = entry?.sender.peer.session
-    return Effect.andThen(
-      session === undefined ? Effect.void : Effect.ignore(state.store.remove(session)),
-      close(entry)
-    )
+    return Effect.andThen(session === undefined ? Effect.void : frontend.session(session).drop, close(entry))
   }
 
   const connectIn =
-    (entry: Entry, scope: Scope.Scope, own: Background.Fork, cleared: Effect.Effect<void>): Ground["connect"] =>
+    (
+      entry: Entry,
+      place: Pick<Upstream.Place, "scope" | "fork" | "listing">,
+      cleared: Effect.Effect<void>
+    ): Ground["connect"] =>
     (offer, replaced) => {
       if (replaced !== undefined) open.delete(replaced)
       const before = replaced?.close ?? (open.size < options.connections ? Effect.void : evict(idlest(entry)))
-      const place = { scope: Scope.forkUnsafe(scope), fork: own, clock, timeout: options.timeout, sender: entry.sender }
       const forget = Effect.sync(() => [open, entry.upstreams].forEach((set) => set.delete(upstream)))
-      const connect = Effect.andThen(
-        Effect.addFinalizer(() => forget),
-        Effect.andThen(Effect.andThen(cleared, before), options.client(offer))
-      )
-      const upstream = Upstream.make(connect, place)
+      const ready = Effect.all([Effect.addFinalizer(() => forget), cleared, before])
+      const upstream = Upstream.make(offer, {
+        ...place,
+        scope: Scope.forkUnsafe(place.scope),
+        connect: (settings) => Effect.andThen(ready, options.connect(settings)),
+        clock,
+        limits,
+        timeout,
+        sender: entry.sender,
+        tasks: entry.tasks
+      })
       open.add(upstream)
       entry.upstreams.add(upstream)
       return upstream
     }
 
-  /** Sessions expire in their store, and a stream's routes end with it. */
+  /** A pool on HTTP closes when it has been idle. A stream's routes end with it. */
   const expire = Effect.fnUntraced(function* (entry: Entry) {
-    const { sessionIdleMs } = state.limits
+    const { sessionIdleMs } = limits
     for (let left = sessionIdleMs; left > 0;) {
       yield* Effect.sleep(left)
       left = isIdle(entry) ? entry.usedAt + sessionIdleMs - clock.currentTimeMillisUnsafe() : sessionIdleMs
     }
     fork(close(entry))
   })
+
+  /** A session on HTTP expires in its store, which knows nothing of its tasks. */
+  const keepForTasks = ({ tasks }: Entry, session: string): Effect.Effect<never> => {
+    const keep = Effect.suspend(() => (tasks.any() ? frontend.session(session).keep : Effect.void))
+    return Effect.forever(Effect.delay(keep, limits.sessionIdleMs / 2))
+  }
 
   const onStreamOf = ({ connection }: Sender): ReadonlyArray<Entry> =>
     connection === undefined ? [] : [...entries.values()].filter(({ sender }) => sender.connection === connection)
@@ -128,19 +139,22 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
   const add = (key: string, sender: Sender): Entry | undefined => {
     const cleared = clearProbes(sender)
     if (!hasRoom()) return undefined
-    const scope = Scope.forkUnsafe(all)
-    const entry: Entry = { key, sender, scope, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
+    const scope = Scope.forkUnsafe(options.scope)
+    const tasks = LiveTasks.make(clock)
+    const entry: Entry = { key, sender, scope, tasks, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
     const connections = Scope.forkUnsafe(scope, "parallel")
-    const own: Background.Fork = (effect) => Fiber.runIn(fork(effect), scope)
-    const connect = connectIn(entry, connections, own, cleared)
-    const ground = { state, sender, scope, fork: own, hasRoom: () => hasRoom(entry), connect }
+    const own: Fork = (effect) => Fiber.runIn(fork(effect), scope)
+    const listing = Listing.make((params) => route.first().request("tools/list", params), own, clock)
+    const connect = connectIn(entry, { scope: connections, fork: own, listing }, cleared)
+    const ground = { frontend, sender, scope, fork: own, listing, hasRoom: () => hasRoom(entry), connect }
     const { session } = sender.peer
     entries.set(key, entry)
-    entry.route =
+    const route: Route =
       session === undefined
         ? PoolRoute.make(ground, { size: options.pool, inputTimeout: options.inputTimeout, full })
-        : SessionRoute.make(ground, session)
-    if (session === undefined && sender.connection === undefined) own(expire(entry))
+        : SessionRoute.make(ground, frontend.session(session))
+    entry.route = route
+    if (sender.connection === undefined) own(session === undefined ? expire(entry) : keepForTasks(entry, session))
     return entry
   }
 
@@ -162,12 +176,43 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
       })
     })
 
-  const routes: Routes = {
-    use: enter,
+  /** The oldest route of a modern client's stream or caller. */
+  const eldestOf = ({ peer, connection }: Sender): Entry | undefined => {
+    if (peer.era === "legacy") return undefined
+    for (const entry of entries.values()) {
+      const { sender } = entry
+      if (sender.peer.era === "modern" && sender.connection === connection && sender.peer.caller === peer.caller)
+        return entry
+    }
+    return undefined
+  }
 
-    describe: (sender) => {
-      const { session } = sender.peer
-      const described = enter(sender, ({ verdict }) => verdict, session !== undefined)
+  /**
+   * A modern server is told the capabilities with each request, so it needs no connection for each set of them. It must
+   * not have one either, since on stdio a task or a `requestState` is known only to the process that made it.
+   */
+  const use = <A, R>(
+    sender: Sender,
+    work: (route: Route) => Effect.Effect<A, RpcError, R>,
+    works = true
+  ): Effect.Effect<A, RpcError, R> =>
+    Effect.suspend(() => {
+      const eldest = eldestOf(sender)
+      if (eldest === undefined) return enter(sender, work, works)
+      const choose = (era: Era): Effect.Effect<A, RpcError, R> =>
+        enter(era === "modern" ? eldest.sender : sender, work, works)
+      const era = eldest.route?.first().era()
+      if (era !== undefined) return choose(era)
+      const found = enter(eldest.sender, (route) => route.first().described, false)
+      return Effect.flatMap(found, ({ pair }) => choose(pair.server.era))
+    })
+
+  return {
+    use,
+
+    describe: (job) => {
+      const { session } = job.sender.peer
+      const described = use(job.sender, (route) => route.describe(job), session !== undefined)
       if (session === undefined) return described
       // On a stream a client may initialize again, with other capabilities.
       return Effect.andThen(
@@ -181,7 +226,7 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
         // A modern notification declares no capabilities, which on a stream is no reason to connect again.
         const isNew = sender.peer.session === undefined && !entries.has(keyOf(sender))
         const known = isNew ? onStreamOf(sender).at(-1) : undefined
-        return enter(known?.sender ?? sender, (route) => route.notify(notification))
+        return use(known?.sender ?? sender, (route) => route.notify(notification))
       }),
 
     end: (owner) =>
@@ -190,5 +235,4 @@ export const make = Effect.fnUntraced(function* (state: State, options: Options)
         return Effect.all(owned.map(close), { discard: true })
       })
   }
-  return routes
-})
+}

@@ -7,61 +7,46 @@ import * as Scope from "effect/Scope"
 import * as Changes from "../protocol/Changes.ts"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
-import * as Translate from "../protocol/translate/Translate.ts"
-import type { Answers } from "../client/Api.ts"
-import type { Send } from "../server/RequestContext.ts"
+import * as Between from "../protocol/translate/Between.ts"
+import type { Send, Session } from "../server/Backend.ts"
+import { type Call, relay } from "./Call.ts"
 import type { Ground, Route } from "./Route.ts"
-import * as Upstream from "./Upstream.ts"
 
 const everyList = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true }
 
 /** A server that is slow to acknowledge the subscription to its lists must not hold up the handshake. */
 const acknowledgementMs = 1000
 
-export const make = ({ state, sender: { peer, revision }, scope, fork, connect }: Ground, session: string): Route => {
+export const make = ({ sender: { peer }, scope, fork, connect }: Ground, session: Session): Route => {
   /** Until the client has said more than `initialize`, it may not have read the answer. */
   const ready = Latch.makeUnsafe()
   const called = Latch.makeUnsafe()
   const subscriptions = new Map<unknown, Scope.Closeable>()
 
-  const publish: Upstream.Tell = (notification) =>
-    Effect.ignore(state.signal({ _tag: "Publish", notification, session }))
-
   /** A client need not keep a stream of its own open, so the reply to any of its calls serves too. */
-  const carrier = (): Upstream.Call | undefined => [...upstream.calls].findLast(({ context }) => context.send)
+  const carrier = (): Call | undefined => [...upstream.calls].findLast(({ job }) => job.send)
 
   const anyStream: Effect.Effect<Send> = Effect.suspend(() => {
-    const send = carrier()?.context.send
+    const send = carrier()?.job.send
     if (send !== undefined) return Effect.succeed(send)
-    const standing = Effect.map(state.subscribers.reach(session), ({ send }) => send)
-    return Effect.raceFirst(standing, Effect.andThen(called.await, anyStream))
-  })
-
-  const answersOn = (own: Send | undefined): Answers => ({
-    "*": (params, method) => {
-      const send: Send = (text) =>
-        own?.(text) ?? Effect.flatMap(Effect.andThen(ready.await, anyStream), (found) => found(text))
-      const asked = state.questions.ask(session, { method, params: Translate.params(method, params, revision) }, send)
-      return Effect.map(asked, (answer) => Translate.lift({ method, params }, answer, revision))
-    }
+    return Effect.raceFirst(session.stream, Effect.andThen(called.await, anyStream))
   })
 
   const upstream = connect({
     info: peer.clientInfo,
     capabilities: peer.capabilities,
-    answers: answersOn(undefined),
-    onNotification: (notification) => {
+    ask: (question, call) =>
+      session.ask(
+        question,
+        (text) => call?.job.send?.(text) ?? Effect.flatMap(Effect.andThen(ready.await, anyStream), (send) => send(text))
+      ),
+    tell: (notification) => {
       const call = carrier()
-      if (call !== undefined) return Upstream.relay(call, notification)
-      return notification.method === "notifications/progress" ? Effect.void : publish(notification)
+      return call === undefined ? session.tell(notification) : relay(call, notification)
     }
   })
 
-  const watchingLists = fork(
-    Effect.flatMap(upstream.verdict, ({ capabilities = {} }) =>
-      Scope.provide(upstream.watch(Changes.honoured(everyList, capabilities), publish), scope)
-    )
-  )
+  const watchingLists = fork(Scope.provide(upstream.watch(everyList, session.tell), scope))
 
   const unsubscribe = (uri: unknown): Effect.Effect<JsonObject> =>
     Effect.suspend(() => {
@@ -74,31 +59,33 @@ export const make = ({ state, sender: { peer, revision }, scope, fork, connect }
     if (subscriptions.has(uri)) return Effect.succeed({})
     const own = Scope.forkUnsafe(scope)
     subscriptions.set(uri, own)
-    const watched = Scope.provide(upstream.watch({ resourceSubscriptions: [uri] }, publish), own)
+    const watched = Scope.provide(upstream.watch({ resourceSubscriptions: [uri] }, session.tell), own)
     return Effect.onError(Effect.as(watched, {}), () => unsubscribe(uri))
   }
 
-  const call: Route["call"] = (params, context) => {
+  const call: Route["call"] = (job, params) => {
     ready.openUnsafe()
-    const forward = Effect.andThen(
-      called.release,
-      upstream.forward({ context, answers: answersOn(context.send) }, params)
-    )
-    if (context.method === "resources/unsubscribe") return unsubscribe(params.uri)
-    if (context.method !== "resources/subscribe") return forward
+    const forward = Effect.andThen(called.release, upstream.forward({ job }, params))
+    const { method } = job.request
+    if (method === "resources/unsubscribe") return unsubscribe(params.uri)
+    if (method !== "resources/subscribe") return forward
     const wanted = { resourceSubscriptions: [String(params.uri)] }
     // A server that offers no subscriptions says so in its own words.
-    return Effect.flatMap(upstream.verdict, ({ capabilities = {} }) =>
-      Changes.honoured(wanted, capabilities).resourceSubscriptions ? subscribe(String(params.uri)) : forward
+    return Effect.flatMap(upstream.described, ({ description, pair }) =>
+      Changes.honoured(wanted, Between.capabilities(description, pair)).resourceSubscriptions
+        ? subscribe(String(params.uri))
+        : forward
     )
   }
 
   return {
-    verdict: Effect.tap(upstream.verdict, () => Effect.timeoutOption(Fiber.await(watchingLists), acknowledgementMs)),
+    first: () => upstream,
+    describe: () =>
+      Effect.tap(upstream.described, () => Effect.timeoutOption(Fiber.await(watchingLists), acknowledgementMs)),
     call,
     notify: (notification) =>
       notification.method === "notifications/initialized" ? Effect.asVoid(ready.open) : upstream.notify(notification),
     watch: upstream.watch,
-    isAwaited: () => state.subscribers.at(session) !== undefined
+    isAwaited: session.isListening
   }
 }

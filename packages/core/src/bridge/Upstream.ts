@@ -1,179 +1,273 @@
-/** One connection from the bridge to its server. It takes off what belongs to one hop, and passes on the rest. */
+/** One connection from the bridge to its server. What goes in and comes out is in the revision of its clients. */
 import * as Cause from "effect/Cause"
 import type * as Clock from "effect/Clock"
-import type * as Duration from "effect/Duration"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
-import type { Filter } from "../protocol/Changes.ts"
-import { isLogLevel, type LogLevel, logLevels, Meta, metaOf, withMeta } from "../protocol/Envelope.ts"
-import { type ClientError, RpcError } from "../protocol/Errors.ts"
+import type { Agreed } from "../machines/client/Agreement.ts"
+import { isDenied } from "../machines/client/Answer.ts"
+import * as Changes from "../protocol/Changes.ts"
+import { fieldsOf, type Implementation, type LogLevel } from "../protocol/Envelope.ts"
+import { type ClientError, RpcError, TimedOut } from "../protocol/Errors.ts"
 import { Code, type JsonObject, type Notification } from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
-import { omit } from "../protocol/translate/Edit.ts"
-import type * as Background from "../runtime/Background.ts"
-import type { Answers, Client, Verdict } from "../client/Api.ts"
-import type { RequestContext, Sender } from "../server/RequestContext.ts"
+import type { Question } from "../protocol/Rounds.ts"
+import * as Tasks from "../protocol/Tasks.ts"
+import * as Between from "../protocol/translate/Between.ts"
+import * as Mend from "../protocol/translate/Mend.ts"
+import type { Fork } from "../runtime/Background.ts"
+import type { Answers, Options } from "../client/Api.ts"
+import type { Assembly } from "../client/Assembly.ts"
+import { anonymous } from "../client/RequestEncoder.ts"
+import type { Job, Sender, Tell } from "../server/Backend.ts"
+import { type Call, covers, relay, Reporting } from "./Call.ts"
+import { behind, Denied, failure } from "./Failures.ts"
+import * as Forwarding from "./Forwarding.ts"
+import type { Line } from "./Line.ts"
+import type { Listing } from "./Listing.ts"
+import type { LiveTasks } from "./LiveTasks.ts"
 
-/** A client's request on its way through. */
-export interface Call {
-  /** The latest round's. */
-  context: RequestContext
-  /** Takes the questions that are known to belong to this call. */
-  readonly answers?: Answers | undefined
-  /** Set when its client has stopped reading, so that it holds up a shared connection only once. */
-  stalled?: boolean
+/** A server as it has described itself. */
+export interface Described {
+  readonly pair: Between.Pair
+  readonly info: Implementation
+  /** Its handshake or discover result. */
+  readonly description: JsonObject
 }
 
 export interface Upstream {
-  readonly verdict: Effect.Effect<Verdict, RpcError>
+  readonly described: Effect.Effect<Described, RpcError>
+  /** The era that the server was last found to be in. */
+  readonly era: () => Revision.Era | undefined
   readonly forward: (call: Call, params: JsonObject) => Effect.Effect<JsonObject, RpcError>
+  /** A request of the bridge's own, which belongs to no call. */
+  readonly request: (method: string, params?: JsonObject) => Effect.Effect<JsonObject, ClientError>
   readonly notify: (notification: Notification) => Effect.Effect<void, RpcError>
-  /** One round trip, whatever its outcome. */
-  readonly ping: Effect.Effect<void>
-  /** Passes changes on until the scope, or the connection, closes. Returns once subscribed. */
-  readonly watch: (filter: Filter, tell: Tell) => Effect.Effect<void, RpcError, Scope.Scope>
+  /** Passes changes on until the scope, or the connection, closes. Returns once subscribed, with what it will pass on. */
+  readonly watch: (
+    filter: Changes.Filter,
+    tell: Tell,
+    job?: Job
+  ) => Effect.Effect<Changes.Filter, RpcError, Scope.Scope>
   readonly calls: ReadonlySet<Call>
   /** How long ago a call last ended without the server's answer. The server may still be working on that one. */
   readonly abandonedMsAgo: () => number | undefined
   readonly close: Effect.Effect<void>
 }
 
-export type Tell = (notification: Notification) => Effect.Effect<void>
-
-export const failure = (message: string): RpcError => new RpcError({ code: Code.InternalError, message })
-
-const closed = failure("The bridge closed its connection to the server. A call that was in flight may have run.")
-
-const hopKeys = [...Object.values(Meta), "progressToken"]
-
-const bare = (body: JsonObject): JsonObject => {
-  if (body._meta === undefined) return body
-  const { _meta: _all, ...rest } = body
-  const _meta = omit(metaOf(body), hopKeys)
-  return Object.keys(_meta).length === 0 ? rest : { ...rest, _meta }
+/** Whom a connection speaks for. */
+export interface Offer extends Pick<Options, "info" | "capabilities"> {
+  /** Takes a question. `call` is the one that it is known to belong to. */
+  readonly ask: (question: Question, call: Call | undefined) => Effect.Effect<JsonObject, RpcError>
+  /** Takes the notifications that are known to belong to no call or subscription. */
+  readonly tell: Tell
 }
-
-/** How long a client that is not reading may hold up the connection. */
-const graceMs = 5000
-
-const relistenMs = 30_000
-
-const unlessStalled = (call: Call, sent: Effect.Effect<void>): Effect.Effect<void> =>
-  call.stalled
-    ? Effect.void
-    : Effect.timeoutOrElse(sent, { duration: graceMs, orElse: () => Effect.sync(() => void (call.stalled = true)) })
-
-/** Sends a notification from the server in the reply to a call. */
-export const relay = (call: Call, { method, params = {} }: Notification): Effect.Effect<void> => {
-  const { logLevel } = call.context
-  const unwanted = method === "notifications/message" && !(isLogLevel(params.level) && covers(logLevel, params.level))
-  // Progress that has come this far names no call of ours any more.
-  if (unwanted || method === "notifications/progress") return Effect.void
-  return unlessStalled(call, call.context.notify(method, bare(params)))
-}
-
-const covers = (wanted: LogLevel | undefined, level: LogLevel): boolean =>
-  wanted !== undefined && logLevels.indexOf(wanted) <= logLevels.indexOf(level)
 
 /** Where a connection lives. */
 export interface Place {
   /** The connection takes it as its own. */
   readonly scope: Scope.Closeable
-  readonly fork: Background.Fork
+  readonly connect: (options: Options) => Effect.Effect<Assembly, never, Scope.Scope>
+  readonly fork: Fork
   readonly clock: Clock.Clock
+  readonly limits: Limits
   /** The bound on one call. */
   readonly timeout: Duration.Input
-  /** Those of the clients that it is for. */
+  /** That of the first client that it is for. */
   readonly sender: Sender
+  readonly listing: Listing
+  readonly tasks: LiveTasks
 }
 
-/** Returns at once. `connect` runs in the background. */
-export const make = (
-  connect: Effect.Effect<Client, never, Scope.Scope>,
-  { scope, fork, clock, timeout, sender }: Place
-): Upstream => {
-  const client = Fiber.join(fork(Scope.provide(connect, scope)))
+/** The bridge's name for a server that gives none. */
+export const nameless: Implementation = { ...anonymous, name: "mcp-negotiate bridge" }
+
+const closed = failure("The bridge closed its connection to the server. A call that was in flight may have run.")
+
+const relistenMs = 30_000
+
+/** Returns at once, and connects in the background. */
+export const make = (offer: Offer, place: Place): Upstream => {
+  const { scope, fork, clock, limits, sender, listing, tasks } = place
+  const timeoutMs = Duration.toMillis(place.timeout)
   const calls = new Set<Call>()
+  const inSession = sender.peer.session !== undefined
+  const reporting = new Reporting(!inSession && sender.connection === undefined)
+  let assembly: Assembly | undefined
   let abandonedAt: number | undefined
   let level: LogLevel | undefined
 
-  const passedOn = <A, R>(effect: Effect.Effect<A, ClientError, R>): Effect.Effect<A, RpcError, R> =>
-    Effect.catch(effect, (error) => {
-      if (error._tag === "RpcError") return Effect.fail(error)
-      if (scope.state._tag === "Closed") return Effect.fail(closed)
-      // The lines after the first are the server's stderr, which may tell of its secrets or of other clients.
-      const told = sender.connection === undefined ? error.message.replace(/\n.*/s, "") : error.message
-      const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
-      return Effect.andThen(logged, Effect.fail(failure(`Behind the bridge: ${told}`)))
-    })
+  const pairFor = ({ revision }: Sender, agreed = assembly?.latest()): Between.Pair => ({
+    client: revision,
+    server: agreed?.terms.revision ?? Revision.newest,
+    inSession
+  })
 
-  const request = Effect.fnUntraced(function* (call: Call, params: JsonObject) {
-    const { method, logLevel, era } = call.context
-    const server = yield* client
-    const verdict = yield* server.discover
-    // A legacy server has one level for all who share it, so it is set to the lowest that any has asked for.
-    if (era === "modern" && verdict.era === "legacy" && logLevel !== undefined && !covers(level, logLevel)) {
-      if (verdict.capabilities?.logging !== undefined)
-        yield* Effect.ignore(server.request("logging/setLevel", { level: logLevel }))
-      level = logLevel
+  const ask = (question: Question, call?: Call): Effect.Effect<JsonObject, RpcError> => {
+    const pair = pairFor(call?.job.sender ?? sender)
+    const asked = offer.ask({ method: question.method, params: Between.params(question, pair) }, call)
+    return Effect.map(asked, (answer) => Between.answer(question, answer, pair))
+  }
+
+  const answersFor = (call?: Call): Answers => ({ "*": (params, method) => ask({ method, params }, call) })
+
+  const heard = (notification: Notification, tell: Tell): Effect.Effect<void> => {
+    const { method, params = {} } = notification
+    const pair = pairFor(sender)
+    if (method === "notifications/progress") {
+      // A task's progress goes on after its call has returned.
+      const reported = reporting.report(params) ?? (inSession ? undefined : Effect.void)
+      if (reported !== undefined) return reported
     }
-    const logged = verdict.era === "modern" && logLevel !== undefined
-    const result = yield* server.request(
-      method,
-      logged ? withMeta(bare(params), { [Meta.logLevel]: logLevel }) : bare(params),
-      {
-        timeout,
-        answers: call.answers,
-        onNotification: (notification) => relay(call, notification),
-        onProgress:
-          metaOf(params).progressToken === undefined
-            ? undefined
-            : (progress) => unlessStalled(call, call.context.progress(progress as { progress: number }))
+    if (method === "notifications/tools/list_changed") listing.clear()
+    if (Tasks.owns(method)) {
+      if (!Between.sharesTasks(pair)) return Effect.void
+      tasks.note(method, params)
+    }
+    return tell({ ...notification, params: Between.params(notification, pair) })
+  }
+
+  const { info, capabilities = {} } = offer
+  const connecting = place.connect({
+    info,
+    capabilities: Mend.capabilities(capabilities),
+    answers: answersFor(),
+    onNotification: (notification) => heard(notification, offer.tell)
+  })
+  const client = Fiber.join(fork(Effect.map(Scope.provide(connecting, scope), (made) => (assembly = made))))
+  const agreed = Effect.flatMap(client, ({ described }) => described)
+
+  const passedOn = (error: ClientError, method = "", denied = false): Effect.Effect<never, RpcError> => {
+    if (error._tag === "RpcError") {
+      const { code, message, data } = Between.error(method, error, pairFor(sender))
+      return Effect.fail(new (denied ? Denied : RpcError)({ code, message, data }))
+    }
+    if (scope.state._tag === "Closed") return Effect.fail(closed)
+    const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
+    return Effect.andThen(logged, Effect.fail(behind(error, denied, sender.connection !== undefined)))
+  }
+
+  /** A legacy server has one level for all who share it, so it is set to the lowest that any has asked for. */
+  const lowerLevel = ({ sender: { logLevel }, pair, capabilities, send }: Line): Effect.Effect<void> => {
+    if (pair.client.era === "legacy" || pair.server.era === "modern") return Effect.void
+    if (logLevel === undefined || covers(level, logLevel) || capabilities.logging === undefined) return Effect.void
+    return Effect.map(Effect.ignore(send("logging/setLevel", { level: logLevel })), () => void (level = logLevel))
+  }
+
+  const inTime = (
+    work: Effect.Effect<JsonObject, ClientError>,
+    method: string
+  ): Effect.Effect<JsonObject, ClientError> => {
+    if (timeoutMs === Infinity) return work
+    const message = `The server did not finish ${method} within ${timeoutMs / 1000} s. The request was cancelled, but may have run.`
+    return Effect.timeoutOrElse(work, { duration: timeoutMs, orElse: () => new TimedOut({ message, trace: [] }) })
+  }
+
+  const noteTasks = ({ request: { method, params } }: Job, exit: Exit.Exit<JsonObject, ClientError>): void => {
+    const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
+    const isUnknown = error instanceof RpcError && error.code === Code.InvalidParams && method === "tasks/get"
+    const isAnswered = Exit.isSuccess(exit) || error instanceof RpcError
+    if (isUnknown || (isAnswered && (method === "tasks/cancel" || method === "tasks/result"))) tasks.end(params?.taskId)
+    else if (Exit.isSuccess(exit)) tasks.note(method, exit.value)
+  }
+
+  const forward: Upstream["forward"] = (call, own) => {
+    const { request, sender: from } = call.job
+    const { method } = request
+    let denied = false
+    const carry = (server: Assembly, { description, serverInfo }: Agreed): Effect.Effect<JsonObject, ClientError> => {
+      const params = reporting.enter(call, own)
+      const options: Parameters<Assembly["request"]>[2] = {
+        timeout: Infinity,
+        answers: answersFor(call),
+        onNotification: (notification) => heard(notification, (shaped) => relay(call, shaped)),
+        onAnswer: (answer) => (denied = isDenied(answer))
       }
+      const line: Line = {
+        sender: from,
+        pair: pairFor(from),
+        capabilities: fieldsOf(description?.capabilities),
+        limits,
+        listing,
+        fork,
+        ask: (question) => ask(question, call),
+        send: (sent, body, continues) =>
+          Effect.suspend(() => {
+            if (sent === method) reporting.restart(params)
+            return server.request(sent, body, { ...options, continues })
+          })
+      }
+      calls.add(call)
+      const work = Effect.andThen(lowerLevel(line), () => Forwarding.run(line, method, params))
+      const tracked = Effect.onExit(Effect.interruptible(inTime(work, method)), (exit) => {
+        const answered = Exit.isSuccess(exit) || Cause.squash(exit.cause) instanceof RpcError
+        if (!answered) abandonedAt = clock.currentTimeMillisUnsafe()
+        if (Between.sharesTasks(line.pair)) noteTasks(call.job, exit)
+        reporting.leave(params)
+        calls.delete(call)
+        return Effect.void
+      })
+      return Effect.map(tracked, (result) => {
+        if (method === "tools/list") listing.note(result)
+        return Between.result(method, result, pairFor(from), serverInfo ?? nameless)
+      })
+    }
+    return Effect.catch(
+      Effect.flatMap(agreed, (terms) =>
+        Effect.uninterruptible(Effect.suspend(() => carry(assembly as Assembly, terms)))
+      ),
+      (error) => passedOn(error, method, denied)
     )
-    const { serverInfo } = verdict
-    return era === "modern" && serverInfo !== undefined ? withMeta(result, { [Meta.serverInfo]: serverInfo }) : result
+  }
+
+  const watch = Effect.fnUntraced(function* (asked: Changes.Filter, tell: Tell, job?: Job) {
+    const terms = yield* agreed
+    const pair = pairFor(job?.sender ?? sender, terms)
+    // Between modern peers it is for the server to say what it will tell of.
+    const isTheirs = Between.isModern(pair)
+    const filter = isTheirs ? asked : Changes.honoured(asked, Between.capabilities(terms.description ?? {}, pair))
+    if (!isTheirs && Object.keys(filter).length === 0) return filter
+    const watching = yield* Effect.acquireRelease(Scope.fork(scope), (own) => Scope.close(own, Exit.void))
+    const listen = (yield* client).listen(filter, isTheirs ? job?.request.params : undefined)
+    const pass = ({ changes }: Effect.Success<typeof listen>): Effect.Effect<void, ClientError> =>
+      Stream.runForEach(changes, (change) => heard(change, tell))
+    const first = yield* Scope.provide(listen, watching)
+    // Our client gives up when it is refused. Whoever is watching would never know, so the bridge keeps asking.
+    const retrying = Effect.forever(
+      Effect.delay(Effect.ignore(Effect.scoped(Effect.flatMap(listen, pass))), relistenMs)
+    )
+    yield* Effect.forkIn(
+      Effect.catch(pass(first), (error) => Effect.andThen(Effect.ignore(passedOn(error)), retrying)),
+      watching
+    )
+    return first.honoured
   })
 
   return {
     calls,
-    verdict: passedOn(Effect.flatMap(client, ({ discover }) => discover)),
+    forward,
+    described: Effect.matchEffect(agreed, {
+      onFailure: (error) => passedOn(error),
+      onSuccess: (terms) =>
+        Effect.succeed({
+          pair: pairFor(sender, terms),
+          info: terms.serverInfo ?? nameless,
+          description: terms.description ?? {}
+        })
+    }),
+    era: () => assembly?.latest()?.terms.revision.era,
+    request: (method, params) => Effect.flatMap(client, (server) => server.request(method, params)),
+    notify: ({ method, params }) =>
+      Effect.catch(
+        Effect.flatMap(Effect.andThen(agreed, client), (server) => server.notify(method, params)),
+        (error) => passedOn(error)
+      ),
+    watch: (filter, tell, job) => Effect.catch(watch(filter, tell, job), (error) => passedOn(error)),
     abandonedMsAgo: () => (abandonedAt === undefined ? undefined : clock.currentTimeMillisUnsafe() - abandonedAt),
-    ping: Effect.ignore(Effect.flatMap(client, (server) => server.request("ping", undefined, { timeout: graceMs }))),
-    close: Scope.close(scope, Exit.void),
-
-    forward: (call, params) =>
-      Effect.acquireUseRelease(
-        Effect.sync(() => calls.add(call)),
-        () => request(call, params),
-        (_, exit) =>
-          Effect.sync(() => {
-            const answered = Exit.isSuccess(exit) || Cause.squash(exit.cause) instanceof RpcError
-            if (!answered) abandonedAt = clock.currentTimeMillisUnsafe()
-            calls.delete(call)
-          })
-      ).pipe(passedOn),
-
-    notify: Effect.fnUntraced(function* ({ method, params }) {
-      const server = yield* client
-      const { version } = yield* server.discover
-      if (method === "notifications/roots/list_changed" && !Revision.find(version)?.features.rootsChanged) return
-      yield* server.notify(method, params && bare(params))
-    }, passedOn),
-
-    watch: Effect.fnUntraced(function* (filter, tell) {
-      if (Object.keys(filter).length === 0) return
-      const watching = yield* Effect.acquireRelease(Scope.fork(scope), (own) => Scope.close(own, Exit.void))
-      const listen = (yield* client).listen(filter)
-      const changes = yield* Scope.provide(listen, watching)
-      // Our client gives up when it is refused. Whoever is watching would never know, so the bridge keeps asking.
-      const again = Effect.scoped(Effect.flatMap(listen, Stream.runForEach(tell)))
-      const retrying = Effect.forever(Effect.delay(Effect.ignore(again), relistenMs))
-      const passing = Effect.catch(passedOn(Stream.runForEach(changes, tell)), () => retrying)
-      yield* Effect.forkIn(passing, watching)
-    }, passedOn)
+    close: Scope.close(scope, Exit.void)
   }
 }

@@ -55,9 +55,10 @@ const unsent = (why: string, { http }: Answer): Answer => ({
 export const make: (options: Options, patienceMs: number) => Effect.Effect<Examiner, never, Scope.Scope> =
   Effect.fnUntraced(function* (options: Options, patienceMs: number) {
     const limits = limitsOf(options.limits)
+    const codec = JsonRpc.plain
     const fork = yield* Background.make()
-    const encoder = RequestEncoder.make({ info: options.info })
-    const inbox = Inbox.make({}, limits, fork)
+    const encoder = RequestEncoder.make({ info: options.info }, false)
+    const inbox = Inbox.make({}, { limits, codec, fork, relays: false })
     const answers = new Map<string, Answer | undefined>()
     const sessions = new Map<string, Session>()
     let stream: { readonly channel: StreamChannel.StreamChannel; readonly on: Exchange["on"] } | undefined
@@ -74,7 +75,7 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
       const hooks = { answering: () => undefined, onConnected: () => {}, onClosed: () => {} }
       const onStray = (answer: Answer): boolean => Deferred.doneUnsafe(stray, Effect.succeed({ answer }))
       const before = stream?.channel.close ?? Effect.void
-      stream = { on, channel: StreamChannel.open({ transport, limits, inbox, fork, ...hooks, onStray }, before) }
+      stream = { on, channel: StreamChannel.open({ transport, limits, codec, inbox, fork, ...hooks, onStray }, before) }
       return stream.channel
     }
 
@@ -83,7 +84,7 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
         const headers = Object.entries({ ...request.headers, ...wrong }).filter(([, value]) => value !== undefined)
         return transport.exchange({ ...request, headers: Object.fromEntries(headers) })
       }
-      return ExchangeChannel.make({ ...transport, exchange }, limits, inbox, fork)
+      return ExchangeChannel.make({ ...transport, exchange }, { limits, codec, inbox, fork })
     }
 
     const head = (transport: ExchangeTransport, method: "GET" | "DELETE", headers: Headers): Effect.Effect<Answer> =>

@@ -46,6 +46,8 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
   /** How long a `VerdictStore` keeps a verdict. Default 1 day. */
   readonly verdictTtl?: Duration.Input | undefined
+  /** Keeps the digits of numbers, in params from `Verbatim.parse` and in what is given to `Verbatim.stringify`. */
+  readonly verbatim?: boolean | undefined
   /** Replaces some of the default limits. */
   readonly limits?: Partial<Limits> | undefined
 }

@@ -1,6 +1,7 @@
 /** Reads the body of an HTTP reply as it arrives, and hands on the messages that come before the response. */
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
+import type { Codec } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as ReplyBody from "../protocol/ReplyBody.ts"
 import type { HttpReply } from "../services/Transport.ts"
@@ -15,8 +16,13 @@ const handOn = <A>({ asides }: ReplyBody.Reading, onMessage: OnMessage, then: A)
         then
       )
 
-export const read = (reply: HttpReply, limits: Limits, onMessage: OnMessage): Effect.Effect<ReplyBody.Body> => {
-  const reading = ReplyBody.start(reply, limits)
+export const read = (
+  reply: HttpReply,
+  limits: Limits,
+  codec: Codec,
+  onMessage: OnMessage
+): Effect.Effect<ReplyBody.Body> => {
+  const reading = ReplyBody.start(reply, limits, codec)
   const end = (): Effect.Effect<ReplyBody.Body> => handOn(reading, onMessage, ReplyBody.end(reading))
   if (typeof reply.body === "string") {
     ReplyBody.feed(reading, reply.body)

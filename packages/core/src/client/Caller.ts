@@ -1,6 +1,7 @@
 /** A caller's request or notification as an errand for the driver: worded afresh for the terms of each attempt. */
 import * as Effect from "effect/Effect"
 import type * as Agreement from "../machines/client/Agreement.ts"
+import type { Answer } from "../machines/client/Answer.ts"
 import { type ClientError, RpcError } from "../protocol/Errors.ts"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
@@ -15,10 +16,18 @@ import type { RequestEncoder } from "./RequestEncoder.ts"
 import type { Stopwatch } from "./Timeouts.ts"
 import * as ToolHeaders from "./ToolHeaders.ts"
 
+/** The settings of a request, with those that a relay needs because it sends the rounds of a call one by one. */
+export interface RoundOptions extends RequestOptions {
+  /** Marks a later round. */
+  readonly continues?: boolean | undefined
+  /** Gets the evidence that came back for each attempt. */
+  readonly onAnswer?: ((answer: Answer) => void) | undefined
+}
+
 export interface Plan {
   readonly wish: Agreement.Wish
   readonly params?: JsonRpc.JsonObject | undefined
-  readonly options?: RequestOptions | undefined
+  readonly options?: RoundOptions | undefined
   readonly stopwatch?: Stopwatch | undefined
   /** Marks a subscription, and gets the id of each attempt before it is sent. */
   readonly onId?: ((id: JsonRpc.Id) => void) | undefined
@@ -39,7 +48,16 @@ const lifted = (method: string, error: ClientError): ClientError => {
   return new RpcError({ code, message, data, trace: error.trace })
 }
 
-export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): Caller => {
+export interface Options {
+  readonly driver: Driver
+  readonly limits: Limits
+  readonly codec: JsonRpc.Codec
+  readonly encoder: RequestEncoder
+  /** Whether errors are for another client, and keep their codes. */
+  readonly relays: boolean
+}
+
+export const make = ({ driver, limits, codec, encoder, relays }: Options): Caller => {
   const toolHeaders = ToolHeaders.make()
 
   const sendOf =
@@ -49,14 +67,16 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
       const message = wish.notification
         ? notification(method, params, terms)
         : encoder.request(method, method === wish.method ? params : undefined, terms.revision)
-      const text = encode(message, limits)
+      const text = encode(message, limits, codec)
       if (typeof text !== "string") return Effect.fail(errorOf(text, driver.state().agreed?.trace ?? []))
       if (!("id" in message)) return Effect.map(channel.tell(message, terms), (answer) => ({ answer }))
       const request = message as JsonRpc.Request
       const headers = method === "tools/call" && mirrors(command) ? toolHeaders.forCall(params) : undefined
       onId?.(request.id)
       const purpose = onId === undefined ? "call" : "subscription"
-      return channel.call({ message: request, text, terms, purpose, headers, options })
+      const received = channel.call({ message: request, text, terms, purpose, headers, options })
+      const onAnswer = method === wish.method && options?.onAnswer
+      return onAnswer ? Effect.tap(received, ({ answer }) => Effect.sync(() => onAnswer(answer))) : received
     }
 
   const relist = Effect.fnUntraced(function* ({ params }: Plan) {
@@ -71,7 +91,7 @@ export const make = (driver: Driver, limits: Limits, encoder: RequestEncoder): C
   const call: Caller = (plan) => {
     const { wish, stopwatch } = plan
     return Effect.matchEffect(driver.run({ wish, stopwatch, send: sendOf(plan), relist: () => relist(plan) }), {
-      onFailure: (error) => Effect.fail(lifted(wish.method ?? "", error)),
+      onFailure: (error) => Effect.fail(relays ? error : lifted(wish.method ?? "", error)),
       onSuccess: (delivered) => {
         const { agreed, result, warning } = delivered
         const learnt =

@@ -35,9 +35,9 @@ export interface Channel {
 }
 
 /** A user's request or notification as text, or why it cannot be sent. */
-export const encode = (message: JsonRpc.Notification, limits: Limits): string | Failure => {
+export const encode = (message: JsonRpc.Notification, limits: Limits, codec: JsonRpc.Codec): string | Failure => {
   try {
-    const text = JSON.stringify(message)
+    const text = codec.stringify(message)
     if (!exceeds(text, limits.messageBytes)) return text
   } catch (cause) {
     const problem = `The params of ${message.method} are not JSON, so nothing was sent: ${String(cause)}`

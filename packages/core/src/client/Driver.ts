@@ -8,6 +8,7 @@ import type * as Scope from "effect/Scope"
 import * as Agreement from "../machines/client/Agreement.ts"
 import { answering, awaitsStray } from "../machines/client/agreement/Moves.ts"
 import type { ClientError } from "../protocol/Errors.ts"
+import type { Fault } from "../protocol/Fault.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import type { Fork } from "../runtime/Background.ts"
@@ -46,11 +47,14 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly initial: Agreement.State
   readonly transport: Transport
   readonly limits: Limits
+  readonly codec: JsonRpc.Codec
   readonly encoder: RequestEncoder
   readonly inbox: Inbox
   readonly memory: Memory
   readonly timeouts: Timeouts
   readonly fork: Fork
+  /** Hears of each negotiation that fails, and of each stream that ends under a verdict. */
+  readonly onLoss?: ((loss: Pick<Fault, "message" | "stderr">) => void) | undefined
 }
 
 /** A caller starts its call's work itself, so that the work has its services, its span and its async context. */
@@ -66,9 +70,9 @@ interface Waiting {
 export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scope> = Effect.fnUntraced(function* (
   options: Options
 ) {
-  const { transport, limits, encoder, inbox, memory, timeouts, fork } = options
+  const { transport, codec, encoder, memory, timeouts, fork } = options
   const services = yield* Effect.context<never>()
-  const exchanges = transport.kind === "exchange" ? ExchangeChannel.make(transport, limits, inbox, fork) : undefined
+  const exchanges = transport.kind === "exchange" ? ExchangeChannel.make(transport, options) : undefined
   const calls = new Roster<number, Waiting>()
   const sends = new Roster<number, ReadonlyArray<Fiber.Fiber<unknown, unknown>>>()
   const timers = new Map<Agreement.Timer, Fiber.Fiber<void>>()
@@ -127,7 +131,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     const { revision } = terms
     const message =
       method === "initialize" ? encoder.initialize(revision) : encoder.request(method, undefined, revision)
-    return channel.call({ message, text: JSON.stringify(message), terms, purpose: "negotiation" })
+    return channel.call({ message, text: codec.stringify(message), terms, purpose: "negotiation" })
   }
 
   const send = (
@@ -155,7 +159,10 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     const hooks: StreamChannel.Hooks = {
       answering: () => answering(state),
       onConnected: () => feed({ _tag: "Connected", stream: id }),
-      onClosed: (fault) => feed({ _tag: "Closed", stream: id, fault }),
+      onClosed: (fault) => {
+        if (state.live && state.agreed?.stream === id) options.onLoss?.(fault)
+        feed({ _tag: "Closed", stream: id, fault })
+      },
       onStray: (answer) => {
         const isOfUse = awaitsStray(state)
         feed({ _tag: "Stray", stream: id, answer })
@@ -248,6 +255,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
         const { trace, agreed, failure } = command
         negotiation?.end(trace, agreed?.terms.revision, failure && errorOf(failure, trace))
         negotiation = undefined
+        if (failure !== undefined && state.over === null) options.onLoss?.(failure)
         return agreed && (chore = fork(inTurn(leases.open(agreed, channelOf(agreed.stream)))))
       }
       case "Retired":

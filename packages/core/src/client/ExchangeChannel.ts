@@ -5,6 +5,7 @@ import * as Fiber from "effect/Fiber"
 import { evidenceOf } from "../machines/client/Evidence.ts"
 import * as Resumption from "../machines/client/Resumption.ts"
 import { Header } from "../protocol/Headers.ts"
+import type { Codec } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { contentTypeOf } from "../protocol/ReplyBody.ts"
 import { legacyHeaders, postHeaders } from "../protocol/Wording.ts"
@@ -32,7 +33,14 @@ const endTimeoutMs = 2000
 /** Nor may it gather a connection for each call that was given up. */
 const cancelTimeoutMs = 30_000
 
-export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox, fork: Fork): ExchangeChannel => {
+export interface Options {
+  readonly limits: Limits
+  readonly codec: Codec
+  readonly inbox: Inbox
+  readonly fork: Fork
+}
+
+export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork }: Options): ExchangeChannel => {
   const cancelling = new Set<Fiber.Fiber<unknown>>()
 
   const exchange = (
@@ -45,7 +53,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
       Effect.suspend(() => transport.exchange(request)),
       (reply) => {
         onHead?.()
-        const read = Body.read(reply, limits, (item) =>
+        const read = Body.read(reply, limits, codec, (item) =>
           item._tag === "Notification"
             ? inbox.notified(item.message, call?.options)
             : terms.revision.features.serverRequests
@@ -91,7 +99,7 @@ export const make = (transport: ExchangeTransport, limits: Limits, inbox: Inbox,
   })
 
   const tell: Channel["tell"] = (message, terms) => {
-    const body = typeof message === "string" ? message : JSON.stringify(message)
+    const body = typeof message === "string" ? message : codec.stringify(message)
     return Effect.map(
       exchange({ method: "POST", headers: postHeaders(message, terms), body }, terms),
       ({ answer }) => answer

@@ -6,6 +6,7 @@ import { RpcError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
 import type { Revision } from "../protocol/Revision.ts"
+import type { Question } from "../protocol/Rounds.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Outcome from "../runtime/Outcome.ts"
@@ -30,27 +31,36 @@ export interface Inbox {
   readonly abandon: (source: Outgoing | Channel) => void
 }
 
-/** The user's answer to one question, in the revision's shape. */
-export const answer = (
-  answers: Answers,
-  question: Pick<JsonRpc.Request, "method" | "params">,
-  revision: Revision
-): Effect.Effect<JsonRpc.JsonObject, unknown> => {
+const given = (answers: Answers, question: Question): Effect.Effect<JsonRpc.JsonObject, unknown> => {
   const registered = Object.hasOwn(answers, question.method) ? answers[question.method] : answers["*"]
   if (registered === undefined) {
     const message = `Method not found: this client has no answer to ${quote(question.method)}.`
     return Effect.fail(new RpcError({ code: JsonRpc.Code.MethodNotFound, message }))
   }
-  return Effect.map(
-    Effect.suspend(() => registered(question.params ?? {}, question.method)),
-    (result) => Translate.answer(question, result, revision)
-  )
+  return Effect.suspend(() => registered(question.params ?? {}, question.method))
 }
+
+/** The user's answer to one question, in the revision's shape. */
+export const answer = (
+  answers: Answers,
+  question: Question,
+  revision: Revision
+): Effect.Effect<JsonRpc.JsonObject, unknown> =>
+  Effect.map(given(answers, question), (result) => Translate.answer(question, result, revision))
 
 const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
   Effect.catchDefect(Effect.suspend(effect), (defect) => Effect.logError("A notification callback failed.", defect))
 
-export const make = ({ answers = {}, onNotification }: Options, limits: Limits, fork: Fork): Inbox => {
+export interface Settings {
+  readonly limits: Limits
+  readonly codec: JsonRpc.Codec
+  readonly fork: Fork
+  /** Whether the answers are another client's, and pass as they are. */
+  readonly relays: boolean
+}
+
+export const make = ({ answers = {}, onNotification }: Options, { limits, codec, fork, relays }: Settings): Inbox => {
+  const answerOf = relays ? given : answer
   const answering = new Set<{
     readonly id: JsonRpc.Id
     readonly source: Outgoing | Channel
@@ -60,7 +70,8 @@ export const make = ({ answers = {}, onNotification }: Options, limits: Limits, 
   const notified: Inbox["notified"] = (notification, options) => {
     const { method, params = {} } = notification
     if (method === "notifications/cancelled") {
-      for (const { id, fiber } of answering) if (id === params.requestId) fiber.interruptUnsafe()
+      for (const { id, fiber } of answering)
+        if (JsonRpc.keyOf(id) === JsonRpc.keyOf(params.requestId)) fiber.interruptUnsafe()
       return Effect.void
     }
     const onProgress = method === "notifications/progress" ? inbox.progress.get(params.progressToken) : undefined
@@ -77,14 +88,14 @@ export const make = ({ answers = {}, onNotification }: Options, limits: Limits, 
   const asked: Inbox["asked"] = (request, channel, terms, call) => {
     const { id, method } = request
     const respond = (response: JsonRpc.Response): Effect.Effect<void> =>
-      Effect.asVoid(channel.tell(Outcome.encode(response, limits), terms))
+      Effect.asVoid(channel.tell(Outcome.encode(response, limits, codec), terms))
     if (answering.size >= limits.inFlight) {
       return respond(
         JsonRpc.error(id, { code: JsonRpc.Code.InternalError, message: overLimit("The request", "inFlight", limits) })
       )
     }
     const result =
-      method === "ping" ? Effect.succeed({}) : answer(call?.options?.answers ?? answers, request, terms.revision)
+      method === "ping" ? Effect.succeed({}) : answerOf(call?.options?.answers ?? answers, request, terms.revision)
     const response = Effect.matchCauseEffect(result, {
       onSuccess: (body) => Effect.succeed(JsonRpc.result(id, body)),
       onFailure: (cause) => Effect.map(Outcome.errorOf(method, cause), (error) => JsonRpc.error(id, error))

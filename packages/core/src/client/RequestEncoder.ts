@@ -1,5 +1,5 @@
 /** Numbers one client's requests, and words them with its info and capabilities. */
-import type { Implementation, LogLevel } from "../protocol/Envelope.ts"
+import { type Implementation, type LogLevel, Meta, metaOf } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
@@ -17,7 +17,11 @@ export interface RequestEncoder {
 /** What a client calls itself when it is given no `info`. */
 export const anonymous: Implementation = { name: "mcp-negotiate", version: "0.1.0" }
 
-export const make = ({ info = anonymous, answers = {}, capabilities: declared, logLevel }: Options): RequestEncoder => {
+/** With `relays`, params that have an envelope are another client's, and keep all of it but the version. */
+export const make = (
+  { info = anonymous, answers = {}, capabilities: declared, logLevel }: Options,
+  relays: boolean
+): RequestEncoder => {
   const capabilities = { ...Capabilities.impliedBy(Object.keys(answers)), ...declared }
   const envelopes = new Map<Revision, JsonRpc.JsonObject>()
   let lastId = 0
@@ -26,8 +30,9 @@ export const make = ({ info = anonymous, answers = {}, capabilities: declared, l
     capabilities,
     logLevel,
     request: (method, params, revision) => {
-      const envelope = envelopes.get(revision) ?? Wording.envelopeOf(revision, encoder)
-      envelopes.set(revision, envelope)
+      const own = envelopes.get(revision) ?? Wording.envelopeOf(revision, encoder)
+      envelopes.set(revision, own)
+      const envelope = relays && Meta.capabilities in metaOf(params) ? { [Meta.version]: revision.version } : own
       return JsonRpc.request(++lastId, method, Wording.paramsOf(method, params, revision, envelope, encoder.logLevel))
     },
     initialize: (revision) => Wording.initialize(++lastId, { revision }, encoder)

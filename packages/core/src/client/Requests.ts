@@ -8,10 +8,11 @@ import { fieldsOf, isLogLevel, metaOf, quote, withMeta } from "../protocol/Envel
 import { type ClientError, LimitExceeded, ProtocolViolation, RpcError, TimedOut } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
+import * as Rounds from "../protocol/Rounds.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Answers, Client, RequestOptions } from "./Api.ts"
-import type { Caller, Plan } from "./Caller.ts"
+import type { Caller, Plan, RoundOptions } from "./Caller.ts"
 import type { Driver } from "./Driver.ts"
 import { errorOf } from "./Failures.ts"
 import { answer, type Inbox } from "./Inbox.ts"
@@ -28,9 +29,19 @@ export interface Options {
   readonly limits: Limits
   readonly timeout: Duration.Input
   readonly timeouts: Timeouts
+  /** Whether results are for another client, so that each request is one round. */
+  readonly relays: boolean
 }
 
-type Timed = Plan & { readonly stopwatch: Stopwatch }
+export interface Requests extends Pick<Client, "notify"> {
+  readonly request: (
+    method: string,
+    params?: JsonObject,
+    options?: RoundOptions
+  ) => Effect.Effect<JsonObject, ClientError>
+}
+
+type Timed = Plan & { readonly stopwatch: Stopwatch; readonly progress: Rounds.Progress | undefined }
 
 const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed }: Agreement.State): TimedOut => {
   const under = agreed ?? calls.find((open) => open.wish === wish)?.under
@@ -46,18 +57,17 @@ const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed
   })
 }
 
-export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
-  const { driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts } = settings
+export const make = (settings: Options): Requests => {
+  const { driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts, relays } = settings
   const timeoutMs = Duration.toMillis(timeout)
   let inFlight = 0
   let lastToken = 0
 
   const gather = (
-    result: JsonObject,
+    questions: ReturnType<typeof Rounds.questionsIn>,
     { terms, trace }: Agreement.Agreed,
     options: RequestOptions | undefined
   ): Effect.Effect<JsonObject, ClientError> => {
-    const questions = Object.entries(fieldsOf(result.inputRequests))
     if (questions.length > limits.inFlight) {
       return Effect.fail(
         new LimitExceeded({
@@ -67,24 +77,19 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
         })
       )
     }
-    const answered = questions.map(([key, value]) => {
-      const { method, params } = fieldsOf(value)
-      const question = { method: String(method), params: fieldsOf(params) }
-      return Effect.matchCauseEffect(answer(options?.answers ?? answers, question, terms.revision), {
+    const answered = questions.map(([key, question]) =>
+      Effect.matchCauseEffect(answer(options?.answers ?? answers, question, terms.revision), {
         onSuccess: (body) => Effect.succeed([key, body] as const),
         onFailure: (cause) =>
           Effect.flatMap(Outcome.errorOf(question.method, cause), (error) =>
             Effect.fail(new RpcError({ ...error, trace }))
           )
       })
-    })
-    return Effect.map(Effect.all(answered, { concurrency: "unbounded" }), (entries) => ({
-      inputResponses: entries.length === 0 ? undefined : Object.fromEntries(entries),
-      requestState: result.requestState
-    }))
+    )
+    return Effect.map(Effect.all(answered, { concurrency: "unbounded" }), (entries) => Object.fromEntries(entries))
   }
 
-  const rounds = (plan: Timed, first: Timed, round: number): Effect.Effect<JsonObject, ClientError> =>
+  const rounds = (plan: Timed, first: Timed, round: number, waits: number): Effect.Effect<JsonObject, ClientError> =>
     Effect.flatMap(call(plan), ({ result, agreed }): Effect.Effect<JsonObject, ClientError> => {
       const { wish, params, options, stopwatch } = first
       const { method = "" } = wish
@@ -92,7 +97,7 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
       if (wish.needs === "setLevel" && isLogLevel(params?.level)) encoder.logLevel = params.level
       if (method === "ping" || result === undefined) return Effect.succeed({})
       const { resultType = "complete" } = result
-      if (!terms.revision.features.resultType || resultType === "complete") return Effect.succeed(result)
+      if (relays || !terms.revision.features.resultType || resultType === "complete") return Effect.succeed(result)
       if (resultType !== "input_required") {
         if (Object.keys(fieldsOf(encoder.capabilities.extensions)).length > 0) return Effect.succeed(result)
         const message = `The server answered ${method} with the resultType ${quote(resultType)}, but this client declared no extension that adds one.`
@@ -105,18 +110,27 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
       const late = Deferred.makeUnsafe<never, ClientError>()
       timeouts.onLate(stopwatch, (error) => Deferred.doneUnsafe(late, Effect.fail(error)))
       const cutShort = Effect.flatMap(closing, () => Effect.fail(errorOf(Failure.cutShort(method), trace)))
-      return Effect.flatMap(
-        Effect.raceAllFirst([gather(result, agreed, options), Deferred.await(late), cutShort]),
-        (input) =>
-          rounds({ ...first, wish: { method, continues: true }, params: { ...params, ...input } }, first, round + 1)
-      )
+      const questions = Rounds.questionsIn(result)
+      const isEarly = questions.length === 0
+      const input = isEarly ? Effect.delay(Effect.undefined, Rounds.pauseMs(waits)) : gather(questions, agreed, options)
+      return Effect.flatMap(Effect.raceAllFirst([input, Deferred.await(late), cutShort]), (inputResponses) => {
+        first.progress?.restart()
+        const next = { ...params, inputResponses, requestState: result.requestState }
+        return rounds(
+          { ...first, wish: { method, continues: true }, params: next },
+          first,
+          round + 1,
+          isEarly ? waits + 1 : 0
+        )
+      })
     })
 
   /** Starts a call's clock, so it must be run at once. `onEnd` runs however the call ends. */
   const timed = (
     wish: Plan["wish"],
     params: JsonObject | undefined,
-    options?: RequestOptions,
+    options?: RoundOptions,
+    progress?: Rounds.Progress,
     onEnd?: () => void
   ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
@@ -125,31 +139,35 @@ export const make = (settings: Options): Pick<Client, "request" | "notify"> => {
       wish,
       params,
       options,
+      progress,
       stopwatch: timeouts.watch(ms, () => timedOut(wish, duration, driver.state()))
     }
-    return Effect.onExit(rounds(plan, plan, 0), () => {
+    return Effect.onExit(rounds(plan, plan, 0, 0), () => {
       timeouts.release(plan.stopwatch)
       onEnd?.()
       return Effect.void
     })
   }
 
-  const request: Client["request"] = (method, params, options) =>
+  const request: Requests["request"] = (method, params, options) =>
     Effect.withFiber((fiber) => {
       if (inFlight >= limits.inFlight) {
         return Effect.fail(
           new LimitExceeded({ limit: "inFlight", message: overLimit("The request", "inFlight", limits), trace: [] })
         )
       }
-      const progressToken = options?.onProgress && `progress-${++lastToken}`
+      const onProgress = options?.onProgress
+      const progress = onProgress && new Rounds.Progress()
+      const progressToken = progress && `progress-${++lastToken}`
       const traceparent = Telemetry.traceparent(fiber.context)
       let marked = progressToken ? withMeta(params, { progressToken }) : params
       if (traceparent !== undefined && !("traceparent" in metaOf(params))) marked = withMeta(marked, { traceparent })
       inFlight++
-      if (options?.onProgress) inbox.progress.set(progressToken, options.onProgress)
+      if (progress)
+        inbox.progress.set(progressToken, (report) => (progress.admits(report) ? onProgress(report) : Effect.void))
       // With no session to hold a level, it rides on each request.
       const needs = method === "logging/setLevel" && isLogLevel(params?.level) ? "setLevel" : undefined
-      return timed({ method, needs }, marked, options, () => {
+      return timed({ method, needs, continues: options?.continues }, marked, options, progress, () => {
         inFlight--
         inbox.progress.delete(progressToken)
       })

@@ -39,6 +39,7 @@ export interface Hooks {
 export interface Options extends Hooks {
   readonly transport: StreamTransport
   readonly limits: Limits
+  readonly codec: JsonRpc.Codec
   readonly inbox: Inbox
   readonly fork: Fork
 }
@@ -72,7 +73,7 @@ export const open = (
   before: Effect.Effect<void>,
   patience: Effect.Effect<void> = Effect.void
 ): StreamChannel => {
-  const { transport, limits, inbox, fork } = options
+  const { transport, limits, codec, inbox, fork } = options
   const pending = new Roster<unknown, Pending>()
   const connected = Deferred.makeUnsafe<Connection, Fault>()
   const broken = Deferred.makeUnsafe<never, TransportError>()
@@ -172,7 +173,7 @@ export const open = (
 
   const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
     for (const frame of frames) {
-      const effect = onMessage(JsonRpc.parse(frame, limits), frame)
+      const effect = onMessage(codec.parse(frame, limits), frame)
       if (effect !== undefined) yield* effect
     }
   })
@@ -220,7 +221,7 @@ export const open = (
   const tell: Channel["tell"] = (message) =>
     Effect.suspend(() => {
       toldAfter = lastId
-      return send(typeof message === "string" ? message : JSON.stringify(message))
+      return send(typeof message === "string" ? message : codec.stringify(message))
     })
 
   /** Gives up a request, unless it has been settled. */

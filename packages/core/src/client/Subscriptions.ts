@@ -3,17 +3,19 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type * as Stream from "effect/Stream"
 import type { Agreed } from "../machines/client/Agreement.ts"
 import { backoffMs, type Config, longestBackoff } from "../machines/client/ClientConfig.ts"
 import * as Failure from "../machines/client/Failure.ts"
 import * as Changes from "../protocol/Changes.ts"
-import { fieldsOf, Meta, metaOf } from "../protocol/Envelope.ts"
+import { fieldsOf, Meta } from "../protocol/Envelope.ts"
 import { type ClientError, ProtocolViolation, TimedOut } from "../protocol/Errors.ts"
-import { Code, type Notification } from "../protocol/JsonRpc.ts"
+import { Code, type JsonObject, type Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
+import { omitWithin } from "../protocol/translate/Edit.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Backlog from "../runtime/Backlog.ts"
-import type { Client } from "./Api.ts"
 import type { Caller } from "./Caller.ts"
 import type { Driver } from "./Driver.ts"
 import { errorOf } from "./Failures.ts"
@@ -29,11 +31,24 @@ export interface Options {
   readonly fork: Fork
 }
 
+export interface Subscription {
+  /** The part of the filter that the server has taken on. */
+  readonly honoured: Changes.Filter
+  readonly changes: Stream.Stream<Notification, ClientError>
+}
+
+/** `params` holds what else a modern server is to be sent with the filter. */
+export type Listen = (
+  filter: Changes.Filter,
+  params?: JsonObject
+) => Effect.Effect<Subscription, ClientError, Scope.Scope>
+
 interface Subscriber {
   readonly filter: Changes.Filter
+  readonly params: JsonObject | undefined
   readonly deliver: (notification: Notification) => Effect.Effect<void>
-  readonly subscribed: Effect.Effect<void>
-  readonly ready: Deferred.Deferred<void, ClientError>
+  readonly subscribed: (honoured: Changes.Filter) => Effect.Effect<void>
+  readonly ready: Deferred.Deferred<Changes.Filter, ClientError>
 }
 
 /** Only a subscription that lasts this long resets the backoff, or a server that ends each one would be hammered. */
@@ -46,27 +61,25 @@ const isPassing = (error: ClientError): boolean =>
 
 /** The subscription's id belongs to one era and one connection, so the user does not see it. */
 const untagged = ({ jsonrpc, method, params }: Notification): Notification => {
-  const { [Meta.subscriptionId]: _id, ..._meta } = metaOf(params)
-  const { _meta: _tagged, ...rest } = params ?? {}
-  const left = Object.keys(_meta).length === 0 ? rest : { ...rest, _meta }
+  const left = omitWithin(params ?? {}, "_meta", [Meta.subscriptionId])
   return Object.keys(left).length === 0 ? { jsonrpc, method } : { jsonrpc, method, params: left }
 }
 
-export const make = ({ config, limits, driver, call, closing, inbox, fork }: Options): Client["listen"] => {
+export const make = ({ config, limits, driver, call, closing, inbox, fork }: Options): Listen => {
   const wanted = new Set<Changes.Filter>()
   const described = call({ wish: { described: true } })
 
-  const modern = Effect.fnUntraced(function* ({ filter, deliver, subscribed, ready }: Subscriber) {
+  const modern = Effect.fnUntraced(function* ({ filter, params, deliver, subscribed, ready }: Subscriber) {
     let current: unknown
     yield* Effect.addFinalizer(() => Effect.sync(() => inbox.subscriptions.delete(current)))
     const { result, agreed } = yield* call({
       wish: { method: "subscriptions/listen", needs: "listen" },
-      params: { notifications: filter },
+      params: { ...params, notifications: filter },
       onId: (id) => {
         inbox.subscriptions.delete(current)
         inbox.subscriptions.set((current = id), (notification) =>
           notification.method === "notifications/subscriptions/acknowledged"
-            ? subscribed
+            ? subscribed(fieldsOf(notification.params?.notifications))
             : deliver(untagged(notification))
         )
       }
@@ -83,7 +96,8 @@ export const make = ({ config, limits, driver, call, closing, inbox, fork }: Opt
       Changes.matches(filter, notification, true) ? deliver(notification) : undefined
     const tell = (method: string, uri: string): Effect.Effect<unknown, ClientError> =>
       call({ wish: { method, within: agreed.id }, params: { uri } })
-    const uris = Changes.honoured(filter, fieldsOf(agreed.description?.capabilities)).resourceSubscriptions ?? []
+    const honoured = Changes.honoured({ ...filter, taskIds: undefined }, fieldsOf(agreed.description?.capabilities))
+    const uris = honoured.resourceSubscriptions ?? []
     inbox.filters.add(take)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
@@ -97,24 +111,26 @@ export const make = ({ config, limits, driver, call, closing, inbox, fork }: Opt
     )
     yield* lease.standBy
     for (const uri of uris) yield* tell("resources/subscribe", uri)
-    if (!Deferred.isDoneUnsafe(lease.ended)) yield* subscribed
+    if (!Deferred.isDoneUnsafe(lease.ended)) yield* subscribed(honoured)
     yield* Deferred.await(lease.ended)
   }, Effect.scoped)
 
-  return Effect.fnUntraced(function* (asked) {
+  return Effect.fnUntraced(function* (asked, params) {
     const filter = { ...asked }
     const backlog = yield* Backlog.make<Notification, ClientError>(limits, (it) => JSON.stringify(it).length)
-    const ready = yield* Deferred.make<void, ClientError>()
+    const ready = yield* Deferred.make<Changes.Filter, ClientError>()
     let failures = 0
     let since = Infinity
     const subscriber: Subscriber = {
       filter,
+      params,
       deliver: backlog.offer,
       ready,
-      subscribed: Effect.map(Clock.currentTimeMillis, (now) => {
-        since = now
-        Deferred.doneUnsafe(ready, Effect.void)
-      })
+      subscribed: (honoured) =>
+        Effect.map(Clock.currentTimeMillis, (now) => {
+          since = now
+          Deferred.doneUnsafe(ready, Effect.succeed(honoured))
+        })
     }
     const pause = Effect.flatMap(Clock.currentTimeMillis, (now) => {
       if (now - since >= steadyMs) failures = 0
@@ -139,10 +155,10 @@ export const make = ({ config, limits, driver, call, closing, inbox, fork }: Opt
     yield* Effect.forkScoped(keepUp, { startImmediately: true })
     yield* Effect.addFinalizer(() => Effect.sync(() => wanted.delete(filter)))
     const message = `The server did not acknowledge the subscription within ${config.deadlineMs / 1000} s.`
-    yield* Effect.timeoutOrElse(Deferred.await(ready), {
+    const honoured = yield* Effect.timeoutOrElse(Deferred.await(ready), {
       duration: config.deadlineMs,
       orElse: () => Effect.fail(new TimedOut({ message, trace: agreed.trace }))
     })
-    return backlog.stream
+    return { honoured, changes: backlog.stream }
   })
 }

@@ -1,6 +1,8 @@
 /** Change notifications, and the filters that select them. */
+import * as Predicate from "effect/Predicate"
 import { fieldsOf } from "./Envelope.ts"
 import type { JsonObject, Notification } from "./JsonRpc.ts"
+import * as Tasks from "./Tasks.ts"
 
 /** The changes to listen for. */
 export interface Filter {
@@ -12,6 +14,8 @@ export interface Filter {
   readonly resourcesListChanged?: boolean | undefined
   /** The URIs of the resources whose updates to hear. */
   readonly resourceSubscriptions?: ReadonlyArray<string> | undefined
+  /** The ids of the tasks whose states to hear. Both sides must declare the tasks extension, which is modern. */
+  readonly taskIds?: ReadonlyArray<string> | undefined
 }
 
 export const resourceUpdated = "notifications/resources/updated"
@@ -25,12 +29,14 @@ const isPartOf = (whole: string, uri: unknown): boolean =>
 export const matches = (filter: Filter, { method, params }: Notification, parts = false): boolean =>
   method === resourceUpdated
     ? filter.resourceSubscriptions?.some((uri) => uri === params?.uri || (parts && isPartOf(uri, params?.uri))) === true
-    : lists.some((list) => method === `notifications/${list}/list_changed` && filter[`${list}ListChanged`] === true)
+    : method === Tasks.changed
+      ? filter.taskIds?.some((id) => id === params?.taskId) === true
+      : lists.some((list) => method === `notifications/${list}/list_changed` && filter[`${list}ListChanged`] === true)
 
 /** The part of a requested filter that a server with these capabilities honours. */
 export const honoured = (requested: unknown, capabilities: JsonObject): Filter => {
   const wanted = fieldsOf(requested)
-  const uris = wanted.resourceSubscriptions
+  const { resourceSubscriptions: uris, taskIds } = wanted
   return {
     ...Object.fromEntries(
       lists
@@ -39,7 +45,8 @@ export const honoured = (requested: unknown, capabilities: JsonObject): Filter =
     ),
     ...(Array.isArray(uris) &&
       fieldsOf(capabilities.resources).subscribe === true && {
-        resourceSubscriptions: uris.filter((uri): uri is string => typeof uri === "string")
-      })
+        resourceSubscriptions: uris.filter(Predicate.isString)
+      }),
+    ...(Array.isArray(taskIds) && Tasks.hasExtension(capabilities) && { taskIds: taskIds.filter(Predicate.isString) })
   }
 }

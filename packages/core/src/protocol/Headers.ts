@@ -1,6 +1,7 @@
 /** The HTTP headers that mirror a message's body, and the Base64 form for values that a header cannot hold. */
 import type { JsonObject } from "./JsonRpc.ts"
 import { isVersion } from "./Revision.ts"
+import * as Tasks from "./Tasks.ts"
 import { fromBase64, toBase64 } from "./Utf8.ts"
 
 /** HTTP headers by lower-case name. Repeated ones are joined with ", ". */
@@ -35,7 +36,8 @@ export const decodeValue = (header: string): string | undefined => {
 const nameFields: ReadonlyMap<string, string> = new Map([
   ["tools/call", "name"],
   ["prompts/get", "name"],
-  ["resources/read", "uri"]
+  ["resources/read", "uri"],
+  ...Tasks.methods.map((method) => [method, "taskId"] as const)
 ])
 
 /** What `Mcp-Name` must say for a request, if its method has that header. */

@@ -1,6 +1,7 @@
 /** JSON-RPC 2.0 as MCP restricts it. Only the envelope is checked; payloads keep their unknown fields. */
 import * as Predicate from "effect/Predicate"
 import { defaultLimits, exceeds, type Limits, overLimit } from "./Limits.ts"
+import * as Verbatim from "./Verbatim.ts"
 
 /** A JSON object whose fields are not yet known. */
 export type JsonObject = Readonly<Record<string, unknown>>
@@ -94,7 +95,14 @@ export type Single =
 /** What a frame holds. */
 export type Parsed = Single | { readonly _tag: "Batch"; readonly items: ReadonlyArray<Single> }
 
-const isId = (value: unknown): value is Id => typeof value === "string" || Number.isSafeInteger(value)
+const isId = (value: unknown): value is Id =>
+  typeof value === "string" || Number.isSafeInteger(value) || value instanceof Verbatim.Numeral
+
+/** What to compare ids by. Read verbatim, one that a plain number cannot stand for is an object. */
+export const keyOf = (id: unknown): unknown => {
+  if (!(id instanceof Verbatim.Numeral)) return id
+  return Number.isSafeInteger(id.toJSON()) ? id.toJSON() : `\0${id.toString()}`
+}
 
 // These read what `JSON.parse` made, in which a member is undefined only if it is absent.
 const isCall = (value: JsonObject): value is JsonObject & Notification =>
@@ -155,13 +163,9 @@ const classify = (value: unknown): Single => {
 const nestsDeeperThan = (text: string, limit: number): boolean => {
   if (text.length <= limit) return false
   let depth = 0
-  let quoted = false
   for (let at = 0; at < text.length; at++) {
     const char = text.charCodeAt(at)
-    if (quoted) {
-      if (char === 0x5c) at++
-      else if (char === 0x22) quoted = false
-    } else if (char === 0x22) quoted = true
+    if (char === 0x22) at = Verbatim.endOfString(text, at) - 1
     else if (char === 0x5b || char === 0x7b) {
       if (++depth > limit) return true
     } else if (char === 0x5d || char === 0x7d) depth--
@@ -182,27 +186,68 @@ const refused = (head: string, limit: "messageBytes" | "nesting", limits: Pick<L
   return leadingOutcome.test(start) ? { ...broken, response: true } : broken
 }
 
-/** Reads the text of one message or batch, within the default limits unless others are given. Never throws. */
-export const parse = (
-  frame: Frame,
-  limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight"> = defaultLimits
-): Parsed => {
+/** An integer under a key, in a form that keeps its digits when it is compared or sent back. */
+const withExact = (holder: JsonObject, key: string): JsonObject => {
+  const value = holder[key]
+  if (typeof value !== "number" || Math.trunc(value) !== value) return holder
+  const exact = Verbatim.member(holder, key)
+  if (exact !== value) return { ...holder, [key]: exact }
+  return Number.isSafeInteger(value) ? holder : { ...holder, [key]: new Verbatim.Numeral(String(value)) }
+}
+
+/** Keeps the digits of the numbers that are taken out of their message: a request's id, and an error's data. */
+const classifyVerbatim = (value: unknown): Single => {
+  if (!Predicate.isObject(value)) return classify(value)
+  const { method, params, result, error } = value
+  if (method === "notifications/cancelled" && Predicate.isObject(params)) {
+    return classify({ ...value, params: withExact(params, "requestId") })
+  }
+  if (method !== undefined) return classify(withExact(value, "id"))
+  if (Predicate.isObject(error))
+    return classify({ ...value, error: { ...error, data: Verbatim.member(error, "data") } })
+  // Some serialisers cannot tell an empty object from an empty list.
+  return classify(Array.isArray(result) && result.length === 0 ? { ...value, result: {} } : value)
+}
+
+type Bounds = Pick<Limits, "messageBytes" | "nesting" | "inFlight">
+
+const read = (frame: Frame, limits: Bounds, isVerbatim: boolean): Parsed => {
   if (typeof frame !== "string") return refused(frame.head, "messageBytes", limits)
   if (exceeds(frame, limits.messageBytes)) return refused(frame, "messageBytes", limits)
   if (nestsDeeperThan(frame, limits.nesting)) return refused(frame, "nesting", limits)
   let value: unknown
   try {
     value = JSON.parse(frame.charCodeAt(0) === 0xfeff ? frame.slice(1) : frame)
+    if (isVerbatim) Verbatim.remember(value, frame, Array.isArray(value) ? -1 : 0)
   } catch (cause) {
     return invalid(null, Code.ParseError, `Invalid JSON: ${(cause as Error).message}`)
   }
-  if (!Array.isArray(value)) return classify(value)
+  const single = isVerbatim ? classifyVerbatim : classify
+  if (!Array.isArray(value)) return single(value)
   if (value.length === 0) return invalid(null, Code.InvalidRequest, "Invalid message: the batch is empty.")
   if (value.length > limits.inFlight) {
     return invalid(null, Code.InvalidRequest, overLimit("The batch", "inFlight", limits))
   }
-  return { _tag: "Batch", items: value.map(classify) }
+  return { _tag: "Batch", items: value.map(single) }
 }
+
+/** Reads the text of one message or batch, within the default limits unless others are given. Never throws. */
+export const parse = (
+  frame: Frame,
+  limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight"> = defaultLimits
+): Parsed => read(frame, limits, false)
+
+/** How messages are read and written. */
+export interface Codec {
+  readonly parse: (frame: Frame, limits: Bounds) => Parsed
+  readonly stringify: (message: unknown) => string
+}
+
+/** For messages that end here. */
+export const plain: Codec = { parse, stringify: (message) => JSON.stringify(message) }
+
+/** For messages that are passed on, and must arrive as they were sent. */
+export const verbatim: Codec = { parse: (frame, limits) => read(frame, limits, true), stringify: Verbatim.stringify }
 
 /** Builds a request. */
 export const request = (id: Id, method: string, params?: JsonObject): Request => ({

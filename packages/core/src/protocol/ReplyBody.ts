@@ -29,6 +29,7 @@ const eventStarts = "deir:"
 export interface Reading {
   readonly head: { readonly headers: Headers }
   readonly limits: Limits
+  readonly codec: JsonRpc.Codec
   /** What has come besides the response. The caller takes them out as it sees to them. */
   readonly asides: Array<Aside>
   form: "json" | "events" | "other" | undefined
@@ -38,9 +39,10 @@ export interface Reading {
   understood: boolean
 }
 
-export const start = (head: Reading["head"], limits: Limits): Reading => ({
+export const start = (head: Reading["head"], limits: Limits, codec = JsonRpc.plain): Reading => ({
   head,
   limits,
+  codec,
   asides: [],
   form: undefined,
   json: "",
@@ -50,7 +52,7 @@ export const start = (head: Reading["head"], limits: Limits): Reading => ({
 })
 
 const take = (reading: Reading, frame: JsonRpc.Frame): void => {
-  const parsed = JsonRpc.parse(frame, reading.limits)
+  const parsed = reading.codec.parse(frame, reading.limits)
   for (const item of parsed._tag === "Batch" ? parsed.items : [parsed]) {
     if (item._tag === "Invalid" && item.limit === undefined && item.response !== true) continue
     reading.understood = true

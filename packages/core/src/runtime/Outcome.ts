@@ -2,7 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import { RpcError } from "../protocol/Errors.ts"
-import { Code, type ErrorObject, type Response, error } from "../protocol/JsonRpc.ts"
+import { Code, type Codec, type ErrorObject, type Response, error } from "../protocol/JsonRpc.ts"
 import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
 
 /** An `RpcError` is meant for the peer. Anything else may hold secrets, so it is logged and the peer gets -32603. */
@@ -15,11 +15,11 @@ export const errorOf = (method: string, cause: Cause.Cause<unknown>): Effect.Eff
 }
 
 /** A response as text. One that cannot be sent becomes an error that can, so that the request does not hang. */
-export const encode = (response: Response, limits: Limits): string => {
+export const encode = (response: Response, limits: Limits, codec: Codec): string => {
   const instead = (message: string): string =>
-    JSON.stringify(error(response.id ?? null, { code: Code.InternalError, message }))
+    codec.stringify(error(response.id ?? null, { code: Code.InternalError, message }))
   try {
-    const text = JSON.stringify(response)
+    const text = codec.stringify(response)
     return exceeds(text, limits.messageBytes) ? instead(overLimit("The response", "messageBytes", limits)) : text
   } catch (cause) {
     return instead(`The response is not JSON: ${(cause as Error).message}`)

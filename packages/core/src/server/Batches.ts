@@ -18,7 +18,7 @@ const encode = (responses: ReadonlyArray<Part>, limits: Limits): string => {
   let excess = parts.reduce((sum, { size }) => sum + size, 1) - limits.messageBytes
   for (const part of parts.toSorted((a, b) => a.size - b.size).toReversed()) {
     if (excess <= 0) break
-    part.text = JSON.stringify(JsonRpc.error(part.id, error))
+    part.text = JsonRpc.verbatim.stringify(JsonRpc.error(part.id, error))
     excess -= part.size - sizeOf(part.text)
   }
   return `[${parts.map(({ text }) => text).join(",")}]`
@@ -27,6 +27,8 @@ const encode = (responses: ReadonlyArray<Part>, limits: Limits): string => {
 /** The responses that are owed. With none, the batch ends as its items did: cancelled, in an outage, or accepted. */
 export const join = (parts: ReadonlyArray<Part>, limits: Limits): Outgoing => {
   const owed = parts.filter((part) => part.owed)
-  if (owed.length > 0) return { status: 200, text: encode(owed, limits), owed: true }
-  return parts.some(({ id }) => id !== null) ? silence : (parts.find(({ status }) => status === 503) ?? accepted)
+  // A gateway's failure is one of the whole exchange, unless some item had another fate.
+  const status = owed.every((part) => part.status === 502) ? 502 : 200
+  if (owed.length > 0) return { status, text: encode(owed, limits), owed: true }
+  return parts.some(({ id }) => id !== null) ? silence : (parts.find((part) => part.status === 503) ?? accepted)
 }

@@ -19,7 +19,7 @@ const read = (
   source: HttpSource,
   response: HttpResponse
 ): Effect.Effect<Outgoing> => {
-  const parsed = JsonRpc.parse(body, state.limits)
+  const parsed = state.codec.parse(body, state.limits)
   const handled = Router.handle(state, parsed, source)
   if (parsed._tag !== "Request" || parsed.message.method !== "subscriptions/listen") return handled
   return Effect.raceFirst(handled, Effect.forever(Effect.delay(response.beat(), heartbeatMs)))

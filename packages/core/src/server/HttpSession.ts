@@ -6,7 +6,7 @@ import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
 import { heartbeatMs, type HttpResponse } from "./HttpResponse.ts"
 import { silence } from "./Outgoing.ts"
-import type { Send } from "./RequestContext.ts"
+import type { Send } from "./Backend.ts"
 import { forSession } from "./Sessions.ts"
 import type { Source } from "./Source.ts"
 import type { State } from "./State.ts"
@@ -92,9 +92,9 @@ export const standBy = Effect.fnUntraced(function* (
     send: response.send,
     greet: response.beat(),
     // Another replica may have changed the session's subscriptions or log level, but a list change depends on neither.
-    select: (change) =>
+    select: (change, isAddressed) =>
       Effect.map(change.method.endsWith("/list_changed") ? Effect.void : reload, () =>
-        forSession(state, record, change)
+        forSession(state, record, change, isAddressed)
       )
   })
   return yield* Effect.as(Effect.raceFirst(listening, heartbeat), silence)

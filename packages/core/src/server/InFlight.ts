@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
-import type { Id } from "../protocol/JsonRpc.ts"
+import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 
 export interface InFlight {
@@ -17,6 +17,7 @@ export interface InFlight {
     work: Effect.Effect<A>,
     detached: boolean
   ) => Effect.Effect<A | undefined>
+  /** By the key of their id. */
   readonly of: (group: string) => ReadonlyMap<unknown, Fiber.Fiber<unknown>> | undefined
   /** Returns whether the request was here to cancel. */
   readonly cancel: (group: string, id: unknown) => boolean
@@ -44,9 +45,9 @@ export const make = (fork: Fork): InFlight => {
   const track = (group: string | undefined, id: Id, fiber: Fiber.Fiber<unknown>): void => {
     if (count++ === 0) idle.closeUnsafe()
     const members = group === undefined ? undefined : (groups.get(group) ?? new Map<unknown, Fiber.Fiber<unknown>>())
-    if (group !== undefined && members !== undefined) groups.set(group, members.set(id, fiber))
+    if (group !== undefined && members !== undefined) groups.set(group, members.set(keyOf(id), fiber))
     fiber.addObserver(() => {
-      members?.delete(id)
+      members?.delete(keyOf(id))
       if (group !== undefined && members?.size === 0) groups.delete(group)
       if (--count === 0) idle.openUnsafe()
     })
@@ -65,7 +66,7 @@ export const make = (fork: Fork): InFlight => {
       }),
     of: (group) => groups.get(group),
     cancel: (group, id) => {
-      const fiber = groups.get(group)?.get(id)
+      const fiber = groups.get(group)?.get(keyOf(id))
       if (fiber !== undefined) stop(fiber)
       return fiber !== undefined
     },

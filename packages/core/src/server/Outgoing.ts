@@ -22,7 +22,7 @@ export const noContent: Outgoing = { status: 204, text: "", owed: false }
 export const silence: Outgoing = { status: 200, text: "", owed: false }
 
 export const refused = (id: JsonRpc.Id | null | undefined, { status, error }: Refusal): Effect.Effect<Outgoing> =>
-  Effect.succeed({ status, text: JSON.stringify(JsonRpc.error(id ?? null, error)), owed: id !== undefined })
+  Effect.succeed({ status, text: JsonRpc.verbatim.stringify(JsonRpc.error(id ?? null, error)), owed: id !== undefined })
 
 /** While the session store is down. */
 export const unavailable = (

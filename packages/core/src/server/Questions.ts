@@ -21,7 +21,7 @@ export interface Questions {
 const withdrawalMs = 1000
 
 /** `replica` tells this server's ids from those of the others that share its sessions. */
-export const make = (replica: string | undefined, timeoutMs: number): Questions => {
+export const make = (replica: string | undefined, timeoutMs: number, codec: JsonRpc.Codec): Questions => {
   const open = new Map<
     unknown,
     { readonly session: string; readonly answer: Deferred.Deferred<JsonRpc.JsonObject, RpcError> }
@@ -36,7 +36,7 @@ export const make = (replica: string | undefined, timeoutMs: number): Questions 
         const answer = Deferred.makeUnsafe<JsonRpc.JsonObject, RpcError>()
         open.set(id, { session, answer })
         const withdrawal = JSON.stringify(JsonRpc.notification("notifications/cancelled", { requestId: id }))
-        return Effect.andThen(send(JSON.stringify(JsonRpc.request(id, method, params))), Deferred.await(answer)).pipe(
+        return Effect.andThen(send(codec.stringify(JsonRpc.request(id, method, params))), Deferred.await(answer)).pipe(
           Effect.onInterrupt(() => Effect.timeoutOption(send(withdrawal), withdrawalMs)),
           Effect.timeoutOrElse({
             duration: timeoutMs,

@@ -1,36 +1,17 @@
 /** A handler's `Context`. It is a class so that a request costs one small object. */
 import * as Effect from "effect/Effect"
-import * as Fiber from "effect/Fiber"
 import { type Implementation, type LogLevel, logLevels, metaOf, quote } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
-import { exceeds, overLimit } from "../protocol/Limits.ts"
-import { allows, type Era, type Revision } from "../protocol/Revision.ts"
+import { overLimit } from "../protocol/Limits.ts"
+import type { Era } from "../protocol/Revision.ts"
+import { askingMethods } from "../protocol/Rounds.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
-import type { Context, Peer, Question } from "./Api.ts"
+import { type Carried, digest } from "../runtime/Seal.ts"
+import type { Context, Question } from "./Api.ts"
+import type { Job } from "./Backend.ts"
 import type { State } from "./State.ts"
-import { type Carried, digest } from "./Seal.ts"
-
-/** An accepted message's sender, and how it is served. */
-export interface Sender {
-  readonly peer: Peer
-  readonly revision: Revision
-  readonly logLevel: LogLevel | undefined
-  /** Identifies the stream that the message came on. Undefined on Streamable HTTP. */
-  readonly connection: string | undefined
-}
-
-/** A user's handler, or one that knows more of its context. */
-export type Handler = (
-  params: JsonRpc.JsonObject,
-  context: RequestContext
-) => Effect.Effect<JsonRpc.JsonObject, unknown>
-
-export type Send = (text: string) => Effect.Effect<void>
-
-/** The only methods that may be answered with `input_required`. */
-export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
 
 type Entries = ReadonlyArray<readonly [string, Question]>
 type Results = Effect.Effect<ReadonlyArray<JsonRpc.JsonObject>, RpcError>
@@ -46,12 +27,9 @@ export class RequestContext implements Context {
   readonly session: string | undefined
   readonly method: string
   readonly logLevel: LogLevel | undefined
-  readonly sender: Sender
 
   readonly #state: State
-  readonly #fiber = Fiber.getCurrent()
-  readonly #params: JsonRpc.JsonObject | undefined
-  #send: Send | undefined
+  readonly #job: Job
   #round = 0
   #kept: Map<string, { readonly value?: unknown }> | undefined
   /** How often each key has been asked in this turn. */
@@ -62,30 +40,18 @@ export class RequestContext implements Context {
   #asked: Map<string, { readonly question: Question; readonly answer: unknown }> | undefined
   #unanswered: Record<string, Question> | undefined
 
-  constructor(
-    state: State,
-    sender: Sender,
-    request: Pick<JsonRpc.Request, "method" | "params">,
-    send: Send | undefined
-  ) {
-    const { peer, logLevel } = sender
+  constructor(state: State, job: Job) {
+    const { peer, logLevel } = job.sender
     this.era = peer.era
     this.version = peer.version
     this.capabilities = peer.capabilities
     this.clientInfo = peer.clientInfo
     this.caller = peer.caller
     this.session = peer.session
-    this.method = request.method
+    this.method = job.request.method
     this.logLevel = logLevel
     this.#state = state
-    this.sender = sender
-    this.#params = request.params
-    this.#send = send
-  }
-
-  /** The way to the client ahead of the response, while there is one. */
-  get send(): Send | undefined {
-    return this.#send
+    this.#job = job
   }
 
   get extensions(): JsonRpc.JsonObject {
@@ -93,19 +59,11 @@ export class RequestContext implements Context {
   }
 
   notify(method: string, params?: JsonRpc.JsonObject): Effect.Effect<void> {
-    return Effect.suspend(() => {
-      if (this.#send === undefined || this.#state.inFlight.wasCancelled(this.#fiber)) return Effect.void
-      if (!allows(this.sender.revision, method)) return Effect.void
-      const text = JSON.stringify(JsonRpc.notification(method, Translate.params(method, params, this.sender.revision)))
-      const { limits } = this.#state
-      return exceeds(text, limits.messageBytes)
-        ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
-        : this.#send(text)
-    })
+    return Effect.suspend(() => this.#job.notify(method, Translate.params(method, params, this.#job.sender.revision)))
   }
 
   progress(progress: Parameters<Context["progress"]>[0]): Effect.Effect<void> {
-    const { progressToken } = metaOf(this.#params)
+    const { progressToken } = metaOf(this.#job.request.params)
     return progressToken === undefined
       ? Effect.void
       : this.notify("notifications/progress", { ...progress, progressToken })
@@ -117,12 +75,8 @@ export class RequestContext implements Context {
   }
 
   require(capabilities: JsonRpc.JsonObject): Effect.Effect<void, RpcError> {
-    const missing = Capabilities.missing(capabilities, this.capabilities)
-    if (missing === undefined) return Effect.void
-    const message = `This request needs client capabilities that were not declared: ${JSON.stringify(missing)}.`
-    return Effect.fail(
-      new RpcError({ code: JsonRpc.Code.MissingCapability, message, data: { requiredCapabilities: missing } })
-    )
+    const refusal = Capabilities.refusal(capabilities, this.capabilities)
+    return refusal === undefined ? Effect.void : Effect.fail(new RpcError(refusal))
   }
 
   once<A, E, R>(key: string, effect: Effect.Effect<A, E, R>): Effect.Effect<A, E, R> {
@@ -140,7 +94,7 @@ export class RequestContext implements Context {
   ): Effect.Effect<Record<Key, JsonRpc.JsonObject>, RpcError> {
     return Effect.gen({ self: this }, function* () {
       const entries = Object.entries<Question>(questions)
-      const { inputRounds } = this.sender.revision.features
+      const { inputRounds } = this.#job.sender.revision.features
       const answers =
         entries.length === 0 ? [] : yield* inputRounds ? this.#askInRounds(entries) : this.#askDirectly(entries)
       return Object.fromEntries(entries.map(([key], at) => [key, answers[at]])) as Record<Key, JsonRpc.JsonObject>
@@ -148,12 +102,12 @@ export class RequestContext implements Context {
   }
 
   #shaped({ method, params }: Question): Question {
-    return { method, params: Translate.params(method, params, this.sender.revision) }
+    return { method, params: Translate.params(method, params, this.#job.sender.revision) }
   }
 
   #accept(key: string, question: Question, answer: unknown): Effect.Effect<JsonRpc.JsonObject, RpcError> {
     if (Translate.isAnswer(question.method, answer))
-      return Effect.succeed(Translate.lift(question, answer, this.sender.revision))
+      return Effect.succeed(Translate.lift(question, answer, this.#job.sender.revision))
     const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
     return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
   }
@@ -168,7 +122,7 @@ export class RequestContext implements Context {
 
   #askDirectly(entries: Entries): Results {
     return Effect.gen({ self: this }, function* () {
-      const [session, send] = [this.session, this.#send]
+      const [session, send] = [this.session, this.#job.send]
       if (session === undefined || send === undefined) {
         return yield* internal("This request needs input, but its client has no session or stream to be asked on.")
       }
@@ -249,9 +203,8 @@ export class RequestContext implements Context {
     })
   }
 
-  /** Ends the handler's turn, so that nothing more is sent for it. Returns its open questions, if it stopped for some. */
+  /** The open questions of a handler whose turn has ended, if it stopped for some. */
   finish(): { readonly questions: JsonRpc.JsonObject; readonly carried: Effect.Effect<Carried> } | undefined {
-    this.#send = undefined
     return this.#unanswered && { questions: this.#unanswered, carried: this.#carried() }
   }
 }

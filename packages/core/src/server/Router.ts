@@ -4,13 +4,13 @@ import * as Exit from "effect/Exit"
 import * as Acceptance from "../machines/server/Acceptance.ts"
 import * as Admission from "../machines/server/Admission.ts"
 import * as Session from "../machines/server/Session.ts"
-import type { Id, Notification, Parsed, Request, Response } from "../protocol/JsonRpc.ts"
+import { type Id, keyOf, type Notification, type Parsed, type Request, type Response } from "../protocol/JsonRpc.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import * as Batches from "./Batches.ts"
 import * as Dispatch from "./Dispatch.ts"
 import { accepted, type Handled, type Outgoing, refused, silence, unavailable } from "./Outgoing.ts"
-import type { Sender } from "./RequestContext.ts"
+import type { Sender } from "./Backend.ts"
 import { inSession } from "./Sessions.ts"
 import { legacySender, modernSender, type Source } from "./Source.ts"
 import type { State } from "./State.ts"
@@ -28,16 +28,11 @@ const run = (state: State, message: Request, sender: Sender, rule: string, { hea
     group,
     draining,
     inFlight: running?.size ?? 0,
-    duplicate: running?.has(message.id)
+    duplicate: running?.has(keyOf(message.id))
   })
   if (command._tag === "Refuse") return refused(command.id, command)
   const work = Dispatch.respond(state, { request: message, sender, rule, headers, group, send })
-  return Effect.map(state.inFlight.run(group, message.id, work, command.detached), (response) => {
-    if (response === undefined) return silence
-    const status =
-      response.error !== undefined && sender.revision.era === "modern" ? Acceptance.statusOf(response.error.code) : 200
-    return { status, text: Outcome.encode(response, state.limits), owed: true }
-  })
+  return Effect.map(state.inFlight.run(group, message.id, work, command.detached), (response) => response ?? silence)
 }
 
 const hear = (state: State, message: Notification, sender: Sender, { headers }: Source): Handled => {
@@ -56,9 +51,8 @@ const hear = (state: State, message: Notification, sender: Sender, { headers }: 
     case "Cancel":
       return Effect.as(state.signal({ _tag: "Cancel", session: command.group, id: command.id }), accepted)
     case "Hear": {
-      const onNotification = command.lifecycle ? undefined : state.options.onNotification
       const heard = Effect.catchCause(
-        Effect.suspend(() => state.backend?.heard(message, sender) ?? onNotification?.(message, peer) ?? Effect.void),
+        Effect.suspend(() => state.backend.hear(message, sender, command.lifecycle)),
         (cause) => Outcome.errorOf(message.method, cause)
       )
       return Effect.as(state.inFlight.run(tally, crypto.randomUUID(), heard, true), accepted)

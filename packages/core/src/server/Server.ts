@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as References from "effect/References"
 import type * as Scope from "effect/Scope"
 import type { Options, Server } from "./Api.ts"
+import * as Handlers from "./Handlers.ts"
 import * as State from "./State.ts"
 import * as ServerHandle from "./ServerHandle.ts"
 
@@ -10,5 +11,8 @@ export type { Context, Description, Handler, Options, Peer, Question, Server } f
 
 /** Makes a server. Its handlers run with the services in context, until the scope closes. */
 export const make = <R = never>(options: Options<R>): Effect.Effect<Server, never, R | Scope.Scope> =>
-  // It logs its handlers' failures, and on stdio its stdout belongs to the protocol.
-  Effect.map(Effect.provideService(State.make(options as Options), References.LogToStderr, true), ServerHandle.make)
+  State.make(options as Options, Handlers.make).pipe(
+    // It logs its handlers' failures, and on stdio its stdout belongs to the protocol.
+    Effect.provideService(References.LogToStderr, true),
+    Effect.map(ServerHandle.make)
+  )

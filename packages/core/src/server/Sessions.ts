@@ -32,7 +32,7 @@ export const inSession = (
     const { state: after, command, decisions, warning } = Session.step(source.sessions, record, event)
     const proceed = (): Handled => {
       if (command._tag === "Serve") return next(command.revision, after, decisions[0]?.rule ?? "")
-      const passedOn = command._tag === "Acknowledge" && state.backend && revisionOf(state, after)
+      const passedOn = command._tag === "Acknowledge" && state.relays && revisionOf(state, after)
       if (passedOn) return next(passedOn, after, decisions.at(-1)?.rule ?? "")
       state.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
       if (command._tag === "Refuse") return refused(id, command)
@@ -44,19 +44,20 @@ export const inSession = (
     return Effect.flatMap(warning === undefined ? stored : Effect.andThen(stored, Effect.logWarning(warning)), proceed)
   })
 
-/** A published notification as a legacy session must get it, if at all. */
+/** A notification as a legacy session must get it, if at all. One that is addressed to it is in its shape already. */
 export const forSession = (
   state: State,
   record: Session.State,
-  change: JsonRpc.Notification
+  change: JsonRpc.Notification,
+  isAddressed: boolean
 ): JsonRpc.Notification | undefined => {
   const revision = revisionOf(state, record)
   if (record === undefined || revision === undefined) return undefined
   const { method, params } = change
   if (!Revision.allows(revision, method)) return undefined
+  if (isAddressed) return change
   const filter = { resourceSubscriptions: record.subscriptions }
-  if (method === Changes.resourceUpdated && !Changes.matches(filter, change, state.backend !== undefined))
-    return undefined
+  if (method === Changes.resourceUpdated && !Changes.matches(filter, change)) return undefined
   if (method === "notifications/message") {
     const wanted = logLevelOf(state, record)
     if (wanted === undefined || logLevels.findIndex((level) => level === params?.level) < logLevels.indexOf(wanted))

@@ -4,8 +4,8 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
+import * as Seal from "../runtime/Seal.ts"
 import type { Replicas, StoreUnavailable } from "../services/SessionStore.ts"
-import * as Seal from "./Seal.ts"
 
 export type Signal =
   | { readonly _tag: "Publish"; readonly notification: JsonRpc.Notification; readonly session?: string | undefined }

@@ -8,7 +8,7 @@ import type * as Revision from "../protocol/Revision.ts"
 import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
-import type { Send, Sender } from "./RequestContext.ts"
+import type { Send, Sender } from "./Backend.ts"
 import type { State } from "./State.ts"
 
 /** A connection, or one HTTP request. */

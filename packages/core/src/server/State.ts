@@ -6,29 +6,34 @@ import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Acceptance from "../machines/server/Acceptance.ts"
-import type { JsonObject } from "../protocol/JsonRpc.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, limitsOf } from "../protocol/Limits.ts"
 import * as Background from "../runtime/Background.ts"
+import * as Seal from "../runtime/Seal.ts"
 import { SessionStore } from "../services/SessionStore.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
-import type { Options } from "./Api.ts"
+import type { Handler, Options } from "./Api.ts"
 import * as Subscribers from "./Subscribers.ts"
 import * as InFlight from "./InFlight.ts"
 import type { Backend } from "./Backend.ts"
 import * as MemorySessions from "./MemorySessions.ts"
 import * as Questions from "./Questions.ts"
-import type { Handler } from "./RequestContext.ts"
-import * as Seal from "./Seal.ts"
 import * as Signals from "./Signals.ts"
 import * as ToolBindings from "./ToolBindings.ts"
 
 export interface State {
   readonly options: Options
-  readonly backend: Backend | undefined
+  readonly backend: Backend
+  /**
+   * Whether the backend speaks for another server. It then gets messages verbatim, and even the requests that a session
+   * could answer by itself. Its sessions are in this process's memory.
+   */
+  readonly relays: boolean
+  readonly codec: JsonRpc.Codec
   readonly config: Acceptance.Config & { readonly limits: Limits }
   readonly limits: Limits
-  readonly capabilities: JsonObject
-  readonly handlerOf: (method: string) => Handler | undefined
+  readonly capabilities: JsonRpc.JsonObject
+  readonly handlers: ReadonlyMap<string, Handler>
   /** Runs user code, with the services that the server was made with. */
   readonly fork: Background.Fork
   readonly count: Telemetry.Count
@@ -46,7 +51,7 @@ export interface State {
 }
 
 /** Changes can be published and logs sent whatever the handlers are, so those parts are always on. */
-const capabilitiesOf = (methods: ReadonlyArray<string>): JsonObject => {
+const capabilitiesOf = (methods: ReadonlyArray<string>): JsonRpc.JsonObject => {
   const handles = (area: string): boolean => methods.some((method) => method.startsWith(`${area}/`))
   return {
     ...(handles("tools") && { tools: { listChanged: true } }),
@@ -58,67 +63,74 @@ const capabilitiesOf = (methods: ReadonlyArray<string>): JsonObject => {
 }
 
 /** The handlers' services are in the context that `fork` captures, which is why their type can leave them out. */
-export const make: (options: Options, backend?: Backend) => Effect.Effect<State, never, Scope.Scope> =
-  Effect.fnUntraced(function* (options, backend) {
-    const limits = limitsOf(options.limits)
-    const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
-    const clock = yield* Clock.Clock
-    const fork = yield* Background.make()
-    const store =
-      backend === undefined
-        ? Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
-        : MemorySessions.make(clock, fork, (id) => fork(backend.ended(id)))
-    const replica = store.replicas && crypto.randomUUID()
-    const handlers = new Map(Object.entries(options.handlers))
-    const inFlight = InFlight.make(fork)
-    const subscribers = Subscribers.make(limits)
-    const questions = Questions.make(replica, inputTimeoutMs)
-    const bindings = ToolBindings.make(clock)
+export const make: (
+  options: Options,
+  behind: (state: State) => Backend,
+  relays?: boolean
+) => Effect.Effect<State, never, Scope.Scope> = Effect.fnUntraced(function* (options, behind, relays = false) {
+  const limits = limitsOf(options.limits)
+  const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
+  const clock = yield* Clock.Clock
+  const fork = yield* Background.make()
+  const store = relays
+    ? MemorySessions.make(clock, fork, (id) => fork(backend.ended(id)))
+    : Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
+  const codec = relays ? JsonRpc.verbatim : JsonRpc.plain
+  const replica = store.replicas && crypto.randomUUID()
+  const handlers = new Map(Object.entries(options.handlers))
+  const inFlight = InFlight.make(fork)
+  const subscribers = Subscribers.make(limits, codec)
+  const questions = Questions.make(replica, inputTimeoutMs, codec)
+  const bindings = ToolBindings.make(clock)
 
-    /** Returns whether other replicas may have a part in the signal too. */
-    const act = (signal: Signals.Signal): Effect.Effect<boolean> =>
-      Effect.suspend(() => {
-        switch (signal._tag) {
-          case "Publish":
-            if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
-            return Effect.as(subscribers.tell(signal.notification, signal.session), true)
-          case "Cancel":
-            return Effect.succeed(!inFlight.cancel(signal.session, signal.id))
-          case "Answer":
-            return Effect.succeed(!questions.settle(signal.session, signal.response))
-          case "End":
-          case "Streaming":
-            if (signal._tag === "End") inFlight.cancelAll(signal.session)
-            subscribers.dismiss(({ group }) => group === signal.session)
-            return signal._tag === "End" && backend
-              ? Effect.as(backend.ended(signal.session), true)
-              : Effect.succeed(true)
-        }
-      })
+  /** Returns whether other replicas may have a part in the signal too. */
+  const act = (signal: Signals.Signal): Effect.Effect<boolean> =>
+    Effect.suspend(() => {
+      switch (signal._tag) {
+        case "Publish":
+          if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
+          return Effect.as(subscribers.tell(signal.notification, signal.session), true)
+        case "Cancel":
+          return Effect.succeed(!inFlight.cancel(signal.session, signal.id))
+        case "Answer":
+          return Effect.succeed(!questions.settle(signal.session, signal.response))
+        case "End":
+        case "Streaming":
+          if (signal._tag === "End") inFlight.cancelAll(signal.session)
+          subscribers.dismiss(({ group }) => group === signal.session)
+          return signal._tag === "End" ? Effect.as(backend.ended(signal.session), true) : Effect.succeed(true)
+      }
+    })
 
-    const broadcast =
-      store.replicas && replica
-        ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal)))
-        : undefined
+  const state: State = {
+    options,
+    get backend() {
+      return backend
+    },
+    relays,
+    codec,
+    config: { ...Acceptance.configure(options), limits },
+    limits,
+    capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
+    handlers,
+    fork,
+    count: Telemetry.serverMessages(yield* Effect.context<never>()),
+    store,
+    inFlight,
+    subscribers,
+    questions,
+    seal: Seal.make(options.secret, inputTimeoutMs),
+    bindings,
+    signal: (signal) =>
+      Effect.flatMap(act(signal), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
+    draining: false,
+    drained: Latch.makeUnsafe()
+  }
+  const backend: Backend = behind(state)
 
-    return {
-      options,
-      backend,
-      config: { ...Acceptance.configure(options), limits },
-      limits,
-      capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
-      handlerOf: (method) => backend?.handle ?? handlers.get(method) ?? handlers.get("*"),
-      fork,
-      count: Telemetry.serverMessages(yield* Effect.context<never>()),
-      store,
-      inFlight,
-      subscribers,
-      questions,
-      seal: Seal.make(options.secret, inputTimeoutMs),
-      bindings,
-      signal: (signal) =>
-        Effect.flatMap(act(signal), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
-      draining: false,
-      drained: Latch.makeUnsafe()
-    }
-  })
+  const broadcast: Signals.Broadcast | undefined =
+    store.replicas && replica
+      ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal)))
+      : undefined
+  return state
+})

@@ -27,7 +27,7 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
   function* (state: State, connection: Connection, caller?: string) {
     const { limits } = state
     const id = crypto.randomUUID()
-    yield* Effect.addFinalizer(() => state.backend?.ended(id) ?? Effect.void)
+    yield* Effect.addFinalizer(() => state.backend.ended(id))
     const fork = yield* Background.make()
     const gone = yield* Deferred.make<void>()
     const working = new Set<Fiber.Fiber<void>>()
@@ -58,7 +58,7 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
         group: id,
         address: id,
         send,
-        select: (change) => Effect.succeed(forSession(state, record, change))
+        select: (change, isAddressed) => Effect.succeed(forSession(state, record, change, isAddressed))
       }),
       (end) => (end === "cut" ? hangUp() : Effect.void)
     )
@@ -86,7 +86,7 @@ export const serve: (state: State, connection: Connection, caller?: string) => E
     const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
       for (const frame of frames) {
         if (unsent > limits.messageBytes) yield* room.await
-        const parsed = JsonRpc.parse(frame, limits)
+        const parsed = state.codec.parse(frame, limits)
         const fiber = fork(Effect.flatMap(Router.handle(state, parsed, source), respond))
         if (fiber.pollUnsafe() !== undefined) continue
         working.add(fiber)

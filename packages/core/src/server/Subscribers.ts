@@ -4,7 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Stream from "effect/Stream"
-import type { Notification } from "../protocol/JsonRpc.ts"
+import type { Codec, Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as Backlog from "../runtime/Backlog.ts"
 
@@ -13,8 +13,8 @@ interface Subscriber {
   readonly group: string | undefined
   /** The name under which it can be told something alone. A legacy session has its id. */
   readonly address: string
-  /** The notification as this subscriber must get it, or undefined if it has not asked for it. */
-  readonly select: (notification: Notification) => Effect.Effect<Notification | undefined>
+  /** The notification as this subscriber must get it, or undefined if it is for all and this one has not asked for it. */
+  readonly select: (notification: Notification, isAddressed: boolean) => Effect.Effect<Notification | undefined>
   readonly send: (text: string) => Effect.Effect<void>
   /** Runs first, when nothing can be missed any more. */
   readonly greet?: Effect.Effect<void> | undefined
@@ -36,7 +36,7 @@ export interface Subscribers {
 /** A slow reader slows the publisher for this long. Then it is cut off, so that the others are still served. */
 const graceMs = 5000
 
-export const make = (limits: Limits): Subscribers => {
+export const make = (limits: Limits, codec: Codec): Subscribers => {
   const members = new Map<
     Subscriber,
     { readonly backlog: Backlog.Backlog<string, never>; readonly cut: Deferred.Deferred<"cut"> }
@@ -67,9 +67,9 @@ export const make = (limits: Limits): Subscribers => {
       const waits: Array<Effect.Effect<unknown>> = []
       for (const [subscriber, { backlog, cut }] of members) {
         if (address !== undefined && subscriber.address !== address) continue
-        const selected = yield* subscriber.select(notification)
+        const selected = yield* subscriber.select(notification, address !== undefined)
         if (selected === undefined) continue
-        const text = JSON.stringify(selected)
+        const text = codec.stringify(selected)
         if (yield* backlog.offerNow(text)) continue
         waits.push(
           Effect.timeoutOrElse(backlog.offer(text), {

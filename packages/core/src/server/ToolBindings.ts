@@ -1,13 +1,11 @@
 /** Which arguments of each tool must be mirrored in headers. The server learns it from its own `tools/list` handler. */
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Result from "effect/Result"
-import { fieldsOf } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code, type JsonObject } from "../protocol/JsonRpc.ts"
-import * as ParamHeaders from "../protocol/translate/ParamHeaders.ts"
+import * as ToolIndex from "../runtime/ToolIndex.ts"
 
-type ByTool = Map<unknown, ReadonlyArray<ParamHeaders.Binding>>
+type ByTool = ToolIndex.ToolIndex
 
 export interface ToolBindings {
   /** A caller's tools, if they were listed lately. Callers may be shown different ones. */
@@ -21,18 +19,7 @@ export interface ToolBindings {
   readonly clear: () => void
 }
 
-/** Tools may change without a notification. */
-const freshMs = 60_000
 const callers = 1000
-const pages = 1000
-
-const learn = (byTool: ByTool, { tools }: JsonObject): void => {
-  for (const tool of Array.isArray(tools) ? tools.map(fieldsOf) : []) {
-    const bindings = Result.getOrElse(ParamHeaders.bindingsOf(tool), () => [])
-    if (bindings.length > 0) byTool.set(tool.name, bindings)
-    else byTool.delete(tool.name)
-  }
-}
 
 export const make = (clock: Clock.Clock): ToolBindings => {
   let byCaller = new Map<string | undefined, { readonly byTool: ByTool; readonly expires: number }>()
@@ -45,23 +32,18 @@ export const make = (clock: Clock.Clock): ToolBindings => {
       // If the tools change while they are being listed, this map is no longer the one in use.
       const into = byCaller
       const byTool: ByTool = new Map()
-      let cursor: unknown
-      for (let count = 0; count === 0 || (typeof cursor === "string" && count < pages); count++) {
-        const page: JsonObject = yield* Effect.catchIf(
-          list(cursor === undefined ? {} : { cursor }),
-          (error) => error instanceof RpcError && error.code === Code.MethodNotFound,
-          () => Effect.succeed({})
-        )
-        learn(byTool, page)
-        cursor = page.nextCursor
-      }
+      yield* Effect.catchIf(
+        ToolIndex.load(byTool, list),
+        (error) => error instanceof RpcError && error.code === Code.MethodNotFound,
+        () => Effect.void
+      )
       if (into.size >= callers) into.clear()
-      into.set(caller, { byTool, expires: clock.currentTimeMillisUnsafe() + freshMs })
+      into.set(caller, { byTool, expires: clock.currentTimeMillisUnsafe() + ToolIndex.freshMs })
       return byTool
     }),
     note: (caller, page) => {
       const entry = byCaller.get(caller)
-      if (entry !== undefined) learn(entry.byTool, page)
+      if (entry !== undefined) ToolIndex.learn(entry.byTool, page)
     },
     clear: () => {
       byCaller = new Map()

@@ -1,8 +1,11 @@
 /** Reads a response, or a whole HTTP reply, into the `Answer` that the client's machines take. */
+import * as Predicate from "effect/Predicate"
 import { Header, type Headers } from "../../protocol/Headers.ts"
 import type * as JsonRpc from "../../protocol/JsonRpc.ts"
 import { type Limits, limitsOf } from "../../protocol/Limits.ts"
 import * as ReplyBody from "../../protocol/ReplyBody.ts"
+import { mapValues } from "../../protocol/translate/Edit.ts"
+import { like } from "../../protocol/Verbatim.ts"
 import type { Answer, HttpEvidence } from "./Answer.ts"
 
 /** The number of the request that a response names. Some servers turn every id into a string. */
@@ -30,13 +33,19 @@ const retryAfterMs = (value: string | undefined, now: number): number | undefine
   return Number.isFinite(ms) ? Math.max(0, ms) : undefined
 }
 
+const struck = (session: string, value: unknown): unknown => {
+  if (typeof value === "string") return value.replaceAll(session, "[session]")
+  if (Array.isArray(value))
+    return like(
+      value,
+      value.map((item) => struck(session, item))
+    )
+  return Predicate.isObject(value) ? mapValues(value, (inner) => struck(session, inner)) : value
+}
+
 /** Servers quote the session id in their errors. One too short to be a secret would match innocent text, such as a date. */
 const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
-  session.length < 8
-    ? error
-    : (JSON.parse(JSON.stringify(error), (_, value: unknown) =>
-        typeof value === "string" ? value.replaceAll(session, "[session]") : value
-      ) as JsonRpc.ErrorObject)
+  session.length < 8 ? error : (struck(session, error) as JsonRpc.ErrorObject)
 
 /** What an HTTP reply is read against. */
 export interface Posted {

@@ -2,13 +2,15 @@
  * Capabilities: what a revision can declare, what a question needs, and what two sides share.
  *
  * `extensions` is kept in every revision. Capabilities have always been an open set, and legacy SDKs read the field
- * in `initialize`, so extensions are negotiated per session just as they are per request.
+ * in `initialize`, so extensions are negotiated per session just as they are per request. The tasks extension
+ * alone is defined for no legacy revision.
  */
 import * as Predicate from "effect/Predicate"
 import { fieldsOf } from "../Envelope.ts"
-import type { JsonObject } from "../JsonRpc.ts"
+import { Code, type ErrorObject, type JsonObject } from "../JsonRpc.ts"
 import type { Feature, Revision } from "../Revision.ts"
-import { itemsOf, omit, within } from "./Edit.ts"
+import * as Tasks from "../Tasks.ts"
+import { itemsOf, omit, omitWithin, within } from "./Edit.ts"
 
 /** A capability, or some fields of one, that only revisions with the feature can declare. */
 type Gate = readonly [feature: Feature, capability: string, fields?: ReadonlyArray<string>]
@@ -27,10 +29,13 @@ const serverGates: ReadonlyArray<Gate> = [
 ]
 
 const gated = (capabilities: JsonObject, gates: ReadonlyArray<Gate>, { features }: Revision): JsonObject =>
-  gates.reduce((kept, [feature, capability, fields]) => {
-    if (features[feature]) return kept
-    return fields === undefined ? omit(kept, [capability]) : within(kept, capability, (value) => omit(value, fields))
-  }, capabilities)
+  gates.reduce(
+    (kept, [feature, capability, fields]) => {
+      if (features[feature]) return kept
+      return fields === undefined ? omit(kept, [capability]) : within(kept, capability, (value) => omit(value, fields))
+    },
+    features.resultType ? capabilities : omitWithin(capabilities, "extensions", [Tasks.extension])
+  )
 
 const urlOnly = (elicitation: JsonObject): boolean => elicitation.url !== undefined && elicitation.form === undefined
 
@@ -87,6 +92,14 @@ export const missing = (needed: JsonObject, declared: JsonObject): JsonObject | 
     needed,
     within(declared, "elicitation", (modes) => (urlOnly(modes) ? modes : { form: none, ...modes }))
   )
+
+/** The error for a client that has not declared all of `needed`, if it has not. */
+export const refusal = (needed: JsonObject, declared: JsonObject): ErrorObject | undefined => {
+  const requiredCapabilities = missing(needed, declared)
+  if (requiredCapabilities === undefined) return undefined
+  const message = `This request needs client capabilities that were not declared: ${JSON.stringify(requiredCapabilities)}.`
+  return { code: Code.MissingCapability, message, data: { requiredCapabilities } }
+}
 
 /** The extensions that both sides declare, with their side's settings. */
 export const mutualExtensions = (ours: JsonObject, theirs: JsonObject): JsonObject => {

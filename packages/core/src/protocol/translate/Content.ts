@@ -3,6 +3,7 @@ import * as Predicate from "effect/Predicate"
 import { fieldsOf } from "../Envelope.ts"
 import type { JsonObject } from "../JsonRpc.ts"
 import type { Revision } from "../Revision.ts"
+import * as Verbatim from "../Verbatim.ts"
 import { itemsOf, omit, set, within } from "./Edit.ts"
 
 const fieldsOfType: ReadonlyMap<unknown, ReadonlyArray<string>> = new Map([
@@ -17,6 +18,9 @@ const sharedFields = (block: JsonObject): JsonObject => omit(block, fieldsOfType
 
 const join = (parts: ReadonlyArray<unknown>, separator: string): string =>
   parts.filter(Predicate.isString).join(separator)
+
+const jsonOf = (block: JsonObject, key: string): string | undefined =>
+  block[key] === undefined ? undefined : Verbatim.stringify(Verbatim.member(block, key))
 
 const describe = (value: unknown): string => {
   const block = fieldsOf(value)
@@ -33,10 +37,10 @@ const describe = (value: unknown): string => {
       return join([join(["Resource", uri], " "), text], "\n")
     }
     case "tool_use":
-      return join(["Tool call", block.id, block.name, JSON.stringify(block.input)], " ")
+      return join(["Tool call", block.id, block.name, jsonOf(block, "input")], " ")
     case "tool_result": {
       const heading = join([block.isError === true ? "Tool error" : "Tool result", block.toolUseId], " ")
-      return join([heading, ...itemsOf(block.content).map(describe), JSON.stringify(block.structuredContent)], "\n")
+      return join([heading, ...itemsOf(block.content).map(describe), jsonOf(block, "structuredContent")], "\n")
     }
     default:
       return `[Left out, as this MCP revision cannot carry it here: ${join([block.type, block.mimeType], ", ")}]`

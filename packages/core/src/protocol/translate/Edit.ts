@@ -1,14 +1,22 @@
 /** Copy-on-write edits of JSON. Each returns its input when it changes nothing, so most messages are never copied. */
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../JsonRpc.ts"
+import { like } from "../Verbatim.ts"
 
 export const set = (object: JsonObject, key: string, value: unknown): JsonObject =>
   object[key] === value ? object : { ...object, [key]: value }
 
 export const omit = (object: JsonObject, keys: ReadonlyArray<string>): JsonObject =>
   keys.some((key) => object[key] !== undefined)
-    ? Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)))
+    ? like(object, Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key))))
     : object
+
+/** Takes keys out of a field that holds an object, and the field too if they were all that it had. */
+export const omitWithin = (object: JsonObject, key: string, keys: ReadonlyArray<string>): JsonObject => {
+  const inner = object[key]
+  const left = Predicate.isObject(inner) ? omit(inner, keys) : inner
+  return left !== inner && Object.keys(left as JsonObject).length === 0 ? omit(object, [key]) : set(object, key, left)
+}
 
 /** Edits a field that holds an object, or each object of a field that holds a list. Anything else stays as it is. */
 export const within = (object: JsonObject, key: string, edit: (value: JsonObject) => unknown): JsonObject => {
@@ -16,12 +24,12 @@ export const within = (object: JsonObject, key: string, edit: (value: JsonObject
   const value = object[key]
   if (!Array.isArray(value)) return set(object, key, apply(value))
   const edited = value.map(apply)
-  return edited.every((item, index) => item === value[index]) ? object : { ...object, [key]: edited }
+  return edited.every((item, index) => item === value[index]) ? object : { ...object, [key]: like(value, edited) }
 }
 
 export const mapValues = (object: JsonObject, edit: (value: unknown, key: string) => unknown): JsonObject => {
   const entries = Object.entries(object).map(([key, value]) => [key, edit(value, key)] as const)
-  return entries.every(([key, value]) => value === object[key]) ? object : Object.fromEntries(entries)
+  return entries.every(([key, value]) => value === object[key]) ? object : like(object, Object.fromEntries(entries))
 }
 
 /** The value if it is a list, else an empty one. */

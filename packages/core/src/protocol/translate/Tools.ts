@@ -7,6 +7,7 @@ import * as Result from "effect/Result"
 import { fieldsOf } from "../Envelope.ts"
 import type { JsonObject } from "../JsonRpc.ts"
 import { newest, type Revision } from "../Revision.ts"
+import * as Verbatim from "../Verbatim.ts"
 import * as Content from "./Content.ts"
 import { itemsOf, mapValues, omit, set, within } from "./Edit.ts"
 import * as Subschemas from "./Subschemas.ts"
@@ -58,10 +59,12 @@ export const outcome = (result: JsonObject, revision: Revision): JsonObject => {
   const shaped = revision === newest ? result : within(result, "content", (block) => Content.block(block, revision))
   const value = result.structuredContent
   if (value === undefined || features.anySchema) return shaped
+  const exact = Verbatim.member(result, "structuredContent")
   if (features.structuredContent) {
-    return Predicate.isObject(value) ? shaped : set(shaped, "structuredContent", { result: value })
+    return Predicate.isObject(value) ? shaped : set(shaped, "structuredContent", { result: exact })
   }
-  const [text, blocks] = [JSON.stringify(value), itemsOf(shaped.content)]
-  const content = blocks.some((block) => spells(block, text)) ? blocks : [...blocks, { type: "text", text }]
+  const [json, blocks] = [JSON.stringify(value), itemsOf(shaped.content)]
+  const isSpelt = blocks.some((block) => spells(block, json))
+  const content = isSpelt ? blocks : [...blocks, { type: "text", text: Verbatim.stringify(exact) }]
   return { ...omit(shaped, ["structuredContent"]), content }
 }

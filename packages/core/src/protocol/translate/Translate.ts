@@ -8,16 +8,12 @@ import * as Predicate from "effect/Predicate"
 import { fieldsOf, type Implementation, Meta, metaOf } from "../Envelope.ts"
 import { Code, type ErrorObject, type JsonObject } from "../JsonRpc.ts"
 import { type Revision, versions } from "../Revision.ts"
+import type { Question } from "../Rounds.ts"
 import * as Capabilities from "./Capabilities.ts"
 import * as Content from "./Content.ts"
-import { itemsOf, omit, within } from "./Edit.ts"
+import { itemsOf, omit, omitWithin, within } from "./Edit.ts"
 import * as Elicitation from "./Elicitation.ts"
 import * as Tools from "./Tools.ts"
-
-interface Question {
-  readonly method: string
-  readonly params?: JsonObject | undefined
-}
 
 const cacheable: ReadonlySet<string> = new Set([
   "server/discover",
@@ -31,12 +27,7 @@ const cacheable: ReadonlySet<string> = new Set([
 const envelopeKeys = Object.values(Meta)
 
 /** Left in a legacy message, these would make a dual-era peer take it for a modern one. */
-const withoutEnvelope = (body: JsonObject): JsonObject => {
-  if (body._meta === undefined) return body
-  const meta = omit(metaOf(body), envelopeKeys)
-  if (meta === metaOf(body)) return body
-  return Object.keys(meta).length === 0 ? omit(body, ["_meta"]) : { ...body, _meta: meta }
-}
+export const withoutEnvelope = (body: JsonObject): JsonObject => omitWithin(body, "_meta", envelopeKeys)
 
 const payload = (method: string, body: JsonObject, revision: Revision): JsonObject => {
   switch (method) {
@@ -101,7 +92,7 @@ export const description = (
   instructions: server.instructions
 })
 
-const urlElicitationRequired = -32042
+export const urlElicitationRequired = -32042
 
 /** An error with that revision's code for it. `data` is kept, and by it a retired code is recognised on the way back. */
 export const error = (method: string, body: ErrorObject, { features }: Revision): ErrorObject => {
@@ -165,12 +156,17 @@ export const params = (method: string, body: JsonObject | undefined, revision: R
   return method === "sampling/createMessage" ? sampling(shaped, revision) : shaped
 }
 
-/** A user's answer as a server of that revision must get it. */
-export const answer = (question: Question, body: JsonObject, revision: Revision): JsonObject => {
-  if (question.method === "elicitation/create") return Elicitation.withDefaults(question.params, body)
+/** An answer in the newest revision's shape as a server of that revision must get it. */
+export const reply = (question: Question, body: JsonObject, revision: Revision): JsonObject => {
   if (question.method !== "sampling/createMessage") return body
   return revision.features.samplingTools ? toolResults(body, revision) : Content.merge(body, revision)
 }
+
+/** A user's answer as a server of that revision must get it, with the defaults of a form filled in. */
+export const answer = (question: Question, body: JsonObject, revision: Revision): JsonObject =>
+  question.method === "elicitation/create"
+    ? Elicitation.withDefaults(question.params, body)
+    : reply(question, body, revision)
 
 /** An answer from a client of that revision, in the shape of the question as the handler wrote it. */
 export const lift = (question: Question, body: JsonObject, revision: Revision): JsonObject =>

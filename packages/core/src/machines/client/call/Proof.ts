@@ -6,7 +6,9 @@
  * apart: a control, which is a request that runs nothing, sent on the same terms.
  */
 import { fieldsOf } from "../../../protocol/Envelope.ts"
-import { Code } from "../../../protocol/JsonRpc.ts"
+import { Code, type ErrorObject } from "../../../protocol/JsonRpc.ts"
+import type { Era } from "../../../protocol/Revision.ts"
+import * as Tasks from "../../../protocol/Tasks.ts"
 import { type Answer, hasCode, hasStatus, hasStatusClass, isDenied } from "../Answer.ts"
 import type { Event } from "./Model.ts"
 
@@ -58,6 +60,17 @@ export const proofOf = (call: Event): Proof | undefined => {
   // On a stream only its timing ties such an error to this request.
   if (answer.http === undefined && answer.bare === true) return "provisional"
   return needsControl(call) && isRefusedAlike(call) ? "provisional" : undefined
+}
+
+/**
+ * Whether an error proves that a tool did not run because it runs only as a task. A legacy server says so by its listing,
+ * and a modern one by naming the extension as the one capability without which it cannot serve the request.
+ */
+export const runsOnlyAsTask = (era: Era, { code, data }: ErrorObject, isListedSo: boolean): boolean => {
+  if (era === "legacy") return code === Code.MethodNotFound && isListedSo
+  const needed = fieldsOf(fieldsOf(data).requiredCapabilities)
+  const isAlone = Object.keys(needed).length === 1 && Object.keys(fieldsOf(needed.extensions)).length === 1
+  return code === Code.MissingCapability && isAlone && Tasks.hasExtension(needed)
 }
 
 const lists: ReadonlyMap<string, string> = new Map(

@@ -24,9 +24,9 @@ export interface Seal<A = Carried> {
 
 /** The version of the format, which is the IV and then the AES-GCM ciphertext of JSON. */
 const prefix = "1."
-const ivBytes = 12
+export const ivBytes = 12
 
-const bytesOf = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text)
+export const bytesOf = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text)
 
 /** A client may write the same params in another order when it retries. */
 export const canonical = (value: unknown): string =>
@@ -43,21 +43,37 @@ export const digest = (value: unknown): Effect.Effect<string> =>
 const refusal = (why: string): RpcError =>
   new RpcError({ code: Code.InvalidParams, message: `The requestState ${why}. Start the call again without it.` })
 
+/** The bytes of a key for one purpose. With no secret they are random, so that nobody else has them. */
+export const keyBytes = (purpose: string, secret: string | undefined): Promise<ArrayBuffer> =>
+  crypto.subtle.digest(
+    "SHA-256",
+    secret ? bytesOf(`mcp-negotiate ${purpose} ${secret}`) : crypto.getRandomValues(new Uint8Array(32))
+  )
+
+export const cipher = (iv: Uint8Array<ArrayBuffer>, binding: unknown): AesGcmParams => ({
+  name: "AES-GCM",
+  iv,
+  additionalData: bytesOf(canonical(binding))
+})
+
+/** The IV and the ciphertext of a seal. Throws unless it is of the version that `version` starts. */
+export const partsOf = (
+  seal: unknown,
+  version: string
+): readonly [Uint8Array<ArrayBuffer>, Uint8Array<ArrayBuffer>] => {
+  const parts = typeof seal === "string" && seal.startsWith(version) ? seal.split(".", 4).slice(1) : []
+  const [iv, sealed, extra] = parts.map((part) => new Uint8Array(Result.getOrThrow(Base64Url.decode(part))))
+  if (iv === undefined || sealed === undefined || extra !== undefined) throw new TypeError("Not sealed here.")
+  return [iv, sealed]
+}
+
 export const make = <A extends object = Carried>(secret: string | undefined, ttlMs: number): Seal<A> => {
   // Made on first use, because some runtimes allow no randomness while a module loads.
   let derived: Promise<CryptoKey> | undefined
   const key = (): Promise<CryptoKey> =>
-    (derived ??= crypto.subtle
-      .digest(
-        "SHA-256",
-        secret ? bytesOf(`mcp-negotiate requestState ${secret}`) : crypto.getRandomValues(new Uint8Array(32))
-      )
-      .then((raw) => crypto.subtle.importKey("raw", raw, "AES-GCM", false, ["encrypt", "decrypt"])))
-  const cipher = (iv: Uint8Array<ArrayBuffer>, binding: unknown): AesGcmParams => ({
-    name: "AES-GCM",
-    iv,
-    additionalData: bytesOf(canonical(binding))
-  })
+    (derived ??= keyBytes("requestState", secret).then((raw) =>
+      crypto.subtle.importKey("raw", raw, "AES-GCM", false, ["encrypt", "decrypt"])
+    ))
 
   return {
     close: Effect.fnUntraced(function* (carried, binding) {
@@ -70,9 +86,7 @@ export const make = <A extends object = Carried>(secret: string | undefined, ttl
     open: Effect.fnUntraced(function* (state, binding) {
       const plain = yield* Effect.tryPromise({
         try: async () => {
-          const parts = typeof state === "string" && state.startsWith(prefix) ? state.split(".", 4).slice(1) : []
-          const [iv, sealed, extra] = parts.map((part) => new Uint8Array(Result.getOrThrow(Base64Url.decode(part))))
-          if (iv === undefined || sealed === undefined || extra !== undefined) throw new TypeError("Not sealed here.")
+          const [iv, sealed] = partsOf(state, prefix)
           return crypto.subtle.decrypt(cipher(iv, binding), await key(), sealed)
         },
         catch: () => refusal("was changed, or belongs to another request, caller or server")

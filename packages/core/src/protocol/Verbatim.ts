@@ -1,0 +1,160 @@
+/**
+ * JSON that is written as it was read, so that `9007199254740993`, `1.0` and `1e400` keep their digits.
+ *
+ * A value is what `JSON.parse` makes of it, with plain numbers. Its outer objects and lists also carry their text, which
+ * is written again for as long as they are unchanged. An object or a list that holds an odd number carries its digits,
+ * under a symbol that spreading copies, so they outlast an edit too.
+ */
+
+const origin = Symbol("origin")
+
+interface Origin {
+  /** The value as it was read. An edited copy has the same origin, but is another value. */
+  readonly of: object
+  readonly text: string | undefined
+  /** By key, the numbers that `JSON.stringify` would write in another way. */
+  readonly digits: ReadonlyMap<string, string> | undefined
+}
+
+interface Holder {
+  [origin]?: Origin
+  readonly [key: string]: unknown
+}
+
+const isHolder = (value: unknown): value is Holder => typeof value === "object" && value !== null
+
+/** A number with its digits, for when it has left the object that knew them. */
+export class Numeral {
+  readonly #digits: string
+
+  constructor(digits: string) {
+    this.#digits = digits
+  }
+
+  toString(): string {
+    return this.#digits
+  }
+
+  toJSON(): number {
+    return Number(this.#digits)
+  }
+}
+
+/** Where the string that opens at `start` has ended. */
+export const endOfString = (text: string, start: number): number => {
+  for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
+    let before = at - 1
+    while (text.charCodeAt(before) === 0x5c) before--
+    if ((at - before) % 2 === 1) return at + 1
+  }
+  return text.length
+}
+
+const opens = (char: string | undefined): boolean => char === "{" || char === "["
+const closes = (char: string | undefined): boolean => char === "}" || char === "]"
+
+const endOfValue = (text: string, start: number): number => {
+  let at = start
+  for (let depth = 0; ;) {
+    const char = text[at]
+    if (depth === 0 && (closes(char) || char === "," || char === " " || char === "\t")) return at
+    if (opens(char)) depth++
+    else if (closes(char)) depth--
+    at = char === '"' ? endOfString(text, at) : at + 1
+  }
+}
+
+const nextToken = (text: string, from: number): number => {
+  let at = from
+  while (text[at] === " " || text[at] === "\t" || text[at] === "," || text[at] === ":") at++
+  return at
+}
+
+/** The depth of the members of a message's params, result or error. Text is kept this far down. */
+const payloadDepth = 2
+
+/** No translation looks inside these, and the bulk of a large message is in them. */
+const opaque: ReadonlySet<string> = new Set(["arguments", "structuredContent"])
+
+const mayBeOdd = /\d[.eE]|\d{16}|-0/
+
+/** Marks the object or list that opens at `start`, and returns where it has ended. */
+const mark = (value: unknown, text: string, start: number, depth: number, name: string): number => {
+  // The text of a repeated key's earlier value may be of any kind. The last one comes later, and replaces its marks.
+  const holder: Holder = isHolder(value) ? value : {}
+  if (depth === payloadDepth) {
+    const end = endOfValue(text, start)
+    const own = text.slice(start, end)
+    if (opaque.has(name) || !mayBeOdd.test(own)) {
+      holder[origin] = { of: holder, text: own, digits: undefined }
+      return end
+    }
+  }
+  let digits: Map<string, string> | undefined
+  let at = nextToken(text, start + 1)
+  for (let index = 0; !closes(text[at]); index++) {
+    const keyEnd = text[start] === "{" ? endOfString(text, at) : at
+    const key = keyEnd === at ? String(index) : (JSON.parse(text.slice(at, keyEnd)) as string)
+    const member = Object.hasOwn(holder, key) ? holder[key] : undefined
+    const from = nextToken(text, keyEnd)
+    const end = opens(text[from]) ? mark(member, text, from, depth + 1, key) : endOfValue(text, from)
+    if (typeof member === "number" && text.slice(from, end) !== JSON.stringify(member)) {
+      digits = (digits ?? new Map<string, string>()).set(key, text.slice(from, end))
+    } else digits?.delete(key)
+    at = nextToken(text, end)
+  }
+  const own = depth <= payloadDepth ? text.slice(start, at + 1) : undefined
+  if (own ?? digits ?? holder[origin]) holder[origin] = { of: holder, text: own, digits }
+  return at + 1
+}
+
+/** A line break would end a message on stdio, and UTF-8 has no way to carry half a surrogate pair unescaped. */
+const unsendable = /[\r\n]+|\p{Surrogate}/gu
+
+const sendable = (text: string): string =>
+  text.trim().replace(unsendable, (found) => (found < " " ? "" : JSON.stringify(found).slice(1, -1)))
+
+/** Ties a parsed value to its text. `depth` is 0 for a message, one less for a batch, and one more for params. */
+export const remember = (value: unknown, text: string, depth: number): void => {
+  if (isHolder(value)) mark(value, sendable(text), 0, depth, "")
+}
+
+/** As `JSON.parse`. Treat the value as read-only, and make a copy to change it. */
+export const parse = (text: string): unknown => {
+  const value: unknown = JSON.parse(text)
+  remember(value, text, 1)
+  return value
+}
+
+/** A copy that was made without spreading, given the digits of its original. */
+export const like = <A extends object>(original: object, copy: A): A => {
+  const known = (original as Holder)[origin]
+  return known === undefined ? copy : Object.assign(copy, { [origin]: known })
+}
+
+/** A member that is to be written somewhere else. */
+export const member = (holder: object, key: string): unknown => {
+  const value = (holder as Holder)[key]
+  const digits = typeof value === "number" ? (holder as Holder)[origin]?.digits?.get(key) : undefined
+  return digits !== undefined && Object.is(Number(digits), value) ? new Numeral(digits) : value
+}
+
+const textOf = (value: unknown): string | undefined => {
+  if (value instanceof Numeral) return value.toString()
+  if (!isHolder(value)) return JSON.stringify(value)
+  const known = value[origin]
+  if (known?.of === value && known.text !== undefined) return known.text
+  if (Array.isArray(value))
+    return `[${Array.from(value, (_, at) => textOf(member(value, String(at))) ?? "null").join()}]`
+  if (Object.getPrototypeOf(value) !== Object.prototype || typeof value.toJSON === "function")
+    return JSON.stringify(value)
+  let members = ""
+  for (const key of Object.keys(value)) {
+    const text = textOf(member(value, key))
+    if (text !== undefined) members += `${members && ","}${JSON.stringify(key)}:${text}`
+  }
+  return `{${members}}`
+}
+
+/** As `JSON.stringify`, on one line. What was read verbatim is written as it came, wherever in the value it now is. */
+export const stringify = (value: unknown): string => textOf(value) ?? "null"

@@ -1,0 +1,2 @@
+/** What users see of verbatim JSON. */
+export { parse, stringify } from "../protocol/Verbatim.ts"

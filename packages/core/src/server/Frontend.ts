@@ -1,0 +1,25 @@
+/** A server that speaks for another one, through a backend. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Options, Server } from "./Api.ts"
+import type { Backend, Frontend, Session } from "./Backend.ts"
+import * as ServerHandle from "./ServerHandle.ts"
+import * as State from "./State.ts"
+
+const sessionOf = (state: State.State, id: string): Session => ({
+  tell: (notification) => state.subscribers.tell(notification, id),
+  ask: (question, send) => state.questions.ask(id, question, send),
+  isListening: () => state.subscribers.at(id) !== undefined,
+  stream: Effect.map(state.subscribers.reach(id), ({ send }) => send),
+  keep: Effect.ignore(state.store.touch(id, state.limits)),
+  drop: Effect.ignore(state.store.remove(id))
+})
+
+export const make = (
+  options: Pick<Options, "info" | "capabilities" | "inputTimeout" | "limits">,
+  backend: (frontend: Frontend) => Backend
+): Effect.Effect<Server, never, Scope.Scope> => {
+  const behind = (state: State.State): Backend =>
+    backend({ limits: state.limits, modern: state.config.modern, session: (id) => sessionOf(state, id) })
+  return Effect.map(State.make({ ...options, handlers: {} }, behind, true), ServerHandle.make)
+}

@@ -1,0 +1,40 @@
+/** A `Job` while it runs. It is a class so that a request costs one small object. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
+import type { Headers } from "../protocol/Headers.ts"
+import * as JsonRpc from "../protocol/JsonRpc.ts"
+import { exceeds, overLimit } from "../protocol/Limits.ts"
+import { allows } from "../protocol/Revision.ts"
+import type { Job, Send, Sender } from "./Backend.ts"
+import type { State } from "./State.ts"
+
+/** Make it in the fiber that does the request's work. */
+export class OpenJob implements Job {
+  readonly request: JsonRpc.Request
+  readonly sender: Sender
+  readonly headers: Headers | undefined
+  /** Cleared when the request has its response, after which nothing more is sent for it. */
+  send: Send | undefined
+  readonly #state: State
+  readonly #fiber = Fiber.getCurrent()
+
+  constructor(state: State, { request, sender, headers, send }: Omit<Job, "notify">) {
+    this.request = request
+    this.sender = sender
+    this.headers = headers
+    this.send = send
+    this.#state = state
+  }
+
+  notify(method: string, params: JsonRpc.JsonObject | undefined): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      const { inFlight, limits, codec } = this.#state
+      if (this.send === undefined || inFlight.wasCancelled(this.#fiber)) return Effect.void
+      if (!allows(this.sender.revision, method)) return Effect.void
+      const text = codec.stringify(JsonRpc.notification(method, params))
+      return exceeds(text, limits.messageBytes)
+        ? Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", limits))
+        : this.send(text)
+    })
+  }
+}
