@@ -1,7 +1,7 @@
 /** `bridge`: stands in front of a server, and speaks every revision for it. */
 import { createHash, timingSafeEqual } from "node:crypto"
 import * as Effect from "effect/Effect"
-import { Bridge, type HttpOptions, Transport } from "mcp-negotiate"
+import { Bridge, ConnectionFailed, type HttpOptions, Transport } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import * as Listen from "./Listen.ts"
@@ -66,6 +66,14 @@ const guardOf = (args: Arguments.Arguments, address: Listen.Address | undefined)
   )
 }
 
+/** The server starts with its first client. Whoever sets up a listener has left by then, so they are told now. */
+const checkCommand = Effect.fnUntraced(function* (command: string) {
+  const ProcessTree = yield* Effect.promise(() => import("../transports/ProcessTree.ts"))
+  const why = ProcessTree.whyMissing(command)
+  if (why !== undefined)
+    return yield* new ConnectionFailed({ message: `The server cannot be started: ${why}.`, trace: [] })
+})
+
 export const run = (args: Arguments.Arguments): Program => {
   const address = Listen.parse(args)
   const { target, options: upstream, cache } = Connect.parse(args)
@@ -79,5 +87,6 @@ export const run = (args: Arguments.Arguments): Program => {
   // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
   const transport = Target.transport(target, Terminal.passOn)
   const bridge = Connect.cached(Effect.provideServiceEffect(Bridge.make(options), Transport, transport), cache)
-  return Effect.flatMap(bridge, (server) => Listen.serve(server, address, guard))
+  const checked = address !== undefined && "command" in target ? checkCommand(target.command) : Effect.void
+  return Effect.flatMap(Effect.andThen(checked, bridge), (server) => Listen.serve(server, address, guard))
 }

@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { type JsonObject, RpcError, TimedOut } from "mcp-negotiate"
+import { type JsonObject, RpcError, TimedOut, Verbatim } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
@@ -30,7 +30,7 @@ const paramsOf = (args: Arguments.Arguments): JsonObject | undefined => {
     new Arguments.UsageError(`--params ${problem}. Write it as in --params '{"name":"echo","arguments":{"text":"hi"}}'`)
   let params: unknown
   try {
-    params = JSON.parse(text)
+    params = Verbatim.parse(text)
   } catch (cause) {
     if (/[“”]\s*:/.test(text)) throw refusal("has curly quotes where JSON needs straight ones")
     if (/^'?\{\s*\w/.test(text)) throw refusal("has a name without double quotes, which the shell may have removed")
@@ -38,11 +38,7 @@ const paramsOf = (args: Arguments.Arguments): JsonObject | undefined => {
     throw refusal(`is not JSON: ${(cause as Error).message.replace(/, (\.\.\.)?".*/s, "")}`)
   }
   if (!Predicate.isObject(params)) throw refusal("must be a JSON object")
-  const rounded = text
-    .match(/"(?:[^"\\]+|\\.)*"|[\d.eE+-]+/g)
-    ?.find((token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)))
-  if (rounded === undefined) return params
-  throw new Arguments.UsageError(`--params holds ${rounded}, which is too large to send exactly. Write it as a string.`)
+  return params
 }
 
 export const run = (args: Arguments.Arguments): Program => {
@@ -51,7 +47,7 @@ export const run = (args: Arguments.Arguments): Program => {
   const settings = Connect.parse(args)
   const { timeout = Infinity } = settings.options
   return Effect.gen(function* () {
-    const client = yield* Connect.client(settings)
+    const client = yield* Connect.client({ ...settings, options: { ...settings.options, verbatim: true } })
     const deadline = (yield* Clock.currentTimeMillis) + timeout
     const timeLeft = Effect.map(Clock.currentTimeMillis, (now) => deadline - now)
     const before = yield* Connect.agreeing(settings, client.verdict)
@@ -60,7 +56,7 @@ export const run = (args: Arguments.Arguments): Program => {
     const hint = mayBeIgnored ? " (a legacy server may never answer a pinned request; try --mode auto)" : ""
     const result = yield* waitingFor(`the answer to ${method}${hint}`, client.request(method, params)).pipe(
       Effect.catchTag("RpcError", ({ code, message, data, trace = before.trace }) => {
-        const details = data === undefined ? "" : ` ${JSON.stringify(data)}`
+        const details = data === undefined ? "" : ` ${Terminal.json(data)}`
         // The client words some errors itself. The others are the server's bare message.
         const worded = message.includes(`error ${code} `) ? message : `${method} failed with error ${code}: ${message}`
         return new RpcError({ code, message: (worded + details).slice(0, 4000), trace })

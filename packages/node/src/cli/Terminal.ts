@@ -1,6 +1,6 @@
 /** Everything that the CLI prints goes through here, so that no peer's text can act on a terminal. */
 import { stripVTControlCharacters } from "node:util"
-import type { Trace } from "mcp-negotiate"
+import { type Trace, Verbatim } from "mcp-negotiate"
 
 type Stream = NodeJS.WriteStream
 
@@ -35,9 +35,29 @@ export const passOn = (text: string): void => {
 /** A peer's text on one line. */
 export const line = (text: string): string => clean(text).replaceAll(/\s+/g, " ").trim()
 
+const jsonToken = /\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|"|[{[]\s*[}\]]|[{}[\],:\s]/gi
+
+/** Lays out JSON text as `JSON.stringify` would its value, but leaves the numbers and the order of keys alone. */
+const layOut = (text: string, indent: number): string => {
+  let [depth, quoted] = [0, false]
+  const lineBreak = (): string => (indent === 0 ? "" : `\n${" ".repeat(indent * depth)}`)
+  return text.replaceAll(jsonToken, (token) => {
+    if (token.startsWith("\\")) return JSON.stringify(JSON.parse(`"${token}"`)).slice(1, -1)
+    if (token === '"') quoted = !quoted
+    if (quoted) return token
+    if (token === "{" || token === "[") depth++
+    if (token === "}" || token === "]") {
+      depth--
+      return lineBreak() + token
+    }
+    if (token === ":") return indent === 0 ? token : ": "
+    return token.length === 1 && "{[,".includes(token) ? token + lineBreak() : token.replaceAll(/\s/g, "")
+  })
+}
+
 /** JSON that is safe to show and still reads back the same: `stringify` leaves some controls unescaped. */
-export const json = (value: unknown, indent?: number): string =>
-  JSON.stringify(value, undefined, indent).replaceAll(
+export const json = (value: unknown, indent = 0): string =>
+  layOut(Verbatim.stringify(value), indent).replaceAll(
     unsafe,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`
   )

@@ -2,6 +2,7 @@
 import crossSpawn from "cross-spawn"
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process"
 import { existsSync } from "node:fs"
+import which from "which"
 import { within } from "../Grace.ts"
 
 export interface ProcessTree {
@@ -59,6 +60,12 @@ export const whyNotStarted = (command: string, cwd: string, error: unknown): str
       : code === "EACCES"
         ? `${name} is not executable`
         : `${name} could not be started (${code})`
+}
+
+/** Why a command could not start, as far as can be told without starting it. */
+export const whyMissing = (command: string): string | undefined => {
+  if (which.sync(command, { nothrow: true }) !== null) return undefined
+  return whyNotStarted(command, ".", { code: /[/\\]/.test(command) && existsSync(command) ? "EACCES" : "ENOENT" })
 }
 
 /** Rejects with Node's error if the command does not start. */

@@ -99,8 +99,7 @@ describe("bad usage is refused with its cause", () => {
     [["m", "--params", "{", url], /not JSON/],
     [["m", "--params", "[]", url], /must be a JSON object/],
     [["m", "--params", "{name:echo}", url], /without double quotes/],
-    [["m", "--params", "{“a”: 1}", url], /curly quotes/],
-    [["m", "--params", `{"a":"98765432109876543210","b":12345678901234567890}`, url], /12345678901234567890.*exactly/]
+    [["m", "--params", "{“a”: 1}", url], /curly quotes/]
   ])("call %j", (argv, cause) => expect(refusal(Call, argv)).toMatch(cause))
 
   it.each([
