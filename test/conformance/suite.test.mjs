@@ -1,66 +1,60 @@
-// Runs the official suite against the two fixtures. A scenario passes with no failure and no warning.
+// Runs the official suite against the two fixtures, and against the bridge in front of a server of each era.
 import assert from "node:assert/strict"
-import { execFile, spawn } from "node:child_process"
-import { once } from "node:events"
-import { globSync, mkdtempSync, readFileSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
-import { createInterface } from "node:readline"
-import { after, test } from "node:test"
-import { command, required } from "./suite.mjs"
+import { test } from "node:test"
+import { excusesFor } from "./excuses.mjs"
+import { bridge, fixture } from "./processes.mjs"
+import { assertCarried, assertChecksNothing, assertPasses, run } from "./run.mjs"
+import { required } from "./suite.mjs"
 
 const targets = [
-  { version: "2025-11-25", server: 30, client: 4, further: ["server-session-lifecycle"] },
-  {
-    version: "2026-07-28",
-    server: 37,
-    client: 7,
-    further: ["http-header-validation", "http-custom-header-server-validation"]
-  }
+  // Resuming a reply is optional, and our server does not offer it.
+  { version: "2025-11-25", server: 30, further: 2, client: 4, empty: ["server-sse-polling"] },
+  // The suite skips this scenario for every server.
+  { version: "2026-07-28", server: 37, further: 12, client: 7, empty: ["tasks-status-notifications"] }
 ]
 
-const cwd = import.meta.dirname
-const scratch = mkdtempSync(join(tmpdir(), "conformance-"))
-const server = spawn(process.execPath, ["server.mjs"], { cwd, stdio: ["pipe", "pipe", "inherit"] })
-after(() => {
-  server.stdin.end()
-  rmSync(scratch, { recursive: true })
-})
-const [url] = await once(createInterface(server.stdout), "line")
-
-/** Runs the suite's command, and returns an assertion that a scenario of that run passed. */
-const run = async (...args) => {
-  const results = mkdtempSync(join(scratch, "run-"))
-  const { error, output } = await new Promise((resolve) =>
-    execFile(process.execPath, [command, ...args, "--output-dir", results], { cwd }, (error, stdout, stderr) =>
-      resolve({ error, output: stdout + stderr })
-    )
-  )
-  return (prefix) => {
-    const [file] = globSync(`${prefix}-[0-9][0-9][0-9][0-9]-[0-9][0-9]-*/checks.json`, { cwd: results })
-    assert.ok(file, `The scenario did not run.\n${output}`)
-    const checks = JSON.parse(readFileSync(join(results, file), "utf8"))
-    const faults = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING")
-    assert.deepEqual(
-      faults.map(({ id, errorMessage, description }) => `${id}: ${errorMessage ?? description}`),
-      []
-    )
-    assert.ok(
-      checks.some(({ status }) => status === "SUCCESS"),
-      "The scenario checked nothing."
-    )
-    assert.ok(error === null, `The suite's command failed.\n${output.slice(-3000)}`)
-  }
-}
-
 for (const target of targets) {
-  const { version, further } = target
+  const { version, empty } = target
   const scenarios = required(version)
+  const further = scenarios.not_scored
+    .filter(({ leg, scenario }) => leg === "server" && !empty.includes(scenario))
+    .map(({ scenario }) => scenario)
+  const counted = [...scenarios.server, ...further]
+  const runAt = (url) => run("server", "--url", url, "--requirements", version)
 
-  void test(`server, ${version}: ${target.server} required scenarios and ${further.length} more`, async (context) => {
-    assert.equal(scenarios.server.length, target.server)
-    const passed = await run("server", "--url", url, "--requirements", version)
-    for (const name of [...scenarios.server, ...further]) await context.test(name, () => passed(`server-${name}`))
+  void test(`server, ${version}`, async (context) => {
+    assert.deepEqual([scenarios.server.length, further.length], [target.server, target.further])
+    // The runs mostly wait, so they overlap. Each has a server of its own.
+    const [direct, legacy, modern] = await Promise.all([
+      fixture("dual").then(runAt),
+      fixture("legacy").then(bridge).then(runAt),
+      fixture("modern").then(bridge).then(runAt)
+    ])
+
+    await context.test(`directly: ${target.server} required scenarios and ${target.further} more`, async (context) => {
+      for (const name of counted) await context.test(name, () => assertPasses(direct.checks(name)))
+      for (const name of empty) assertChecksNothing(direct.checks(name))
+      assert.ok(direct.ok, `The suite's command failed.\n${direct.output}`)
+    })
+
+    for (const [era, bridged] of Object.entries({ legacy, modern })) {
+      await context.test(`bridged to a ${era} server`, async (context) => {
+        const excuses = excusesFor(version, era)
+        for (const { scenario } of excuses)
+          assert.ok(counted.includes(scenario), `${scenario} is excused, but unknown.`)
+        for (const name of counted) {
+          await context.test(name, (context) => {
+            const own = excuses.filter(({ scenario }) => scenario === name)
+            for (const { ids, reason } of own) context.diagnostic(`Excused: ${ids.join(", ")}. ${reason}`)
+            assertCarried(
+              direct.checks(name),
+              bridged.checks(name),
+              own.flatMap(({ ids }) => ids)
+            )
+          })
+        }
+      })
+    }
   })
 
   void test(`client, ${version}: ${target.client} required scenarios outside auth/`, async (context) => {
@@ -68,7 +62,7 @@ for (const target of targets) {
     assert.equal(names.length, target.client)
     for (const name of names) {
       await context.test(name, async () => {
-        const passed = await run(
+        const result = await run(
           "client",
           "--command",
           "node client.mjs",
@@ -77,7 +71,8 @@ for (const target of targets) {
           "--spec-version",
           version
         )
-        passed(name)
+        assertPasses(result.checks(name))
+        assert.ok(result.ok, `The suite's command failed.\n${result.output}`)
       })
     }
   })
