@@ -109,7 +109,7 @@ export const run = (line: Line, method: string, params: JsonObject): Outcome => 
     return line.send(method, params, Between.isModern(pair) && params.requestState !== undefined)
   }
   // The server's tasks are then the bridge's own, and may be other clients'.
-  if (Tasks.owns(method) && (pair.server.era === "modern" || pair.server.features.tasks)) {
+  if (Tasks.owns(method) && (pair.server.era === "modern" || line.capabilities.tasks !== undefined)) {
     const message = `Method not found: this client and the server have no kind of task in common, so there is no ${quote(method)}.`
     return Effect.fail(new RpcError({ code: Code.MethodNotFound, message }))
   }
