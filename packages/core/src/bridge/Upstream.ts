@@ -25,7 +25,7 @@ import type { Assembly } from "../client/Assembly.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
 import type { Job, Sender, Tell } from "../server/Backend.ts"
 import { type Call, covers, relay, Reporting } from "./Call.ts"
-import { behind, Denied, failure } from "./Failures.ts"
+import { behind, denial, failure } from "./Failures.ts"
 import * as Forwarding from "./Forwarding.ts"
 import type { Line } from "./Line.ts"
 import type { Listing } from "./Listing.ts"
@@ -141,14 +141,14 @@ export const make = (offer: Offer, place: Place): Upstream => {
   const client = Fiber.join(fork(Effect.map(Scope.provide(connecting, scope), (made) => (assembly = made))))
   const agreed = Effect.flatMap(client, ({ described }) => described)
 
-  const passedOn = (error: ClientError, method = "", denied = false): Effect.Effect<never, RpcError> => {
+  const passedOn = (error: ClientError, method = ""): Effect.Effect<never, RpcError> => {
     if (error._tag === "RpcError") {
       const { code, message, data } = Between.error(method, error, pairFor(sender))
-      return Effect.fail(new (denied ? Denied : RpcError)({ code, message, data }))
+      return Effect.fail(new RpcError({ code, message, data }))
     }
     if (scope.state._tag === "Closed") return Effect.fail(closed)
     const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
-    return Effect.andThen(logged, Effect.fail(behind(error, denied, sender.connection !== undefined)))
+    return Effect.andThen(logged, Effect.fail(behind(error, sender.connection !== undefined)))
   }
 
   /** A legacy server has one level for all who share it, so it is set to the lowest that any has asked for. */
@@ -178,14 +178,15 @@ export const make = (offer: Offer, place: Place): Upstream => {
   const forward: Upstream["forward"] = (call, own) => {
     const { request, sender: from } = call.job
     const { method } = request
-    let denied = false
+    /** The status of the last answer, if it was 401 or 403. */
+    let denied: number | undefined
     const carry = (server: Assembly, { description, serverInfo }: Agreed): Effect.Effect<JsonObject, ClientError> => {
       const params = reporting.enter(call, own)
       const options: Parameters<Assembly["request"]>[2] = {
         timeout: Infinity,
         answers: answersFor(call),
         onNotification: (notification) => heard(notification, (shaped) => relay(call, shaped)),
-        onAnswer: (answer) => (denied = isDenied(answer))
+        onAnswer: (answer) => (denied = isDenied(answer) ? answer.http?.status : undefined)
       }
       const line: Line = {
         sender: from,
@@ -220,7 +221,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
       Effect.flatMap(agreed, (terms) =>
         Effect.uninterruptible(Effect.suspend(() => carry(assembly as Assembly, terms)))
       ),
-      (error) => passedOn(error, method, denied)
+      (error) => passedOn(denied === undefined ? error : denial(error, method, denied), method)
     )
   }
 

@@ -97,7 +97,9 @@ const mark = (value: unknown, text: string, start: number, depth: number, name: 
     const key = keyEnd === at ? String(index) : (JSON.parse(text.slice(at, keyEnd)) as string)
     const member = Object.hasOwn(holder, key) ? holder[key] : undefined
     const from = nextToken(text, keyEnd)
-    const end = opens(text[from]) ? mark(member, text, from, depth + 1, key) : endOfValue(text, from)
+    // Nearly every hop edits `_meta`, so its members count as those of its holder.
+    const below = key === "_meta" && name !== key && depth === payloadDepth - 1 ? depth : depth + 1
+    const end = opens(text[from]) ? mark(member, text, from, below, key) : endOfValue(text, from)
     if (typeof member === "number" && text.slice(from, end) !== JSON.stringify(member)) {
       digits = (digits ?? new Map<string, string>()).set(key, text.slice(from, end))
     } else digits?.delete(key)

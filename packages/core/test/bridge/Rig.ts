@@ -11,6 +11,12 @@ import { type Host, Link } from "mcp-negotiate/testkit"
 export const run = (body: () => Generator<Effect.Effect<unknown, unknown, Scope.Scope>, void, never>) =>
   Effect.runPromise(Effect.scoped(Effect.gen(body)).pipe(Effect.provide([TestClock.layer(), Logger.layer([])])))
 
+/** Moves the clock in steps, so that what each one sets off has run before the next. */
+export const passing = (ms: number, step: number) => {
+  const settle = Effect.replicateEffect(Effect.yieldNow, 50)
+  return Effect.andThen(settle, Effect.replicateEffect(Effect.andThen(TestClock.adjust(step), settle), ms / step))
+}
+
 export type Kind = "stream" | "http"
 
 export const bridgeTo = (host: Host, kind: Kind, options?: Bridge.Options) =>

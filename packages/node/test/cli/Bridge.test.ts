@@ -47,6 +47,16 @@ it("keeps the token from the server's environment, passes its stderr on, and say
 })
 
 it.each([
+  ["no-such-mcp-server", "was not found"],
+  ["./no/such/server", "was not found"],
+  [import.meta.filename, "is not executable"]
+])("does not listen for the command %s", async (command, cause) => {
+  const { code, stderr } = await run("bridge", "--listen", "0", "--", command)
+  expect([code, stderr]).toEqual([1, expect.stringContaining(`${JSON.stringify(command)} ${cause}`)])
+  expect(stderr).not.toContain("Listening")
+})
+
+it.each([
   // The bad pool is a second refusal, so that nothing listens beyond loopback even if the first one fails.
   [["--listen", "0.0.0.0:0", "--pool", "0"], "MCP_NEGOTIATE_TOKEN"],
   [["--listen", "0.0.0.0:0", "--no-auth", "--pool", "0"], "--pool must be a whole number above zero"],

@@ -142,6 +142,16 @@ describe("call", () => {
     expect(await ended).toMatchObject({ code: 0, stderr: expect.not.stringContaining("EPIPE") })
   })
 
+  it("sends and prints numbers with their digits", async () => {
+    const params = `{"id": 9007199254740993, "in": {"price": 1.0, "far": [1e400]}}`
+    const call = (...args: Array<string>) =>
+      run("call", "mirror", "--params", params, ...args, ...patient, ...fixture("awkward-server"))
+    expect((await call("--json")).stdout).toContain(params.slice(1, -1).replaceAll(" ", ""))
+    expect((await call()).stdout).toContain(
+      `"id": 9007199254740993,\n  "in": {\n    "price": 1.0,\n    "far": [\n      1e400\n`
+    )
+  })
+
   it("prints none of a peer's control characters, and loses none from JSON", async () => {
     const call = (...args: Array<string>) => run("call", ...args, ...patient, ...fixture("awkward-server"))
     const [plain, asJson, refused] = [await call("escapes"), await call("escapes", "--json"), await call("refuse")]

@@ -1,3 +1,4 @@
+import { Verbatim } from "mcp-negotiate"
 import { afterEach, expect, it, vi } from "vitest"
 import * as Terminal from "../../src/cli/Terminal.ts"
 
@@ -11,6 +12,11 @@ it("colours a terminal only, and not under NO_COLOR", () => {
   expect(Terminal.paint("red", "a", {} as NodeJS.WriteStream)).toBe("a")
   vi.stubEnv("NO_COLOR", "1")
   expect(Terminal.paint("red", "a", terminal(80))).toBe("a")
+})
+
+it.each([0, 2])("lays out a peer's JSON with an indent of %i as JSON.stringify would", (indent) => {
+  const text = String.raw`{ "a" : [ ], "b":{ }, "c":[{"d":"\u00e9\ud83d\ude00\ud800 \/ \"{ }, [:\\"}, null], "e": "\\u0041\n"}`
+  expect(Terminal.json(Verbatim.parse(text), indent)).toBe(JSON.stringify(JSON.parse(text), undefined, indent))
 })
 
 it("wraps at spaces, and inside a word only when it must", () => {
