@@ -49,8 +49,8 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
     const guarded = Restarts.make(yield* Transport, clock)
     const options: Routes.Options = {
       clock,
-      scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
       fork: yield* Background.make(),
+      scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
       pool: count("pool", pool),
       connections: count("connections", connections),
       inputTimeout,

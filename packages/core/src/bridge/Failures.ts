@@ -1,5 +1,5 @@
 /** What a client is told when the fault is not its server's answer. */
-import { type ClientError, RpcError, Unauthorized } from "../protocol/Errors.ts"
+import { type ClientError, RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 
 export const failure = (message: string): RpcError => new RpcError({ code: Code.InternalError, message })
@@ -17,12 +17,4 @@ export const behind = (error: ClientError, showsStderr: boolean): RpcError => {
   const message = `Behind the bridge: ${showsStderr ? error.message : firstLine(error.message)}`
   if (error._tag !== "Unauthorized") return failure(message)
   return new Denied({ code: Code.InternalError, message: `${message} The credentials at fault are the bridge's.` })
-}
-
-/** Any error that came under 401 or 403, in our own words. The server's often repeat the credentials. */
-export const denial = (error: ClientError, method: string, status: number): Unauthorized => {
-  if (error._tag === "Unauthorized") return error
-  const what = error._tag === "RpcError" ? ` and error ${error.code}` : ""
-  const message = `The server answered ${method} with HTTP ${status}${what}. The call may have run in part.`
-  return new Unauthorized({ message, status, trace: [] })
 }

@@ -15,6 +15,7 @@ import { envelopeOf } from "../protocol/Wording.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
 import { failure } from "./Failures.ts"
 import { askAll, type Line, type Outcome } from "./Line.ts"
+import { patienceMs } from "./Listing.ts"
 import * as TaskRuns from "./TaskRuns.ts"
 
 const isRpc = (error: ClientError): error is RpcError => error._tag === "RpcError"
@@ -48,7 +49,8 @@ const round = (line: Line, method: string, params: JsonObject, continues: boolea
 /** A legacy client's call to a modern server, through all its rounds. */
 const inRounds = Effect.fnUntraced(function* (line: Line, method: string, own: JsonObject) {
   const { limits, sender } = line
-  const bare = withoutEnvelope(own)
+  // Rounds and tasks are for the bridge to ask for, so the client cannot bring another caller's state.
+  const bare = withoutEnvelope(Rounds.askingMethods.includes(method) ? omit(own, [...Rounds.roundKeys, "task"]) : own)
   const params = sender.logLevel === undefined ? bare : withMeta(bare, { [Meta.logLevel]: sender.logLevel })
   let result = yield* round(line, method, params, false)
   for (let [rounds, waits] = [0, 0]; result.resultType === "input_required"; rounds++) {
@@ -74,7 +76,10 @@ const withoutTasks = (line: Line, method: string, own: JsonObject): Outcome => {
   const plainly = Effect.catchIf(
     line.send(method, params),
     (error) => isRpc(error) && runsOnlyAsTask("legacy", error, true),
-    (error) => Effect.flatMap(Effect.andThen(renew, needsTask(params.name)), (is) => (is ? asTask : Effect.fail(error)))
+    (error) =>
+      Effect.flatMap(Effect.andThen(Effect.timeoutOption(renew, patienceMs), needsTask(params.name)), (is) =>
+        is ? asTask : Effect.fail(error)
+      )
   )
   return Effect.flatMap(needsTask(params.name), (is) => (is ? asTask : plainly))
 }

@@ -13,7 +13,7 @@ import { fieldsOf, type Implementation, quote } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code, type JsonObject } from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
-import type { Question } from "../protocol/Rounds.ts"
+import { type Question, roundKeys } from "../protocol/Rounds.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import { omit } from "../protocol/translate/Edit.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
@@ -65,9 +65,6 @@ export const gone = invalid(
 const over = failure("The call that the question belongs to has ended.")
 
 const lingerMs = 2000
-
-/** The members by which one round of a call differs from another. */
-export const roundKeys = ["requestState", "inputResponses"]
 
 const identityOf = ({ request: { method, params = {} } }: Job): string =>
   canonical([method, omit(params, [...roundKeys, "_meta"])])

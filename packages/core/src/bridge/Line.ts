@@ -19,7 +19,8 @@ export interface Line {
   readonly capabilities: JsonObject
   readonly limits: Limits
   readonly listing: Listing
-  readonly fork: Fork
+  /** Starts work that may outlast the call. The connection waits a moment for it before it closes. */
+  readonly detach: Fork
   /** Sends one request. */
   readonly send: (method: string, params: JsonObject, continues?: boolean) => Outcome
   /** Puts a question to the call's client. It and its answer are in the server's shape. */

@@ -28,7 +28,7 @@ interface Attempt {
 }
 
 /** How long after a listing began that calls still wait for it. */
-const patienceMs = 2000
+export const patienceMs = 2000
 
 /** How soon a listing that failed is tried again. */
 const retryMs = 5000

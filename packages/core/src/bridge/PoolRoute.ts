@@ -13,7 +13,7 @@ import { quote } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { nameOf } from "../protocol/Headers.ts"
-import { askingMethods, type Question } from "../protocol/Rounds.ts"
+import { askingMethods, type Question, roundKeys } from "../protocol/Rounds.ts"
 import { omit } from "../protocol/translate/Edit.ts"
 import * as Mend from "../protocol/translate/Mend.ts"
 import { canonical } from "../runtime/Seal.ts"
@@ -175,7 +175,7 @@ export const make = (ground: Ground, { size, inputTimeout, full }: Options): Rou
     yield* checkHeaders(job)
     if (pair.server.era === "modern") return yield* forward(job, params)
     if (params.requestState !== undefined) return yield* HeldCalls.gone
-    const own = omit(params, HeldCalls.roundKeys)
+    const own = omit(params, roundKeys)
     return yield* answersQuestions ? held.begin(job, planFor(own), info) : forward(job, own)
   })
 

@@ -100,6 +100,7 @@ export const make = (frontend: Frontend, options: Options): Routes => {
         ...place,
         scope: Scope.forkUnsafe(place.scope),
         connect: (settings) => Effect.andThen(ready, options.connect(settings)),
+        detach: fork,
         clock,
         limits,
         timeout,

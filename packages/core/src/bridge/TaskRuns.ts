@@ -47,17 +47,24 @@ const ended = ({ status, statusMessage }: JsonObject): RpcError =>
     `The task that this call became ended as ${quote(status)}, with no result.${statusMessage === undefined ? "" : ` The server said ${quote(statusMessage)}.`}`
   )
 
+/** A task that fails may leave no result to fetch, and then only its status says why. */
+const withReason = (error: ClientError, { status, statusMessage: reason }: JsonObject): ClientError => {
+  if (error._tag !== "RpcError" || error.code !== Code.InternalError || status !== "failed") return error
+  if (typeof reason !== "string" || error.message.includes(reason) || reason.includes(error.message)) return error
+  return new RpcError({ code: error.code, message: `${error.message} (${reason})`, data: error.data })
+}
+
 /** Sends the request that may start a task, and follows that task. If the call ends before the task, it is cancelled. */
 const run = (
   line: Line,
   start: Outcome,
   taskOf: (result: JsonObject) => JsonObject,
   envelope: Envelope,
-  follow: (task: JsonObject, params: JsonObject, onEnd: () => void) => Outcome
+  follow: (params: JsonObject, onEnd: () => void) => Outcome
 ): Outcome =>
   Effect.suspend(() => {
     // It outlives a cancellation, because only its result names the task to cancel.
-    const started = line.fork(start)
+    const started = line.detach(start)
     let isOver = false
     const cancel = Effect.flatMap(Effect.map(Fiber.join(started), taskOf), ({ taskId }) =>
       typeof taskId === "string" && !isOver ? line.send("tasks/cancel", { ...envelope, taskId }) : Effect.void
@@ -65,10 +72,10 @@ const run = (
     const followed = Effect.flatMap(Fiber.join(started), (result) => {
       const task = taskOf(result)
       if (typeof task.taskId !== "string") return Effect.succeed(result)
-      return follow(task, { ...envelope, taskId: task.taskId }, () => (isOver = true))
+      return follow({ ...envelope, taskId: task.taskId }, () => (isOver = true))
     })
     const farewell = Effect.ensuring(Effect.ignore(Effect.timeout(cancel, farewellMs)), Fiber.interrupt(started))
-    return Effect.onError(followed, () => Effect.sync(() => line.fork(farewell)))
+    return Effect.onError(followed, () => Effect.sync(() => line.detach(farewell)))
   })
 
 /** Calls a tool of a 2025-11-25 server as a task. */
@@ -78,14 +85,14 @@ export const legacy = (line: Line, params: JsonObject): Outcome =>
     line.send("tools/call", { ...params, task: {} }),
     (result) => fieldsOf(result.task),
     {},
-    Effect.fnUntraced(function* (_, named, onEnd) {
+    Effect.fnUntraced(function* (named, onEnd) {
       const poll = Effect.mapError(read(line, "tasks/get", named), lost)
       let task = yield* poll
       while (task.status === "working") task = yield* Effect.andThen(pause(task), poll)
       if (Tasks.hasEnded(task)) onEnd()
       if (task.status === "cancelled") return yield* ended(task)
       // This waits for the end, and brings the task's questions with it.
-      return yield* read(line, "tasks/result", named)
+      return yield* Effect.mapError(read(line, "tasks/result", named), (error) => withReason(error, task))
     })
   )
 
@@ -96,7 +103,7 @@ export const modern = (line: Line, round: Outcome, envelope: Envelope): Outcome 
     round,
     (result) => (result.resultType === "task" ? result : {}),
     envelope,
-    Effect.fnUntraced(function* (_, named, onEnd) {
+    Effect.fnUntraced(function* (named, onEnd) {
       const poll = Effect.mapError(read(line, "tasks/get", named), lost)
       const answered = new Set<string>()
       let task = yield* poll

@@ -8,11 +8,10 @@ import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Agreed } from "../machines/client/Agreement.ts"
-import { isDenied } from "../machines/client/Answer.ts"
 import * as Changes from "../protocol/Changes.ts"
 import { fieldsOf, type Implementation, type LogLevel } from "../protocol/Envelope.ts"
 import { type ClientError, RpcError, TimedOut } from "../protocol/Errors.ts"
-import { Code, type JsonObject, type Notification } from "../protocol/JsonRpc.ts"
+import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import type { Question } from "../protocol/Rounds.ts"
@@ -25,7 +24,7 @@ import type { Assembly } from "../client/Assembly.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
 import type { Job, Sender, Tell } from "../server/Backend.ts"
 import { type Call, covers, relay, Reporting } from "./Call.ts"
-import { behind, denial, failure } from "./Failures.ts"
+import { behind, failure } from "./Failures.ts"
 import * as Forwarding from "./Forwarding.ts"
 import type { Line } from "./Line.ts"
 import type { Listing } from "./Listing.ts"
@@ -72,7 +71,10 @@ export interface Place {
   /** The connection takes it as its own. */
   readonly scope: Scope.Closeable
   readonly connect: (options: Options) => Effect.Effect<Assembly, never, Scope.Scope>
+  /** Its fibers end with the route. */
   readonly fork: Fork
+  /** Its fibers outlast the route. */
+  readonly detach: Fork
   readonly clock: Clock.Clock
   readonly limits: Limits
   /** The bound on one call. */
@@ -90,6 +92,14 @@ const closed = failure("The bridge closed its connection to the server. A call t
 
 const relistenMs = 30_000
 
+/** How long closing waits for the tasks that are being cancelled. */
+const farewellMs = 2000
+
+const paramHeadersOf = ({ headers, sender, request }: Job): Job["headers"] =>
+  headers === undefined || sender.revision.era === "legacy" || request.method !== "tools/call"
+    ? undefined
+    : Object.fromEntries(Object.entries(headers).filter(([name]) => name.startsWith("mcp-param-")))
+
 /** Returns at once, and connects in the background. */
 export const make = (offer: Offer, place: Place): Upstream => {
   const { scope, fork, clock, limits, sender, listing, tasks } = place
@@ -100,6 +110,8 @@ export const make = (offer: Offer, place: Place): Upstream => {
   let assembly: Assembly | undefined
   let abandonedAt: number | undefined
   let level: LogLevel | undefined
+  let lastWarning: string | undefined
+  const detached = new Set<Fiber.Fiber<unknown, unknown>>()
 
   const pairFor = ({ revision }: Sender, agreed = assembly?.latest()): Between.Pair => ({
     client: revision,
@@ -126,7 +138,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
     if (method === "notifications/tools/list_changed") listing.clear()
     if (Tasks.owns(method)) {
       if (!Between.sharesTasks(pair)) return Effect.void
-      tasks.note(method, params)
+      tasks.note(method, params, pair.server.era)
     }
     return tell({ ...notification, params: Between.params(notification, pair) })
   }
@@ -138,7 +150,19 @@ export const make = (offer: Offer, place: Place): Upstream => {
     answers: answersFor(),
     onNotification: (notification) => heard(notification, offer.tell)
   })
-  const client = Fiber.join(fork(Effect.map(Scope.provide(connecting, scope), (made) => (assembly = made))))
+  // It is added after the client's own finalizer, and so runs before it.
+  const farewells = Effect.addFinalizer(() =>
+    detached.size === 0 ? Effect.void : Effect.timeoutOption(Fiber.awaitAll([...detached]), farewellMs)
+  )
+  const connected = Scope.provide(Effect.tap(connecting, farewells), scope)
+  const client = Fiber.join(fork(Effect.map(connected, (made) => (assembly = made))))
+
+  const detach: Fork = (effect) => {
+    const fiber = place.detach(effect)
+    detached.add(fiber)
+    fiber.addObserver(() => detached.delete(fiber))
+    return fiber
+  }
   const agreed = Effect.flatMap(client, ({ described }) => described)
 
   const passedOn = (error: ClientError, method = ""): Effect.Effect<never, RpcError> => {
@@ -147,7 +171,10 @@ export const make = (offer: Offer, place: Place): Upstream => {
       return Effect.fail(new RpcError({ code, message, data }))
     }
     if (scope.state._tag === "Closed") return Effect.fail(closed)
-    const logged = Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
+    // While a server is down, every call fails in the same words.
+    const logged =
+      error.message === lastWarning ? Effect.void : Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
+    lastWarning = error.message
     return Effect.andThen(logged, Effect.fail(behind(error, sender.connection !== undefined)))
   }
 
@@ -167,26 +194,17 @@ export const make = (offer: Offer, place: Place): Upstream => {
     return Effect.timeoutOrElse(work, { duration: timeoutMs, orElse: () => new TimedOut({ message, trace: [] }) })
   }
 
-  const noteTasks = ({ request: { method, params } }: Job, exit: Exit.Exit<JsonObject, ClientError>): void => {
-    const error = Exit.isFailure(exit) ? Cause.squash(exit.cause) : undefined
-    const isUnknown = error instanceof RpcError && error.code === Code.InvalidParams && method === "tasks/get"
-    const isAnswered = Exit.isSuccess(exit) || error instanceof RpcError
-    if (isUnknown || (isAnswered && (method === "tasks/cancel" || method === "tasks/result"))) tasks.end(params?.taskId)
-    else if (Exit.isSuccess(exit)) tasks.note(method, exit.value)
-  }
-
   const forward: Upstream["forward"] = (call, own) => {
     const { request, sender: from } = call.job
     const { method } = request
-    /** The status of the last answer, if it was 401 or 403. */
-    let denied: number | undefined
     const carry = (server: Assembly, { description, serverInfo }: Agreed): Effect.Effect<JsonObject, ClientError> => {
       const params = reporting.enter(call, own)
       const options: Parameters<Assembly["request"]>[2] = {
         timeout: Infinity,
         answers: answersFor(call),
         onNotification: (notification) => heard(notification, (shaped) => relay(call, shaped)),
-        onAnswer: (answer) => (denied = isDenied(answer) ? answer.http?.status : undefined)
+        paramHeaders: paramHeadersOf(call.job),
+        relist: listing.renew
       }
       const line: Line = {
         sender: from,
@@ -194,7 +212,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
         capabilities: fieldsOf(description?.capabilities),
         limits,
         listing,
-        fork,
+        detach,
         ask: (question) => ask(question, call),
         send: (sent, body, continues) =>
           Effect.suspend(() => {
@@ -207,12 +225,13 @@ export const make = (offer: Offer, place: Place): Upstream => {
       const tracked = Effect.onExit(Effect.interruptible(inTime(work, method)), (exit) => {
         const answered = Exit.isSuccess(exit) || Cause.squash(exit.cause) instanceof RpcError
         if (!answered) abandonedAt = clock.currentTimeMillisUnsafe()
-        if (Between.sharesTasks(line.pair)) noteTasks(call.job, exit)
+        if (Between.sharesTasks(line.pair) && answered) tasks.answered(request, exit, line.pair.server.era)
         reporting.leave(params)
         calls.delete(call)
         return Effect.void
       })
       return Effect.map(tracked, (result) => {
+        lastWarning = undefined
         if (method === "tools/list") listing.note(result)
         return Between.result(method, result, pairFor(from), serverInfo ?? nameless)
       })
@@ -221,7 +240,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
       Effect.flatMap(agreed, (terms) =>
         Effect.uninterruptible(Effect.suspend(() => carry(assembly as Assembly, terms)))
       ),
-      (error) => passedOn(denied === undefined ? error : denial(error, method, denied), method)
+      (error) => passedOn(error, method)
     )
   }
 

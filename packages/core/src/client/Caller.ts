@@ -1,8 +1,9 @@
 /** A caller's request or notification as an errand for the driver: worded afresh for the terms of each attempt. */
 import * as Effect from "effect/Effect"
 import type * as Agreement from "../machines/client/Agreement.ts"
-import type { Answer } from "../machines/client/Answer.ts"
-import { type ClientError, RpcError } from "../protocol/Errors.ts"
+import { type Answer, isDenied } from "../machines/client/Answer.ts"
+import { type ClientError, RpcError, Unauthorized } from "../protocol/Errors.ts"
+import type { Headers } from "../protocol/Headers.ts"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
@@ -20,8 +21,10 @@ import * as ToolHeaders from "./ToolHeaders.ts"
 export interface RoundOptions extends RequestOptions {
   /** Marks a later round. */
   readonly continues?: boolean | undefined
-  /** Gets the evidence that came back for each attempt. */
-  readonly onAnswer?: ((answer: Answer) => void) | undefined
+  /** The `Mcp-Param-*` headers to send for a tool that has not been listed. */
+  readonly paramHeaders?: Headers | undefined
+  /** Lists the tools on this client, in its own place, when the server finds those headers wrong. */
+  readonly relist?: Effect.Effect<void> | undefined
 }
 
 export interface Plan {
@@ -48,6 +51,16 @@ const lifted = (method: string, error: ClientError): ClientError => {
   return new RpcError({ code, message, data, trace: error.trace })
 }
 
+/**
+ * A relay's error for whatever came under 401 or 403, even with the request's id or in a later round. It is in our own
+ * words, because the server's often repeat the credentials, and those are not the reader's.
+ */
+const denial = ({ method }: Agreement.Wish, error: ClientError, { http, error: given }: Answer): ClientError => {
+  if (error._tag === "Unauthorized" || http === undefined) return error
+  const message = `The server answered ${method} with HTTP ${http.status}${given ? ` and error ${given.code}` : ""}. The call may have run in part.`
+  return new Unauthorized({ message, status: http.status, trace: error.trace ?? [] })
+}
+
 export interface Options {
   readonly driver: Driver
   readonly limits: Limits
@@ -61,7 +74,7 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
   const toolHeaders = ToolHeaders.make()
 
   const sendOf =
-    ({ wish, params, options, onId }: Plan): Errand["send"] =>
+    ({ wish, params, options, onId }: Plan, onAnswer?: (answer: Answer) => void): Errand["send"] =>
     (command, channel) => {
       const { method, terms } = command
       const message = wish.notification
@@ -71,12 +84,14 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
       if (typeof text !== "string") return Effect.fail(errorOf(text, driver.state().agreed?.trace ?? []))
       if (!("id" in message)) return Effect.map(channel.tell(message, terms), (answer) => ({ answer }))
       const request = message as JsonRpc.Request
-      const headers = method === "tools/call" && mirrors(command) ? toolHeaders.forCall(params) : undefined
+      const headers =
+        method === "tools/call" && mirrors(command) ? (toolHeaders.forCall(params) ?? options?.paramHeaders) : undefined
       onId?.(request.id)
       const purpose = onId === undefined ? "call" : "subscription"
       const received = channel.call({ message: request, text, terms, purpose, headers, options })
-      const onAnswer = method === wish.method && options?.onAnswer
-      return onAnswer ? Effect.tap(received, ({ answer }) => Effect.sync(() => onAnswer(answer))) : received
+      return onAnswer && method === wish.method
+        ? Effect.tap(received, ({ answer }) => Effect.sync(() => onAnswer(answer)))
+        : received
     }
 
   const relist = Effect.fnUntraced(function* ({ params }: Plan) {
@@ -90,17 +105,25 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
 
   const call: Caller = (plan) => {
     const { wish, stopwatch } = plan
-    return Effect.matchEffect(driver.run({ wish, stopwatch, send: sendOf(plan), relist: () => relist(plan) }), {
-      onFailure: (error) => Effect.fail(relays ? error : lifted(wish.method ?? "", error)),
-      onSuccess: (delivered) => {
-        const { agreed, result, warning } = delivered
-        const learnt =
-          result !== undefined && wish.method === "tools/list" && mirrors(agreed)
-            ? Effect.map(toolHeaders.learn(result), (page) => ({ ...delivered, result: page }))
-            : Effect.succeed(delivered)
-        return warning === undefined ? learnt : Effect.andThen(Effect.logWarning(warning), learnt)
+    let last: Answer | undefined
+    const send = sendOf(plan, relays ? (answer) => (last = answer) : undefined)
+    return Effect.matchEffect(
+      driver.run({ wish, stopwatch, send, relist: () => plan.options?.relist ?? relist(plan) }),
+      {
+        onFailure: (error) => {
+          if (!relays) return Effect.fail(lifted(wish.method ?? "", error))
+          return Effect.fail(last !== undefined && isDenied(last) ? denial(wish, error, last) : error)
+        },
+        onSuccess: (delivered) => {
+          const { agreed, result, warning } = delivered
+          const learnt =
+            result !== undefined && wish.method === "tools/list" && mirrors(agreed)
+              ? Effect.map(toolHeaders.learn(result), (page) => ({ ...delivered, result: page }))
+              : Effect.succeed(delivered)
+          return warning === undefined ? learnt : Effect.andThen(Effect.logWarning(warning), learnt)
+        }
       }
-    })
+    )
   }
   return call
 }

@@ -53,7 +53,7 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly memory: Memory
   readonly timeouts: Timeouts
   readonly fork: Fork
-  /** Hears of each negotiation that fails, and of each stream that ends under a verdict. */
+  /** Hears of each stream that ends under a verdict, or whose end makes a negotiation fail. */
   readonly onLoss?: ((loss: Pick<Fault, "message" | "stderr">) => void) | undefined
 }
 
@@ -255,7 +255,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
         const { trace, agreed, failure } = command
         negotiation?.end(trace, agreed?.terms.revision, failure && errorOf(failure, trace))
         negotiation = undefined
-        if (failure !== undefined && state.over === null) options.onLoss?.(failure)
+        if (failure !== undefined && state.over === null && stream?.isOpen() === false) options.onLoss?.(failure)
         return agreed && (chore = fork(inTurn(leases.open(agreed, channelOf(agreed.stream)))))
       }
       case "Retired":

@@ -5,6 +5,9 @@ import type { JsonObject } from "./JsonRpc.ts"
 /** The only methods that may be answered with `input_required`. */
 export const askingMethods = ["tools/call", "prompts/get", "resources/read"]
 
+/** The members by which one round of a call differs from another. */
+export const roundKeys = ["requestState", "inputResponses"]
+
 /** Something to ask a client. */
 export interface Question {
   readonly method: string

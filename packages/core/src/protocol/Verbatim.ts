@@ -76,16 +76,18 @@ const payloadDepth = 2
 /** No translation looks inside these, and the bulk of a large message is in them. */
 const opaque: ReadonlySet<string> = new Set(["arguments", "structuredContent"])
 
-const mayBeOdd = /\d[.eE]|\d{16}|-0/
+const mayBeOdd = /[:,[]\s*(?:-0|-?\d+[.eE]|-?\d{16})/
 
 /** Marks the object or list that opens at `start`, and returns where it has ended. */
 const mark = (value: unknown, text: string, start: number, depth: number, name: string): number => {
   // The text of a repeated key's earlier value may be of any kind. The last one comes later, and replaces its marks.
   const holder: Holder = isHolder(value) ? value : {}
-  if (depth === payloadDepth) {
+  // Translation edits only lists of objects, so any other, such as one of a million numbers, needs nothing but its text.
+  const isWhole = depth >= payloadDepth && text[start] === "[" && text[nextToken(text, start + 1)] !== "{"
+  if (isWhole || depth === payloadDepth) {
     const end = endOfValue(text, start)
     const own = text.slice(start, end)
-    if (opaque.has(name) || !mayBeOdd.test(own)) {
+    if (isWhole || opaque.has(name) || !mayBeOdd.test(own)) {
       holder[origin] = { of: holder, text: own, digits: undefined }
       return end
     }

@@ -36,7 +36,7 @@ export const inSession = (
       if (passedOn) return next(passedOn, after, decisions.at(-1)?.rule ?? "")
       state.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
       if (command._tag === "Refuse") return refused(id, command)
-      return Effect.succeed({ status: 200, text: JSON.stringify(JsonRpc.result(id ?? 0, {})), owed: true })
+      return Effect.succeed({ status: 200, text: state.codec.stringify(JsonRpc.result(id ?? 0, {})), owed: true })
     }
     if (after === record) return proceed()
     // The step is taken again on whatever the store holds by then, so that a concurrent change is not lost.

@@ -89,6 +89,17 @@ describe.each([old, modern])("for a %s client", (near) => {
       },
       { tools: [{ ...tool, annotations: {}, inputSchema: { properties: {} } }] }
     ],
+    [
+      "tools/list",
+      { tools: [{ inputSchema: [] }, { inputSchema: null }, { inputSchema: { properties: { any: [] } } }] },
+      {
+        tools: [
+          { inputSchema: { type: "object" } },
+          { inputSchema: { type: "object" } },
+          { inputSchema: { properties: { any: {} } } }
+        ]
+      }
+    ],
     ["tools/list", { tools: [{ ...tool, inputSchema: schema }] }, { tools: [{ ...tool, inputSchema: schema }] }],
     ["prompts/list", { prompts: [{ ...tool, arguments: null }], nextCursor: null }, { prompts: [tool] }],
     ["resources/read", { contents: [{ ...uri, text: "", blob: null }] }, { contents: [{ ...uri, text: "" }] }],
@@ -110,9 +121,18 @@ describe.each([old, modern])("for a %s client", (near) => {
 
   test("capabilities that are written as lists or as null are mended, both ways", () =>
     run(function* () {
-      const server = yield* scripted(old, { tools: [], prompts: null, resources: { subscribe: null }, own: [] }, {})
+      const server = yield* scripted(
+        old,
+        { tools: [], prompts: null, resources: { subscribe: null }, experimental: { a: [] }, own: [] },
+        {}
+      )
       const client = yield* through(server.host, near, { sampling: [] })
-      expect(client.described.result.capabilities).toEqual({ tools: {}, resources: {}, own: [] })
+      expect(client.described.result.capabilities).toEqual({
+        tools: {},
+        resources: {},
+        experimental: { a: {} },
+        own: []
+      })
       expect(server.sent("initialize")[0].params.capabilities).toEqual({ sampling: {} })
     }))
 })

@@ -112,10 +112,28 @@ describe.each(["stream", "http"] as const)("a legacy server on %s with a tool th
     })
   )
 
-  test("is sent the call again as a task only if its listing, however slow, says that it must be one", () =>
+  test("has the task cancelled before its connection closes", () =>
+    run(function* () {
+      const server = yield* legacyServer({ "tasks/get": () => ({ result: task("working") }) })
+      const host = Effect.gen(function* () {
+        const client = yield* textClient(yield* bridgeTo(server.host, kind), "stream", modern)
+        yield* Effect.andThen(client.start("tools/call", tool), passing(100, 100))
+      })
+      yield* Effect.scoped(host)
+      expect(server.sent("tasks/cancel")).toHaveLength(1)
+    }))
+
+  test("gives its own error for an unknown tool though its listing hangs", () =>
+    run(function* () {
+      const { client } = yield* rig(modern, { "tools/list": () => Effect.never })
+      yield* Effect.andThen(client.start("tools/call", { name: "unknown" }), passing(4000, 500))
+      expect((yield* client.response).error.code).toBe(-32601)
+    }))
+
+  test("is sent the call again as a task only if its listing, though late, says that it must be one", () =>
     run(function* () {
       const { server, client } = yield* rig(modern, {
-        "tools/list": () => Effect.delay(Effect.succeed({ result: listed }), 5000)
+        "tools/list": () => Effect.delay(Effect.succeed({ result: listed }), 3500)
       })
       for (const name of ["tool", "unknown"]) {
         yield* Effect.andThen(client.start("tools/call", { name }), passing(6000, 500))
@@ -132,6 +150,15 @@ describe.each(["stream", "http"] as const)("a legacy server on %s with a tool th
 
   test.each([
     ["fails", { "tasks/result": () => ({ error: { code: 7, message: "Broke." } }) }, 7, /^Broke/],
+    [
+      "fails and leaves no result",
+      {
+        "tasks/get": () => ({ result: task("failed", { statusMessage: "Disk full." }) }),
+        "tasks/result": () => ({ error: { code: -32603, message: "No result." } })
+      },
+      -32603,
+      /Disk full/
+    ],
     ["is cancelled by its server", { "tasks/get": () => ({ result: task("cancelled") }) }, -32603, /cancelled/],
     ["is lost", { "tasks/get": () => ({ error: { code: -32602, message: "Unknown task." } }) }, -32603, /may have run/]
   ])("fails the call when the task %s", (_, scripts, code, message) =>
@@ -145,6 +172,20 @@ describe.each(["stream", "http"] as const)("a legacy server on %s with a tool th
     })
   )
 })
+
+test("a named caller's session reaches only the legacy tasks that the caller was given", () =>
+  run(function* () {
+    const server = yield* legacyServer({ "tasks/list": () => ({ result: { tasks: [task("working")] } }) })
+    const bridge = yield* bridgeTo(server.host, "http")
+    const as = (caller: string) =>
+      textClient({ ...bridge, http: () => bridge.http({ authenticate: () => Effect.succeed(caller) }) }, "http", old)
+    yield* (yield* as("ada")).request("tools/call", { ...tool, task: {} })
+    const [ada, bob] = [yield* as("ada"), yield* as("bob")]
+    expect((yield* bob.request("tasks/list")).result.tasks).toEqual([])
+    expect((yield* bob.request("tasks/result", { taskId: "t-1" })).error.code).toBe(-32602)
+    expect((yield* ada.request("tasks/list")).result.tasks).toHaveLength(1)
+    expect((yield* ada.request("tasks/result", { taskId: "t-1" })).result).toMatchObject({ content })
+  }))
 
 describe("a legacy client of a modern server with the extension", () => {
   const needs = (requiredCapabilities: JsonObject) => ({
@@ -182,6 +223,13 @@ describe("a legacy client of a modern server with the extension", () => {
       expect(server.sent("tasks/update")).toMatchObject([{ params: { inputResponses: { q: accept("yes") } } }])
       expect([...server.sent("tasks/get"), ...server.sent("tasks/update")].every(declares)).toBe(true)
       expect((yield* client.request("tasks/get", { taskId: "t-1" })).error.code).toBe(-32601)
+    }))
+
+  test("cannot bring a round's state or ask for a task", () =>
+    run(function* () {
+      const { server, client } = yield* rig([], { sampling: {} })
+      yield* client.request("tools/call", { ...tool, requestState: "another's", inputResponses: {}, task: {} })
+      expect(Object.keys(server.sent("tools/call")[0].params)).toEqual(["name", "_meta"])
     }))
 
   test("gets a failed task's error", () =>
@@ -223,6 +271,7 @@ describe.each([
       { tasks, ...tasksExtension },
       {
         "tools/call": () => ({ result: created }),
+        "tasks/result": () => ({ result: { content } }),
         "tasks/get": () => ({ result: { resultType: "complete", ...task("completed") } })
       }
     )
@@ -232,12 +281,17 @@ describe.each([
     return { server, bridge, client }
   })
 
-  test("is neither closed as idle nor given to another client, until the task has ended", () =>
+  test("is neither closed as idle nor given to another client, until the client has the task's result", () =>
     run(function* () {
       const { server, bridge, client } = yield* rig
       yield* TestClock.adjust("100 minutes")
       expect((yield* textClient(bridge, "http", old)).described.error.message).toContain("connections limit")
       expect((yield* client.request("tasks/get", { taskId: "t-1" })).result.status).toBe("completed")
+      if (version === old) {
+        yield* TestClock.adjust("19 minutes")
+        expect((yield* textClient(bridge, "http", old)).described.error.message).toContain("connections limit")
+        yield* client.request("tasks/result", { taskId: "t-1" })
+      }
       expect(server.running).toEqual({ now: 1, ever: 1 })
       yield* passing(31 * 60_000, 60_000)
       expect(server.running.now).toBe(0)

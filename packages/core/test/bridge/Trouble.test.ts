@@ -4,6 +4,7 @@ import * as TestClock from "effect/testing/TestClock"
 import { TransportError } from "mcp-negotiate"
 import type { Host } from "mcp-negotiate/testkit"
 import { describe, expect, test } from "vitest"
+import { postModern } from "../Pair.ts"
 import { bridgeTo, form, passing, run } from "./Rig.ts"
 import { modern, scripted, textClient } from "./Scripted.ts"
 
@@ -41,6 +42,15 @@ describe.each([old, modern])("a %s server whose listing hangs", (far) => {
     }))
 })
 
+test("an unchecked call takes its client's parameter headers to a modern server, and no others", () =>
+  run(function* () {
+    const server = yield* scripted(modern, {}, { "tools/call": done })
+    const bridge = yield* bridgeTo(server.host, "http")
+    yield* postModern(bridge.http(), "tools/call", tool, { "mcp-param-region": "north", cookie: "a=b" })
+    const [{ headers }] = server.sent("tools/call")
+    expect([headers["mcp-param-region"], headers.cookie]).toEqual(["north", undefined])
+  }))
+
 test("a call's headers are checked against a listing that comes in time", () =>
   run(function* () {
     const inputSchema = { properties: { region: { type: "string", "x-mcp-header": "Region" } } }
@@ -67,6 +77,21 @@ describe.each([old, modern].flatMap((near) => [old, modern].map((far) => ({ near
         })
       })
     )
+
+    test("answers its subscription with 403", () =>
+      run(function* () {
+        const refuse = () => ({ status: 403, error: { code: 7, message: "Expired." } })
+        const server = yield* scripted(
+          far,
+          { resources: { subscribe: true } },
+          { "subscriptions/listen": refuse, "resources/subscribe": refuse }
+        )
+        const client = yield* textClient(yield* bridgeTo(server.host, "http"), "http", near)
+        const reply = yield* near === old
+          ? client.request("resources/subscribe", { uri: "a:b" })
+          : client.request("subscriptions/listen", { notifications: { resourceSubscriptions: ["a:b"] } })
+        expect(reply.status).toBe(502)
+      }))
 
     test("refuses the bridge from the start", () =>
       run(function* () {
@@ -133,6 +158,24 @@ describe.each([old, modern])("for a %s client, a server that keeps crashing", (n
         expect((yield* client.request("a/call")).result).toMatchObject({ done: true })
     }))
 })
+
+test("a server that refuses some clients' handshakes is no crashing server", () =>
+  run(function* () {
+    const server = yield* scripted(
+      old,
+      {},
+      {
+        initialize: ({ params: { capabilities } }) =>
+          capabilities.roots
+            ? { result: { protocolVersion: old, capabilities: {} } }
+            : { error: { code: -32602, message: "Needs roots." } }
+      }
+    )
+    const bridge = yield* bridgeTo(server.host, "stream")
+    for (const { described } of yield* Effect.replicateEffect(textClient(bridge, "http", old), 3))
+      expect(described.error.message).toContain("Needs roots")
+    expect((yield* textClient(bridge, "http", old, { roots: {} })).described).toHaveProperty("result")
+  }))
 
 describe("modern HTTP clients of a legacy server that asks", () => {
   const rig = Effect.fnUntraced(function* (pool: number) {

@@ -180,6 +180,13 @@ test("a schema that is rewritten keeps its digits", () =>
     )
   }))
 
+test("a ping before the handshake keeps the digits of its id", () =>
+  run(function* () {
+    const client = yield* textClient(yield* bridgeTo((yield* scripted(old, {}, {})).host, "stream"), "stream", modern)
+    yield* client.send({ id: "9007199254740993", method: "ping" })
+    expect((yield* client.response).text).toContain("9007199254740993")
+  }))
+
 test("a library's handler gets plain numbers", () =>
   run(function* () {
     const handler: Server.Handler = (params) =>

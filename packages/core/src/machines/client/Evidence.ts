@@ -4,8 +4,7 @@ import { Header, type Headers } from "../../protocol/Headers.ts"
 import type * as JsonRpc from "../../protocol/JsonRpc.ts"
 import { type Limits, limitsOf } from "../../protocol/Limits.ts"
 import * as ReplyBody from "../../protocol/ReplyBody.ts"
-import { mapValues } from "../../protocol/translate/Edit.ts"
-import { like } from "../../protocol/Verbatim.ts"
+import { mapItems, mapValues } from "../../protocol/translate/Edit.ts"
 import type { Answer, HttpEvidence } from "./Answer.ts"
 
 /** The number of the request that a response names. Some servers turn every id into a string. */
@@ -35,11 +34,7 @@ const retryAfterMs = (value: string | undefined, now: number): number | undefine
 
 const struck = (session: string, value: unknown): unknown => {
   if (typeof value === "string") return value.replaceAll(session, "[session]")
-  if (Array.isArray(value))
-    return like(
-      value,
-      value.map((item) => struck(session, item))
-    )
+  if (Array.isArray(value)) return mapItems(value, (item) => struck(session, item))
   return Predicate.isObject(value) ? mapValues(value, (inner) => struck(session, inner)) : value
 }
 

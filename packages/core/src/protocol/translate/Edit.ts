@@ -22,9 +22,12 @@ export const omitWithin = (object: JsonObject, key: string, keys: ReadonlyArray<
 export const within = (object: JsonObject, key: string, edit: (value: JsonObject) => unknown): JsonObject => {
   const apply = (value: unknown): unknown => (Predicate.isObject(value) ? edit(value) : value)
   const value = object[key]
-  if (!Array.isArray(value)) return set(object, key, apply(value))
-  const edited = value.map(apply)
-  return edited.every((item, index) => item === value[index]) ? object : { ...object, [key]: like(value, edited) }
+  return set(object, key, Array.isArray(value) ? mapItems(value, apply) : apply(value))
+}
+
+export const mapItems = (list: ReadonlyArray<unknown>, edit: (item: unknown) => unknown): ReadonlyArray<unknown> => {
+  const edited = list.map((item) => edit(item))
+  return edited.every((item, index) => item === list[index]) ? list : like(list, edited)
 }
 
 export const mapValues = (object: JsonObject, edit: (value: unknown, key: string) => unknown): JsonObject => {

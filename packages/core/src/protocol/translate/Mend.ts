@@ -2,9 +2,8 @@
  * Slips of serialisers that lenient clients survive and strict ones reject: `null` for a member that is absent, and `[]`
  * for an empty object. Only members that the specification defines are mended, since only there is the meaning certain.
  */
-import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "../JsonRpc.ts"
-import { omit, set, within } from "./Edit.ts"
+import { mapValues, omit, set, within } from "./Edit.ts"
 
 interface Shape {
   /** Members that may be absent, and may not be null. */
@@ -13,25 +12,33 @@ interface Shape {
   readonly objects?: Readonly<Record<string, Shape>>
   /** Members that hold a list of objects. */
   readonly lists?: Readonly<Record<string, Shape>>
+  /** Whether every member holds an object, under a name of the peer's choice. */
+  readonly isTable?: boolean
+  /** What says nothing, if `{}` is not valid. */
+  readonly empty?: JsonObject
+  /** Whether it may not be absent either. */
+  readonly isRequired?: boolean
 }
 
 const isEmptyList = (value: unknown): boolean => Array.isArray(value) && value.length === 0
 
-const mend = (body: JsonObject, { optional = [], objects = {}, lists = {} }: Shape): JsonObject => {
+const mend = (body: JsonObject, { optional = [], objects = {}, lists = {}, isTable }: Shape): JsonObject => {
+  if (isTable) return mapValues(body, (value) => (isEmptyList(value) ? {} : value))
   let mended = body
   for (const key of Object.keys(body)) {
     const value = body[key]
-    const isObject = Object.hasOwn(objects, key)
-    if (value === null) mended = isObject || optional.includes(key) ? omit(mended, [key]) : mended
-    else if (isObject && isEmptyList(value)) mended = set(mended, key, {})
-    else if (isObject || Object.hasOwn(lists, key)) {
-      mended = within(mended, key, (inner) => mend(inner, objects[key] ?? lists[key] ?? {}))
-    }
+    const object = Object.hasOwn(objects, key) ? objects[key] : undefined
+    const inner = object ?? (Object.hasOwn(lists, key) ? lists[key] : undefined)
+    if (object !== undefined && isEmptyList(value)) mended = set(mended, key, object.empty ?? {})
+    else if (value === null && (object !== undefined || optional.includes(key))) {
+      mended = object?.isRequired ? set(mended, key, object.empty) : omit(mended, [key])
+    } else if (inner !== undefined) mended = within(mended, key, (member) => mend(member, inner))
   }
   return mended
 }
 
 const open: Shape = {}
+const table: Shape = { isTable: true }
 const annotations: Shape = { optional: ["audience", "priority", "lastModified"] }
 const icons: Shape = { optional: ["mimeType", "sizes", "theme"] }
 
@@ -45,11 +52,11 @@ const named = (optional: ReadonlyArray<string>, { objects, lists }: Shape = {}):
 const contents: Shape = { optional: ["mimeType", "text", "blob"], objects: { _meta: open } }
 const resource = named(["mimeType", "size"])
 const block = named(["mimeType", "size"], { objects: { resource: contents } })
-const schema: Shape = { optional: ["required", "$schema"], objects: { properties: open } }
+const schema: Shape = { optional: ["required", "$schema"], objects: { properties: table }, empty: { type: "object" } }
 const hints = ["title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"]
 const tool = named([], {
   objects: {
-    inputSchema: schema,
+    inputSchema: { ...schema, isRequired: true },
     outputSchema: schema,
     annotations: { optional: hints },
     execution: { optional: ["taskSupport"] }
@@ -63,7 +70,10 @@ const holding = (...names: ReadonlyArray<string>): Shape => ({
 
 const declared: Shape = {
   objects: {
-    ...holding("experimental", "extensions", "logging", "completions").objects,
+    experimental: table,
+    extensions: table,
+    logging: open,
+    completions: open,
     tools: flags,
     prompts: flags,
     resources: flags,
@@ -100,7 +110,7 @@ const results: ReadonlyMap<string, Shape> = new Map([
 export const resultOf = (method: string, body: JsonObject, anySchema: boolean): JsonObject => {
   const shape = results.get(method)
   if (shape === undefined) return body
-  const isAbsent = method === "tools/call" && !anySchema && Predicate.isNull(body.structuredContent)
+  const isAbsent = method === "tools/call" && !anySchema && body.structuredContent === null
   return mend(isAbsent ? omit(body, ["structuredContent"]) : body, shape)
 }
 
