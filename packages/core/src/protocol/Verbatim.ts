@@ -64,6 +64,11 @@ const endOfValue = (text: string, start: number): number => {
   }
 }
 
+const stringAt = (text: string, start: number, end: number): string => {
+  const inner = text.slice(start + 1, end - 1)
+  return inner.includes("\\") ? (JSON.parse(`"${inner}"`) as string) : inner
+}
+
 const nextToken = (text: string, from: number): number => {
   let at = from
   while (text[at] === " " || text[at] === "\t" || text[at] === "," || text[at] === ":") at++
@@ -96,13 +101,17 @@ const mark = (value: unknown, text: string, start: number, depth: number, name: 
   let at = nextToken(text, start + 1)
   for (let index = 0; !closes(text[at]); index++) {
     const keyEnd = text[start] === "{" ? endOfString(text, at) : at
-    const key = keyEnd === at ? String(index) : (JSON.parse(text.slice(at, keyEnd)) as string)
-    const member = Object.hasOwn(holder, key) ? holder[key] : undefined
     const from = nextToken(text, keyEnd)
+    if (text[from] === '"') {
+      at = nextToken(text, endOfString(text, from))
+      continue
+    }
+    const key = keyEnd === at ? String(index) : stringAt(text, at, keyEnd)
+    const member = Object.hasOwn(holder, key) ? holder[key] : undefined
     // Nearly every hop edits `_meta`, so its members count as those of its holder.
     const below = key === "_meta" && name !== key && depth === payloadDepth - 1 ? depth : depth + 1
     const end = opens(text[from]) ? mark(member, text, from, below, key) : endOfValue(text, from)
-    if (typeof member === "number" && text.slice(from, end) !== JSON.stringify(member)) {
+    if (typeof member === "number" && text.slice(from, end) !== String(member)) {
       digits = (digits ?? new Map<string, string>()).set(key, text.slice(from, end))
     } else digits?.delete(key)
     at = nextToken(text, end)
@@ -144,8 +153,8 @@ export const member = (holder: object, key: string): unknown => {
 }
 
 const textOf = (value: unknown): string | undefined => {
-  if (value instanceof Numeral) return value.toString()
   if (!isHolder(value)) return JSON.stringify(value)
+  if (value instanceof Numeral) return value.toString()
   const known = value[origin]
   if (known?.of === value && known.text !== undefined) return known.text
   if (Array.isArray(value))
