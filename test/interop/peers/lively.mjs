@@ -1,10 +1,10 @@
 // An official server that asks, changes its tools and can be cancelled: 1.32 for "legacy", 2.6 for "modern".
 // Usage: node lively.mjs legacy|modern stdio|http [PORT]
-import { randomUUID } from "node:crypto"
 import { once } from "node:events"
 import { appendFileSync } from "node:fs"
 import { createServer } from "node:http"
 import * as z from "zod"
+import { bySession } from "./sdk-v1-sessions.mjs"
 
 const requestedSchema = { type: "object", properties: { word: { type: "string" } }, required: ["word"] }
 const inputSchema = z.object({ text: z.string() })
@@ -59,19 +59,10 @@ const main = {
   },
   "legacy http": async (port) => {
     const { StreamableHTTPServerTransport } = await import("sdk-1.32/server/streamableHttp.js")
-    const sessions = new Map()
-    listen(async (request, response) => {
-      const id = request.headers["mcp-session-id"]
-      if (id !== undefined && !sessions.has(id)) return void response.writeHead(404).end()
-      const channel =
-        sessions.get(id) ??
-        new StreamableHTTPServerTransport({
-          sessionIdGenerator: randomUUID,
-          onsessioninitialized: (minted) => sessions.set(minted, channel)
-        })
-      if (id === undefined) await (await legacy()).connect(channel)
-      await channel.handleRequest(request, response)
-    }, port)
+    listen(
+      bySession(StreamableHTTPServerTransport, async (channel) => (await legacy()).connect(channel)),
+      port
+    )
   },
   "modern stdio": async () => {
     const { serveStdio } = await import("@modelcontextprotocol/server/stdio")

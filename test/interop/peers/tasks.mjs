@@ -9,6 +9,7 @@ import { StdioServerTransport } from "sdk-1.32/server/stdio.js"
 import { StreamableHTTPServerTransport } from "sdk-1.32/server/streamableHttp.js"
 import { ElicitResultSchema, UrlElicitationRequiredError } from "sdk-1.32/types.js"
 import { z } from "zod"
+import { bySession } from "./sdk-v1-sessions.mjs"
 
 const [transport, port] = process.argv.slice(2)
 const inputSchema = { text: z.string() }
@@ -80,19 +81,4 @@ const serve = (channel) => {
 }
 
 if (transport === "stdio") await serve(new StdioServerTransport())
-else {
-  const sessions = new Map()
-  createServer(async (request, response) => {
-    const id = request.headers["mcp-session-id"]
-    if (id !== undefined && !sessions.has(id)) return response.writeHead(404).end()
-    let channel = sessions.get(id)
-    if (channel === undefined) {
-      channel = new StreamableHTTPServerTransport({
-        sessionIdGenerator: randomUUID,
-        onsessioninitialized: (minted) => sessions.set(minted, channel)
-      })
-      await serve(channel)
-    }
-    await channel.handleRequest(request, response)
-  }).listen(Number(port), "127.0.0.1")
-}
+else createServer(bySession(StreamableHTTPServerTransport, serve)).listen(Number(port), "127.0.0.1")
