@@ -1,6 +1,6 @@
 /** A client's request on its way through, and what the server says about it meanwhile. */
 import * as Effect from "effect/Effect"
-import { isLogLevel, type LogLevel, logLevels, metaOf, withMeta } from "../protocol/Envelope.ts"
+import { covers, metaOf, withMeta } from "../protocol/Envelope.ts"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import { Progress, type Question } from "../protocol/Rounds.ts"
@@ -20,9 +20,6 @@ export interface Call {
 
 /** How long a client that is not reading may hold up the connection. */
 const graceMs = 5000
-
-export const covers = (wanted: LogLevel | undefined, level: unknown): boolean =>
-  wanted !== undefined && isLogLevel(level) && logLevels.indexOf(wanted) <= logLevels.indexOf(level)
 
 /** Sends a notification from the server in the reply to a call. */
 export const relay = (call: Call, { method, params }: Pick<Notification, "method" | "params">): Effect.Effect<void> => {

@@ -28,6 +28,10 @@ export type LogLevel = (typeof logLevels)[number]
 
 export const isLogLevel = (value: unknown): value is LogLevel => logLevels.some((level) => level === value)
 
+/** Whether a client that wants this level, or none, is to get a log of that one. */
+export const covers = (wanted: LogLevel | undefined, level: unknown): boolean =>
+  wanted !== undefined && isLogLevel(level) && logLevels.indexOf(wanted) <= logLevels.indexOf(level)
+
 const empty: JsonObject = Object.freeze({})
 
 /** The value if it is an object, else an empty one, so that a peer's optional fields can be read without checks. */

@@ -1,6 +1,6 @@
 /** A handler's `Context`. It is a class so that a request costs one small object. */
 import * as Effect from "effect/Effect"
-import { type Implementation, type LogLevel, logLevels, metaOf, quote } from "../protocol/Envelope.ts"
+import { covers, type Implementation, type LogLevel, metaOf, quote } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
@@ -70,8 +70,7 @@ export class RequestContext implements Context {
   }
 
   log(level: LogLevel, data: unknown, logger?: string): Effect.Effect<void> {
-    const wanted = this.logLevel !== undefined && logLevels.indexOf(level) >= logLevels.indexOf(this.logLevel)
-    return wanted ? this.notify("notifications/message", { level, logger, data }) : Effect.void
+    return covers(this.logLevel, level) ? this.notify("notifications/message", { level, logger, data }) : Effect.void
   }
 
   require(capabilities: JsonRpc.JsonObject): Effect.Effect<void, RpcError> {

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Session from "../machines/server/Session.ts"
 import * as Changes from "../protocol/Changes.ts"
-import { logLevels } from "../protocol/Envelope.ts"
+import { covers } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
@@ -58,10 +58,6 @@ export const forSession = (
   if (isAddressed) return change
   const filter = { resourceSubscriptions: record.subscriptions }
   if (method === Changes.resourceUpdated && !Changes.matches(filter, change)) return undefined
-  if (method === "notifications/message") {
-    const wanted = logLevelOf(state, record)
-    if (wanted === undefined || logLevels.findIndex((level) => level === params?.level) < logLevels.indexOf(wanted))
-      return undefined
-  }
+  if (method === "notifications/message" && !covers(logLevelOf(state, record), params?.level)) return undefined
   return JsonRpc.notification(method, Translate.params(method, params, revision))
 }
