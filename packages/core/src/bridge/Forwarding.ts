@@ -1,6 +1,6 @@
 /** The requests that one call becomes. It is one, unless the server needs something that its client's era cannot do. */
 import * as Effect from "effect/Effect"
-import { runsOnlyAsTask } from "../machines/client/call/Proof.ts"
+import { mayNeedLegacyTask, needsModernTask } from "../machines/client/call/Proof.ts"
 import { fieldsOf, Meta, quote, withMeta } from "../protocol/Envelope.ts"
 import { type ClientError, RpcError } from "../protocol/Errors.ts"
 import { Code, type JsonObject } from "../protocol/JsonRpc.ts"
@@ -38,7 +38,7 @@ const round = (line: Line, method: string, params: JsonObject, continues: boolea
   if (method !== "tools/call" || !Tasks.hasExtension(line.capabilities)) return sent
   return Effect.catchIf(
     sent,
-    (error) => isRpc(error) && runsOnlyAsTask("modern", error, false),
+    (error) => isRpc(error) && needsModernTask(error),
     () => {
       const _meta = envelopeWithTasks(line)
       return TaskRuns.modern(line, line.send(method, withMeta(params, _meta), continues), { _meta })
@@ -75,7 +75,7 @@ const withoutTasks = (line: Line, method: string, own: JsonObject): Outcome => {
   const asTask = Effect.suspend(() => TaskRuns.legacy(line, params))
   const plainly = Effect.catchIf(
     line.send(method, params),
-    (error) => isRpc(error) && runsOnlyAsTask("legacy", error, true),
+    (error) => isRpc(error) && mayNeedLegacyTask(error),
     (error) =>
       Effect.flatMap(Effect.andThen(Effect.timeoutOption(renew, patienceMs), needsTask(params.name)), (is) =>
         is ? asTask : Effect.fail(error)

@@ -26,10 +26,13 @@ export const make = (clock: Clock.Clock): LiveTasks => {
   const note: LiveTasks["note"] = (method, body, era) => {
     const task = Tasks.owns(method) || body.resultType === "task" ? body : fieldsOf(body.task)
     if (typeof task.taskId !== "string" || typeof task.status !== "string") return
-    // A legacy task's result has yet to be fetched, and a modern one's has come with its status.
-    if (Tasks.hasEnded(task) && era === "legacy" && task.status !== "cancelled" && Tasks.owns(method)) return
+    if (Tasks.owns(method) && Tasks.hasEnded(task)) {
+      // A modern task's result has come with its status, and a legacy one's has yet to be fetched.
+      if (era === "modern" || task.status === "cancelled") expiries.delete(task.taskId)
+      return
+    }
+    // A map is in the order of its insertions, so this makes the task the newest.
     expiries.delete(task.taskId)
-    if (Tasks.hasEnded(task) && Tasks.owns(method)) return
     const ttl = task.ttlMs ?? task.ttl
     // It runs from the task's creation, but by the server's clock. Counting from now errs on the safe side.
     const left = typeof ttl === "number" ? Math.min(ttl, longestMs) : longestMs

@@ -42,6 +42,8 @@ const lost = (error: ClientError): ClientError =>
       )
     : error
 
+const poll = (line: Line, named: JsonObject): Outcome => Effect.mapError(read(line, "tasks/get", named), lost)
+
 const ended = ({ status, statusMessage }: JsonObject): RpcError =>
   failure(
     `The task that this call became ended as ${quote(status)}, with no result.${statusMessage === undefined ? "" : ` The server said ${quote(statusMessage)}.`}`
@@ -86,9 +88,8 @@ export const legacy = (line: Line, params: JsonObject): Outcome =>
     (result) => fieldsOf(result.task),
     {},
     Effect.fnUntraced(function* (named, onEnd) {
-      const poll = Effect.mapError(read(line, "tasks/get", named), lost)
-      let task = yield* poll
-      while (task.status === "working") task = yield* Effect.andThen(pause(task), poll)
+      let task = yield* poll(line, named)
+      while (task.status === "working") task = yield* Effect.andThen(pause(task), poll(line, named))
       if (Tasks.hasEnded(task)) onEnd()
       if (task.status === "cancelled") return yield* ended(task)
       // This waits for the end, and brings the task's questions with it.
@@ -104,9 +105,8 @@ export const modern = (line: Line, round: Outcome, envelope: Envelope): Outcome 
     (result) => (result.resultType === "task" ? result : {}),
     envelope,
     Effect.fnUntraced(function* (named, onEnd) {
-      const poll = Effect.mapError(read(line, "tasks/get", named), lost)
       const answered = new Set<string>()
-      let task = yield* poll
+      let task = yield* poll(line, named)
       while (!Tasks.hasEnded(task)) {
         const questions = questionsIn(task).filter(([key]) => !answered.has(key))
         for (const [key] of questions) answered.add(key)
@@ -115,7 +115,7 @@ export const modern = (line: Line, round: Outcome, envelope: Envelope): Outcome 
           const inputResponses = yield* askAll(line, questions)
           yield* Effect.mapError(line.send("tasks/update", { ...named, inputResponses }), lost)
         }
-        task = yield* poll
+        task = yield* poll(line, named)
       }
       onEnd()
       if (task.status === "completed") return { ...fieldsOf(task.result), resultType: "complete" }

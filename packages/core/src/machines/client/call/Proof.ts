@@ -7,7 +7,6 @@
  */
 import { fieldsOf } from "../../../protocol/Envelope.ts"
 import { Code, type ErrorObject } from "../../../protocol/JsonRpc.ts"
-import type { Era } from "../../../protocol/Revision.ts"
 import * as Tasks from "../../../protocol/Tasks.ts"
 import { type Answer, hasCode, hasStatus, hasStatusClass, isDenied } from "../Answer.ts"
 import type { Event } from "./Model.ts"
@@ -62,12 +61,11 @@ export const proofOf = (call: Event): Proof | undefined => {
   return needsControl(call) && isRefusedAlike(call) ? "provisional" : undefined
 }
 
-/**
- * Whether an error proves that a tool did not run because it runs only as a task. A legacy server says so by its listing,
- * and a modern one by naming the extension as the one capability without which it cannot serve the request.
- */
-export const runsOnlyAsTask = (era: Era, { code, data }: ErrorObject, isListedSo: boolean): boolean => {
-  if (era === "legacy") return code === Code.MethodNotFound && isListedSo
+/** Whether a legacy server's error proves that a tool did not run, provided that it is listed as running only as a task. */
+export const mayNeedLegacyTask = ({ code }: ErrorObject): boolean => code === Code.MethodNotFound
+
+/** Whether a modern server's error proves that a tool did not run: it cannot be served without the tasks extension. */
+export const needsModernTask = ({ code, data }: ErrorObject): boolean => {
   const needed = fieldsOf(fieldsOf(data).requiredCapabilities)
   const isAlone = Object.keys(needed).length === 1 && Object.keys(fieldsOf(needed.extensions)).length === 1
   return code === Code.MissingCapability && isAlone && Tasks.hasExtension(needed)
