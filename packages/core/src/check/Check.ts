@@ -1,7 +1,7 @@
 /** Tells which revisions a server speaks, which hosts can reach it, and which versioning rules it breaks. */
 import * as Effect from "effect/Effect"
 import * as References from "effect/References"
-import { type Answer, hasStatus, isDiscovery, listedIn, listing } from "../machines/client/Answer.ts"
+import { type Answer, hasStatus, isDiscovery, listedIn, listing, statusOf } from "../machines/client/Answer.ts"
 import { revisionsFor } from "../machines/client/ClientConfig.ts"
 import { type ClientError, ConnectionFailed } from "../protocol/Errors.ts"
 import { limitsOf } from "../protocol/Limits.ts"
@@ -57,7 +57,7 @@ const cameBack = (answer: Answer): string => {
   const versions = listed.length > 0 ? ` listing ${listing(listed)}` : ""
   const agreed = Revision.isVersion(result?.protocolVersion) ? ` with version ${result.protocolVersion}` : ""
   return [
-    http && `HTTP ${http.status}`,
+    http && statusOf(http),
     unreadable && "a message that could not be read",
     error && `error ${error.code}${versions}`,
     result && (isDiscovery(answer) ? `a discover result${versions}` : `a result${agreed}`)

@@ -2,7 +2,8 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { type Answer, hasStatus } from "../machines/client/Answer.ts"
+import { type Answer, hasStatus, statusOf } from "../machines/client/Answer.ts"
+import { evidenceOf } from "../machines/client/Evidence.ts"
 import { metaOf } from "../protocol/Envelope.ts"
 import { Header, type Headers } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -49,7 +50,7 @@ interface Session {
 const newestLegacy = Revision.known.find(({ era }) => era === "legacy") as Revision.Revision
 
 const unsent = (why: string, { http }: Answer): Answer => ({
-  fault: { kind: "unreachable", message: `not sent, because ${why}${http ? ` (HTTP ${http.status})` : ""}` }
+  fault: { kind: "unreachable", message: `not sent, because ${why}${http ? ` (${statusOf(http)})` : ""}` }
 })
 
 export const make: (options: Options, patienceMs: number) => Effect.Effect<Examiner, never, Scope.Scope> =
@@ -90,7 +91,9 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
     const head = (transport: ExchangeTransport, method: "GET" | "DELETE", headers: Headers): Effect.Effect<Answer> =>
       Effect.scoped(transport.exchange({ method, headers })).pipe(
         Effect.match({
-          onSuccess: ({ status }) => ({ answer: { http: { status } } }),
+          onSuccess: (reply) => ({
+            answer: evidenceOf(reply, { foreign: false }, { id: undefined, session: headers[Header.session] }, 0)
+          }),
           onFailure: ({ kind, message }) => ({ answer: { fault: { kind, message } } })
         }),
         patiently,

@@ -62,3 +62,9 @@ export const versionOf = (headers: Headers): string | undefined => {
   const [first, ...others] = header.split(",").map((copy) => copy.trim())
   return isVersion(first) && others.every((copy) => copy === first) ? first : header
 }
+
+/** Where a redirect points, without the user, the query and the fragment, any of which may hold a credential. */
+export const redirectOf = ({ status, headers }: { status: number; headers: Headers }): string | undefined =>
+  status >= 300 && status < 400
+    ? headers.location?.replace(/[?#].*/s, "").replace(/^([^/]*\/\/)[^/]*@/, "$1") || undefined
+    : undefined

@@ -35,6 +35,14 @@ export const sameOrigin = (reference: string, base: URL): URL | undefined => {
   return url
 }
 
+/** Only here is it known which URL a relative `Location` is relative to. */
+const resolved = (headers: Headers, base: URL): Headers => {
+  if (headers.location === undefined) return headers
+  const { location, ...rest } = headers
+  const url = parseUrl(location, base)
+  return url === undefined ? rest : { ...rest, location: url.href }
+}
+
 const basic = ({ username, password }: URL): string => {
   const octets = `${username}:${password}`.replace(/%([\da-f]{2})/gi, (_, hex: string) =>
     String.fromCharCode(Number.parseInt(hex, 16))
@@ -79,7 +87,7 @@ export const make = (
           const location = (status === 307 || status === 308) && redirects < maxRedirects ? headers.location : undefined
           const next = location === undefined ? undefined : sameOrigin(location, to)
           return next === undefined
-            ? Effect.succeed({ status, headers, body, url: to })
+            ? Effect.succeed({ status, headers: resolved(headers, to), body, url: to })
             : hop(next, request, redirects + 1)
         }
       )

@@ -4,6 +4,8 @@ import * as Pull from "effect/Pull"
 import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import type { FaultKind } from "../protocol/Fault.ts"
+import { quote } from "../protocol/Envelope.ts"
+import { redirectOf } from "../protocol/Headers.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import * as Events from "../protocol/Events.ts"
 import { type HttpReply, type StreamTransport, TransportError } from "../services/Transport.ts"
@@ -12,6 +14,11 @@ import { type HttpTarget, sameOrigin } from "./HttpTarget.ts"
 
 const fail = (kind: FaultKind, message: string): Effect.Effect<never, TransportError> =>
   Effect.fail(new TransportError({ kind, message }))
+
+const statusOf = (reply: HttpReply): string => {
+  const location = redirectOf(reply)
+  return `${reply.status}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
+}
 
 const textOf = ({ body }: HttpReply): Stream.Stream<string, TransportError> =>
   typeof body === "string" ? Stream.succeed(body) : body
@@ -30,7 +37,8 @@ export const make = (target: HttpTarget): StreamTransport => ({
       method: "GET",
       headers: { ...(yield* added), accept: Events.contentType }
     })
-    if (reply.status !== 200) return yield* fail("unreachable", `the request for an event stream got ${reply.status}`)
+    if (reply.status !== 200)
+      return yield* fail("unreachable", `the request for an event stream got ${statusOf(reply)}`)
     if (!/^\s*text\/event-stream/i.test(reply.headers["content-type"] ?? "")) {
       return yield* fail("unreachable", "the request for an event stream got another kind of content")
     }
@@ -51,7 +59,7 @@ export const make = (target: HttpTarget): StreamTransport => ({
     const post = Effect.fnUntraced(function* (body: string) {
       const headers = { ...(yield* added), "content-type": "application/json" }
       const posted = yield* target.send(url, { method: "POST", headers, body })
-      if (posted.status >= 300) return yield* fail("closed", `the server answered a message with ${posted.status}`)
+      if (posted.status >= 300) return yield* fail("closed", `the server answered a message with ${statusOf(posted)}`)
     }, Effect.scoped)
     // Requests on separate connections could overtake each other.
     const turn = Semaphore.makeUnsafe(1)

@@ -15,6 +15,8 @@ export interface HttpEvidence {
   readonly retryAfterMs?: number | undefined
   /** The `WWW-Authenticate` header. */
   readonly challenge?: string | undefined
+  /** The origin and path that a redirect points to. */
+  readonly location?: string | undefined
 }
 
 /** What came back. On HTTP, `http` comes with the result or error, if there was one. */
@@ -89,13 +91,18 @@ const contentOf = (answer: Answer): string | undefined => {
   if (isDiscovery(answer)) return `a discover result${list || " listing no version"}`
   if (result?.protocolVersion !== undefined) return `a result with version ${quote(result.protocolVersion, 40)}`
   if (result !== undefined) return "a result"
+  if (http?.location !== undefined) return undefined
   return http?.foreignContent === undefined ? "no message" : `content of type ${quote(http.foreignContent, 80)}`
 }
+
+/** A status in words, with the target if it is a redirect. */
+export const statusOf = ({ status, location }: HttpEvidence): string =>
+  `HTTP ${status}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
 
 /** An answer in words, for traces and errors. */
 export const describe = (answer: Answer): string => {
   if (answer.silence === true) return "no answer yet"
   if (answer.fault !== undefined) return answer.fault.message
   if (answer.unreadable !== undefined) return answer.unreadable.message
-  return [answer.http && `HTTP ${answer.http.status}`, contentOf(answer)].filter(Boolean).join(", ")
+  return [answer.http && statusOf(answer.http), contentOf(answer)].filter(Boolean).join(", ")
 }

@@ -1,6 +1,6 @@
 /** Reads a response, or a whole HTTP reply, into the `Answer` that the client's machines take. */
 import * as Predicate from "effect/Predicate"
-import { Header, type Headers } from "../../protocol/Headers.ts"
+import { Header, type Headers, redirectOf } from "../../protocol/Headers.ts"
 import type * as JsonRpc from "../../protocol/JsonRpc.ts"
 import { type Limits, limitsOf } from "../../protocol/Limits.ts"
 import * as ReplyBody from "../../protocol/ReplyBody.ts"
@@ -39,8 +39,8 @@ const struck = (session: string, value: unknown): unknown => {
 }
 
 /** Servers quote the session id in their errors. One too short to be a secret would match innocent text, such as a date. */
-const without = (session: string, error: JsonRpc.ErrorObject): JsonRpc.ErrorObject =>
-  session.length < 8 ? error : (struck(session, error) as JsonRpc.ErrorObject)
+const without = <Value>(session: string | undefined, value: Value): Value =>
+  session === undefined || session.length < 8 ? value : (struck(session, value) as Value)
 
 /** What an HTTP reply is read against. */
 export interface Posted {
@@ -61,7 +61,8 @@ export const evidenceOf = (
     status: head.status,
     foreignContent: body.foreign ? ReplyBody.contentTypeOf(head) || "unknown" : undefined,
     retryAfterMs: retryAfterMs(head.headers["retry-after"], now),
-    challenge: head.headers["www-authenticate"]
+    challenge: head.headers["www-authenticate"],
+    location: without(session, redirectOf(head))
   }
   const { last, fault } = body
   // A refusal's status stands whatever became of its body, but a body that was not read may have had the id.
@@ -71,7 +72,7 @@ export const evidenceOf = (
     return last.limit === undefined && !isFor(last, id) ? { http } : { http, bare: false }
   }
   const answer = { http, ...answerOf(last, id) }
-  return last.error === undefined || session === undefined ? answer : { ...answer, error: without(session, last.error) }
+  return last.error === undefined ? answer : { ...answer, error: without(session, last.error) }
 }
 
 /** An HTTP reply that has arrived whole. */

@@ -83,7 +83,7 @@ export const notMcp = (method: string, answer: Answer): Failure => ({
   _tag: "ProtocolViolation",
   message: `${answered(method, answer)} ${
     hasStatusClass(answer, 3)
-      ? "Only 307 and 308 redirects within one origin are followed. Use the final URL of the MCP endpoint."
+      ? "Only 307 and 308 redirects within one origin are followed, and at most five in a row. Use the final URL of the MCP endpoint."
       : "That is not MCP. Check that the URL is the MCP endpoint, and not a web or sign-in page."
   }`
 })

@@ -5,7 +5,7 @@
  */
 import type { Decision } from "../../protocol/Decision.ts"
 import { decisionOf, firstMatch, otherwise, type Rule, type RuleInfo } from "../Rule.ts"
-import { type Answer, describe, hasStatus, hasStatusClass } from "./Answer.ts"
+import { type Answer, describe, hasStatus, hasStatusClass, statusOf } from "./Answer.ts"
 import { backoffMs, longestBackoff } from "./ClientConfig.ts"
 
 /** One stream, across its connections. */
@@ -84,7 +84,10 @@ const replyRules: ReadonlyArray<Rule<Input, Command>> = [
     outcome: "The reply is lost. The refusal is of the GET, so it is no proof about the call",
     spec,
     when: ({ state, answer, resumed }) => resumed && (hasStatusClass(answer, 4) || state.failures >= tries),
-    decide: () => stop({ fault: { kind: "network", message: "the reply's stream broke and could not be resumed" } })
+    decide: ({ answer: { http } }) => {
+      const message = `the reply's stream broke and could not be resumed${http?.location ? ` (${statusOf(http)})` : ""}`
+      return stop({ fault: { kind: "network", message } })
+    }
   },
   {
     id: "resume.again",

@@ -125,10 +125,13 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
     id: "closed.sse",
     given: "The HTTP+SSE stream cannot be opened, or ends",
-    outcome: "Fail with the first refusal",
+    outcome: "Fail with the first refusal, and add why",
     spec: Spec.sse,
     when: ({ state }) => state.beforeFallback !== null,
-    decide: ({ state }) => fail(state, state.beforeFallback as Failure.Failure)
+    decide: ({ state, fault }) => {
+      const refusal = state.beforeFallback as Failure.Failure
+      return fail(state, { ...refusal, message: Failure.explain(`${refusal.message} HTTP+SSE failed too`, fault) })
+    }
   },
   {
     id: "closed.unreachable",
