@@ -19,6 +19,8 @@ export interface Outgoing {
   readonly purpose: "negotiation" | "call" | "subscription"
   readonly headers?: Headers | undefined
   readonly options?: RequestOptions | undefined
+  /** On HTTP, hears `true` when the reply opens as an event stream, and `false` for each message ahead of the response. */
+  readonly onEmpty?: ((isEmpty: boolean) => void) | undefined
 }
 
 /** An answer, and the session id that came with it. The id is kept apart because it must not reach a trace. */

@@ -85,6 +85,8 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
   let negotiation: Telemetry.Negotiation | undefined
   /** The last of the slow commands, which run in turn. What is commanded of a call after one waits for it. */
   let chore: Fiber.Fiber<unknown> | undefined
+  /** The `ref` of the probe whose reply last opened as an event stream, until that holds a message. */
+  let emptyStream: number | undefined
   let lastCall = 0
 
   const channelOf = (id: number | null): Channel => (id === null ? exchanges : stream) as Channel
@@ -125,13 +127,16 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     feed({ _tag: "Cancel", call })
   }
 
-  const ownMessage = ({ method, terms }: Command<"Send">, channel: Channel): Effect.Effect<Received> => {
+  const ownMessage = ({ ref, method, terms }: Command<"Send">, channel: Channel): Effect.Effect<Received> => {
     if (method === "notifications/initialized")
       return Effect.map(channel.tell(JsonRpc.notification(method), terms), (answer) => ({ answer }))
     const { revision } = terms
     const message =
       method === "initialize" ? encoder.initialize(revision) : encoder.request(method, undefined, revision)
-    return channel.call({ message, text: codec.stringify(message), terms, purpose: "negotiation" })
+    const onEmpty = (isEmpty: boolean): void => {
+      if (method === "server/discover") emptyStream = isEmpty ? ref : undefined
+    }
+    return channel.call({ message, text: codec.stringify(message), terms, purpose: "negotiation", onEmpty })
   }
 
   const send = (
@@ -215,7 +220,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
         const { timer, ms } = command
         const ring = (): void => {
           timers.delete(timer)
-          feed({ _tag: "Timer", timer })
+          feed({ _tag: "Timer", timer, emptyStream })
         }
         // A wait of no time would ring before it is set.
         return timers.set(timer, fork(Effect.map(Effect.sleep(Math.max(ms, 1)), ring)))

@@ -53,18 +53,21 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
       Effect.suspend(() => transport.exchange(request)),
       (reply) => {
         onHead?.()
-        const read = Body.read(reply, limits, codec, (item) =>
-          item._tag === "Notification"
+        const isStream = reply.status === 200 && contentTypeOf(reply) === Events.contentType
+        if (isStream) call?.onEmpty?.(true)
+        const read = Body.read(reply, limits, codec, (item) => {
+          call?.onEmpty?.(false)
+          return item._tag === "Notification"
             ? inbox.notified(item.message, call?.options)
             : terms.revision.features.serverRequests
               ? inbox.asked(item.message, channel, terms, call)
               : Effect.void
-        )
+        })
         return Effect.flatMap(read, (body) =>
           Effect.map(Clock.currentTimeMillis, (now) => ({
             answer: evidenceOf(reply, body, { id: call?.message.id, session: terms.session }, now),
             session: reply.headers[Header.session] || undefined,
-            streamed: request.method === "GET" && reply.status === 200 && contentTypeOf(reply) === Events.contentType,
+            streamed: request.method === "GET" && isStream,
             events: body.events
           }))
         )

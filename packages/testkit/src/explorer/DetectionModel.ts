@@ -10,7 +10,7 @@ interface Node {
   readonly timers: ReadonlyArray<Detection.Timer>
   /** Whether the server's last word on its era rules out `initialize`. */
   readonly modernHeard: boolean
-  /** Whether the probe was last given up for silence, an exit or a 5xx, and not for a refusal. */
+  /** Whether the probe was last given up for silence, an empty stream, an exit or a 5xx, and not for a refusal. */
   readonly guessed: boolean
   readonly connects: number
 }
@@ -42,6 +42,7 @@ const events = ({ state, onStream }: Node): ReadonlyArray<Input> => {
   return [
     ...(state.phase === "idle" ? starts : starts.slice(0, 1)),
     ...untimely,
+    ...(onStream ? [] : state.open.map(({ ref }): Input => ({ _tag: "Timer", timer: "silence", emptyStream: ref }))),
     // Any open message may be answered next, which is every reordering.
     ...state.open.flatMap(({ ref }) => answers(ref, letters)),
     ...(onStream ? answers(null, errors) : []),
@@ -74,7 +75,9 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
   const pointsAtLegacy = speaks(config.legacy) && !speaks(config.modern)
   const modernHeard = letter?.isModern === true ? !pointsAtLegacy : before.modernHeard
   const gaveUp = event._tag === "Closed" || (event._tag === "Timer" && event.timer === "silence" && before.onStream)
-  const guessed = letter === undefined ? before.guessed || gaveUp : status >= 500
+  const onEmpty = event._tag === "Timer" && event.emptyStream !== undefined && state.open.length > 1
+  const wasEmpty = !before.onStream && (open.length > 1 || held !== null) && before.guessed
+  const guessed = letter === undefined ? before.guessed || gaveUp || onEmpty : status >= 500 || wasEmpty
 
   const timers = new Set(before.timers)
   if (event._tag === "Timer") timers.delete(event.timer)
@@ -116,6 +119,14 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
           ? event._tag === "Start" || (event._tag === "Overheard" && speaks([verdict.version]))
           : Array.isArray(listed) && listed.includes(verdict.version))),
     "it never falls back after a modern answer": !(modernHeard && sends("initialize")),
+    "silence with no headers never leads from the probe to initialize": !(
+      event._tag === "Timer" &&
+      event.timer === "silence" &&
+      event.emptyStream === undefined &&
+      !before.onStream &&
+      open[0]?.method === "server/discover" &&
+      sends("initialize")
+    ),
     "a guess is never stored": !(guessed && verdict?.era === "legacy" && of("Remember").length > 0),
     "it connects again only where it can, and at most twice":
       node.connects <= (config.traits.restartable ? 2 : config.traits.fallback ? 1 : 0),

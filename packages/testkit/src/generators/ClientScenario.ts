@@ -227,6 +227,26 @@ const corner = pick<Situation>(
   { link: "http", server: behind(dual, { _tag: "Status", on: "call", status: 429 }) }
 )
 
+/** A reply that opens as an event stream, and fills late or never. */
+const stalled: Of<Situation> = oneOf(
+  situation({
+    link: "http",
+    server: behind(
+      legacy,
+      { _tag: "Error", on: "probe", code: -32601, status: 200 },
+      { _tag: "StreamsReplies", probeMs: 9100 }
+    )
+  }),
+  situation({
+    link: "http",
+    server: having(anyLegacy, quirk({ _tag: "Silent", on: pick("probe", "probe", "any"), streams: true }))
+  }),
+  situation({
+    link: "http",
+    server: having(anyEra, quirk({ _tag: "StreamsReplies", probeMs: pick(5000, 9100, 15_000) }))
+  })
+)
+
 const situated = (options: Options, situations: Of<Situation>): Of<Scenario> =>
   Arbitrary.flatMap(situations, ({ speaks, link, server, ...rest }) =>
     shape<Scenario>({
@@ -268,6 +288,7 @@ export const clientScenario = (options: Options = {}): Of<Scenario> => {
     [2, situated(options, changed)],
     [3, situated(options, spoiled)],
     [2, situated(options, apart)],
+    [1, situated(options, stalled)],
     [1, situated(options, corner)]
   )
 }

@@ -17,6 +17,7 @@ const conceals = (quirk: Quirk, version: string, isModern: boolean): boolean => 
   if (quirk._tag === "Status" && Spec.isTransient(quirk.status)) return false
   if (quirk._tag === "Result" || (quirk._tag === "Error" && quirk.data !== undefined)) return true
   if ("on" in quirk) return isModern || (quirk.on !== "probe" && quirk.on !== "early")
+  if (quirk._tag === "StreamsReplies") return isModern && quirk.probeMs !== undefined
   return ["Redeploys", "CounterOffers", "CrashesAtStart", "Wedges", "SseOnly"].includes(quirk._tag)
 }
 

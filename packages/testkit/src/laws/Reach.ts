@@ -106,6 +106,8 @@ export const mayLose = (run: Run): number => {
       }
       case "Silent":
       case "Exits": {
+        if (!onStream && "streams" in quirk && quirk.streams && on === "probe")
+          return given(times === 1 || (!guesses && passesForLegacy))
         if (!onStream) return given(brief)
         const recovers = quirk._tag === "Exits" ? restartable : legacy.length > 0
         return given(opens && !guesses && recovers && (passesForLegacy || (times === 1 && survivesDetour)))
@@ -122,10 +124,11 @@ export const mayLose = (run: Run): number => {
       case "RefusesSession":
       case "RefusesHeader":
       case "Stateless":
-      case "StreamsReplies":
       case "MislabelsReplies":
       case "IgnoresVersionHeader":
         return "harmless"
+      case "StreamsReplies":
+        return onStream || quirk.probeMs === undefined ? "harmless" : given(quirk.probeMs <= longestWaitMs)
       case "Omits":
         return given(quirk.field === "resultType")
       case "Sticks": {

@@ -50,6 +50,7 @@ const overStream = (script: Script.Script, quirks: ReadonlyArray<Quirk>): Host["
 }
 
 const eventStream = { "content-type": "text/event-stream" }
+const priming = ": open\r\n\r\ndata:\r\n\r\n"
 
 /** HTTP+SSE is a stream in two halves: a GET that carries the answers, and POSTs to the address that it announces. */
 const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
@@ -76,11 +77,16 @@ const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
 const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndpoint["handle"] => {
   const [slow, streams] = [find(quirks, "SlowStart"), find(quirks, "StreamsReplies")]
   let readyAt: number | undefined
-  const respond = ({ status, headers, message, text = "", handled }: Script.Reply, responder: Responder) => {
+  const respond = (reply: Script.Reply, responder: Responder, lateMs?: number) => {
+    const { status, headers, message, text = "", handled, empty } = reply
+    if (empty) return Effect.andThen(responder.stream(status, eventStream)(priming), Effect.never)
     if (message === undefined) return Effect.sync(() => responder.reply(status, { ...headers }, text))
     if (streams && status === 200) {
       const write = responder.stream(status, { ...headers, ...eventStream })
-      const written = write(`: open\r\n\r\ndata:\r\n\r\nevent: message\r\ndata: ${JSON.stringify(message)}\r\n\r\n`)
+      const event = `event: message\r\ndata: ${JSON.stringify(message)}\r\n\r\n`
+      const written = lateMs
+        ? Effect.andThen(write(priming), Effect.delay(write(event), lateMs))
+        : write(priming + event)
       return streams.leftOpen ? Effect.andThen(written, Effect.never) : written
     }
     const [type, body] = find(quirks, "MislabelsReplies")
@@ -97,7 +103,8 @@ const overHttp = (script: Script.Script, quirks: ReadonlyArray<Quirk>): HttpEndp
       if (method !== "POST") return respond(method === "DELETE" ? script.end(headers) : { status: 405 }, responder)
       const request = Spec.read(body)
       const answer = request === undefined ? { status: 400, message: unreadable } : script.answer(request, {}, headers)
-      return answer === "exit" ? Effect.void : answer === "silence" ? Effect.never : respond(answer, responder)
+      if (typeof answer === "string") return answer === "exit" ? Effect.void : Effect.never
+      return respond(answer, responder, request?.method === "server/discover" ? streams?.probeMs : undefined)
     })
 }
 

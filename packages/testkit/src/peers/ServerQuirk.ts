@@ -25,7 +25,11 @@ export type Reaction = { readonly on: Moment; readonly times?: number | undefine
       readonly afterRunning?: boolean | undefined
     }
   | { readonly _tag: "Result"; readonly result: JsonObject }
-  | { readonly _tag: "Silent" }
+  | {
+      readonly _tag: "Silent"
+      /** On HTTP, opens an event stream and leaves it empty, as a gateway does. */
+      readonly streams?: boolean | undefined
+    }
   /** On HTTP the connection breaks. */
   | { readonly _tag: "Exits"; readonly afterRunning?: boolean | undefined }
   /** Has no effect on a stream. */
@@ -85,7 +89,12 @@ type Habit =
   /** Mints no HTTP sessions, and so serves calls before `initialize`. */
   | { readonly _tag: "Stateless" }
   /** Answers a POST with an event stream that starts with a comment and an empty event. */
-  | { readonly _tag: "StreamsReplies"; readonly leftOpen?: boolean | undefined }
+  | {
+      readonly _tag: "StreamsReplies"
+      readonly leftOpen?: boolean | undefined
+      /** How long the stream stays empty before the answer to a probe. */
+      readonly probeMs?: number | undefined
+    }
   /** Answers a POST as plain text, under an id of its own. */
   | { readonly _tag: "MislabelsReplies" }
   /** Hosts only the HTTP+SSE transport of 2024-11-05. */

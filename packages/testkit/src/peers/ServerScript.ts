@@ -10,6 +10,8 @@ export interface Reply {
   readonly text?: string | undefined
   /** A handler wrote it, so it keeps its id. */
   readonly handled?: true
+  /** Its event stream stays open and empty. */
+  readonly empty?: true
 }
 
 type Outcome = Reply | "silence" | "exit"
@@ -249,7 +251,7 @@ export const make = (
         if (reaction.afterRunning) serve(request, process, headers)
         return { status: reaction.status, headers: reaction.headers, text: reaction.body }
       case "Silent":
-        return "silence"
+        return reaction.streams ? { status: 200, empty: true } : "silence"
       case "Exits":
         if (reaction.afterRunning) serve(request, process, headers)
         return "exit"

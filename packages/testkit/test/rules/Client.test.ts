@@ -53,6 +53,8 @@ const close = (nth: number, as: "unreachable" | "opaque") => ({
   faults: [{ _tag: "Close", to: "server", nth, as }] satisfies Array<Link.Fault>
 })
 const slow: ServerPeer.Quirk = { _tag: "SlowStart", ms: 4500 }
+const empty = (on: Moment): ServerPeer.Quirk => ({ _tag: "Silent", on, streams: true })
+const late = (probeMs: number): ServerPeer.Quirk => ({ _tag: "StreamsReplies", probeMs })
 const page = { headers: { "content-type": "text/html" }, body: "<p>Sign in" }
 const broken = { body: '{"jsonrpc":"2.0","id":1,"result":7}' }
 const lazy = { client: { ...ClientPeer.dual(), opening: "lazy" } } as const
@@ -127,6 +129,12 @@ const clientRows: Array<Row> = [
   ["timer.stream-silent timer.linger", "silence on a stream falls back", stream(legacy({ _tag: "Silent", on: "probe" })), L],
   ["timer.initialized-silent", "an unanswered notifications/initialized is no obstacle", http(legacy(), fault("Drop", "client", 2)), L],
   ["timer.http-silent", "silence on HTTP does not downgrade a server", http(dual({ _tag: "Silent", on: "probe", times: 2 })), M],
+  ["timer.empty race.initialize-first", "after an empty event stream, initialize decides", http(legacy(empty("probe"))), L],
+  ["timer.http-silent probe.discovered", "but a stream that is slow to fill does not downgrade a server", http(dual(late(8000))), M],
+  ["race.http-refused race.http-modern", "and a slower modern server is waited for when it refuses initialize", http(modern(late(20_000), error("initialize", -32600))), M],
+  ["race.http-other", "a late refusal of the probe leaves it to initialize", http(legacy(error("probe", -32601, undefined, { status: 200 }), late(9100))), L],
+  ["timer.empty-gone", "an empty stream is named if initialize gets no answer either", http(legacy(empty("any"))), /^TimedOut.*or initialize.*open and empty/],
+  ["timer.empty-gone", "and to a modern client", http(legacy(empty("probe")), { client: ClientPeer.modern() }), /^TimedOut.*open and empty.*mode auto/],
   ["timer.http-gone", "lasting silence on HTTP fails", http(dual({ _tag: "Silent", on: "probe" })), /^TimedOut.*4 tries/],
   ["closed.sse", "a refused event stream reports the first error", http(legacy(status("initialize", 404))), /^ConnectionFailed.*404/],
   ["closed.unreachable", "a command that cannot start fails at once", stream(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],

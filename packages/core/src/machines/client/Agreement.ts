@@ -12,7 +12,7 @@ import type { RuleInfo } from "../Rule.ts"
 import { answerRules, judge } from "./agreement/AnswerRules.ts"
 import { controlRules, dropControl, isSpare, settle } from "./agreement/ControlRules.ts"
 import { endRules, isInUse, leavingRules } from "./agreement/EndRules.ts"
-import type { Agreed, Event, Open, Settings, State, Step, Timer, Turn, Wish } from "./agreement/Model.ts"
+import type { Agreed, Event, Open, Settings, State, Step, Turn, Wish } from "./agreement/Model.ts"
 import {
   apply,
   awaitsStray,
@@ -107,8 +107,8 @@ const onSilence = (turn: Turn, open: Open): void => {
   if (command._tag === "Wait" && command.doubt && doubt(turn, underOf(open), doubted, decision)) begin(turn, open)
 }
 
-const onTimer = (turn: Turn, timer: Timer): void => {
-  if (typeof timer === "string") return detect(turn, { _tag: "Timer", timer })
+const onTimer = (turn: Turn, { timer, emptyStream }: Extract<Event, { _tag: "Timer" }>): void => {
+  if (typeof timer === "string") return detect(turn, { _tag: "Timer", timer, emptyStream })
   const control = turn.state.controls.find(({ ref }) => ref === timer)
   const open = turn.state.calls.find(({ ref }) => ref === timer)
   if (control !== undefined) apply(controlRules, { turn, control }, "no answer")
@@ -127,7 +127,7 @@ const take = (turn: Turn, event: Event): void => {
     case "Answer":
       return onAnswer(turn, event)
     case "Timer":
-      return onTimer(turn, event.timer)
+      return onTimer(turn, event)
     case "Cancel":
     case "Relisted": {
       const open = state.calls.find(({ call }) => call === event.call)

@@ -13,11 +13,11 @@ import { type Answer, describe } from "./Answer.ts"
 import type { Config } from "./ClientConfig.ts"
 import { exchangeRules } from "./detection/ExchangeRules.ts"
 import { confirmRules, handshakeRules } from "./detection/HandshakeRules.ts"
-import type { Answered, Command, Event, Move, Prior, Sent, State, Timer } from "./detection/Model.ts"
+import type { Answered, Command, Event, Move, Prior, Sent, State } from "./detection/Model.ts"
 import { enter, onStream, patienceMs } from "./detection/Moves.ts"
 import { isNews, overheardRules } from "./detection/OverheardRules.ts"
 import { probeRules } from "./detection/ProbeRules.ts"
-import { raceRules } from "./detection/RaceRules.ts"
+import { httpRaceRules, raceRules } from "./detection/RaceRules.ts"
 import { startRules } from "./detection/StartRules.ts"
 import { closeRules, timerRules } from "./detection/WaitRules.ts"
 import { decisionOf, firstMatch, type Rule, type RuleInfo } from "../Rule.ts"
@@ -41,6 +41,7 @@ export const rules: ReadonlyArray<RuleInfo> = [
   ...exchangeRules,
   ...probeRules,
   ...overheardRules,
+  ...httpRaceRules,
   ...raceRules,
   ...handshakeRules,
   ...confirmRules,
@@ -90,11 +91,12 @@ const start = (state: State, prior: Prior | undefined): Step => {
   return { ...step, commands: [...before, ...step.commands] }
 }
 
-const answerRules: Readonly<Record<Sent["method"] | "race", ReadonlyArray<Rule<Answered, Move>>>> = {
+const answerRules: Readonly<Record<Sent["method"] | "race" | "httpRace", ReadonlyArray<Rule<Answered, Move>>>> = {
   "server/discover": [...exchangeRules, ...probeRules],
   initialize: [...exchangeRules, ...handshakeRules],
   "notifications/initialized": [...exchangeRules, ...confirmRules],
-  race: [...exchangeRules, ...raceRules]
+  race: [...exchangeRules, ...raceRules],
+  httpRace: [...httpRaceRules, ...exchangeRules, ...raceRules]
 }
 
 const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer" }>): Step => {
@@ -109,7 +111,7 @@ const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer"
     answer,
     unnamed: ref === null && onStream(state)
   }
-  return run(answerRules[inRace ? "race" : to.method], input, describe(answer), to)
+  return run(answerRules[inRace ? (onStream(state) ? "race" : "httpRace") : to.method], input, describe(answer), to)
 }
 
 const onOverheard = (state: State, answer: Answer): Step => {
@@ -119,14 +121,17 @@ const onOverheard = (state: State, answer: Answer): Step => {
     : stay(state)
 }
 
-const onTimer = (state: State, timer: Timer): Step => {
+const onTimer = (state: State, { timer, emptyStream }: Extract<Event, { _tag: "Timer" }>): Step => {
   const [to] = state.open
   if (to === undefined || (timer !== "deadline" && timer !== state.timer)) return stay(state)
   const fired = timer === "deadline" ? state : { ...state, timer: null }
-  const input = { state: fired, config: state.config, timer, to }
+  const isEmpty = to.ref === emptyStream && to.method === "server/discover"
+  const input = { state: fired, config: state.config, timer, to, isEmpty }
   if (timer === "backoff") return run(timerRules, input, "the wait is over")
+  if (isEmpty) return run(timerRules, input, "an event stream that stays open and empty", to)
   const ms = timer === "deadline" ? state.config.deadlineMs : patienceMs(state, to.method)
-  const measured = timer === "deadline" || (timer === "silence" && state.beforeFallback === null)
+  const measured =
+    timer === "deadline" || (timer === "silence" && state.beforeFallback === null && state.phase !== "racing")
   return run(timerRules, input, measured ? `no answer in ${ms / 1000} s` : "no answer", to)
 }
 
@@ -140,7 +145,7 @@ export const step = (state: State, event: Event): Step => {
     case "Overheard":
       return onOverheard(state, event.answer)
     case "Timer":
-      return onTimer(state, event.timer)
+      return onTimer(state, event)
     case "Connected":
       // From here on HTTP+SSE is a stream like any other, and its server may take its time.
       return state.beforeFallback !== null && state.phase === "handshaking" ? enter(state, "handshaking") : stay(state)

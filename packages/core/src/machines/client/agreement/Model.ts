@@ -151,7 +151,8 @@ export type Event =
   | { readonly _tag: "Cancel"; readonly call: number }
   /** What a `Send` got. `session` is the reply's `Mcp-Session-Id`. A notification that was taken on a stream gets `{}`. */
   | { readonly _tag: "Answer"; readonly ref: number; readonly answer: Answer; readonly session?: string | undefined }
-  | { readonly _tag: "Timer"; readonly timer: Timer }
+  /** `emptyStream` is the `ref` of a probe whose reply is an event stream that is open and has held no message. */
+  | { readonly _tag: "Timer"; readonly timer: Timer; readonly emptyStream?: number | undefined }
   | { readonly _tag: "Relisted"; readonly call: number }
   | { readonly _tag: "Recalled"; readonly version?: string | undefined }
   | { readonly _tag: "Connected"; readonly stream: number }

@@ -80,7 +80,8 @@ export type Event =
   | { readonly _tag: "Answer"; readonly ref: number | null; readonly answer: Answer }
   /** The answer to a modern call that was already out on the shared stream. */
   | { readonly _tag: "Overheard"; readonly answer: Answer }
-  | { readonly _tag: "Timer"; readonly timer: Timer }
+  /** `emptyStream` is the `ref` of a probe whose reply is an event stream that is open and has held no message. */
+  | { readonly _tag: "Timer"; readonly timer: Timer; readonly emptyStream?: number | undefined }
   /** The stream of the last `Connect` is open. */
   | { readonly _tag: "Connected" }
   /** The shared stream ended, or could not be opened. */

@@ -20,6 +20,9 @@ export const first = (command: Command, { state, commands }: Move): Move => ({
   commands: [command, ...commands]
 })
 
+/** How long an answer may still take once there is a likely reason why it will never come. */
+export const lastWaitMs = ({ config }: State): number => 5 * config.probeTimeoutMs
+
 /** Enters a phase with a new timer, or with none. */
 export const enter = (state: State, phase: Phase, timer?: Timer, ms = 0): Move => ({
   state: { ...state, phase, timer: timer ?? null },
@@ -66,7 +69,12 @@ export const initialize = (state: State, version: string = best(state.config.leg
 /** Sends `initialize` beside the unanswered probe. */
 export const race = (state: State): Move => {
   const version = best(state.config.legacy)
-  return send(enter({ ...offering(state, version), grounds: "silent" }, "racing"), "initialize", version)
+  const racing: State = { ...offering(state, version), grounds: "silent" }
+  return send(
+    enter(racing, "racing", onStream(state) ? undefined : "silence", lastWaitMs(state)),
+    "initialize",
+    version
+  )
 }
 
 /**

@@ -2,11 +2,11 @@
  * After silence on a shared stream, the probe and `initialize` are both open, and their answers come in either order.
  * The first is held until the second comes or a short wait ends, so that the order does not change the verdict.
  */
-import { isModernRefusal, mutual, namesVersions } from "../Answer.ts"
+import { hasStatus, isModernRefusal, mutual, namesVersions } from "../Answer.ts"
 import { firstMatch, otherwise, type Rule, Spec } from "../../Rule.ts"
 import { handshakeRules } from "./HandshakeRules.ts"
 import type { Answered, Move, State } from "./Model.ts"
-import { acceptedIn, afterRefusal, confirm, enter, probe, restart } from "./Moves.ts"
+import { acceptedIn, afterRefusal, confirm, enter, lastWaitMs, patienceMs, probe, restart } from "./Moves.ts"
 import { type Heard, offersLegacy, offersModern, probeRules } from "./ProbeRules.ts"
 
 const isProbe = ({ to }: Answered): boolean => to.method === "server/discover"
@@ -46,6 +46,37 @@ const hold = ({ state, to, answer }: Answered): State => ({ ...state, held: { to
 /** An error with no id counts as the probe's answer, until the probe gets one of its own. */
 const isFirst = (input: Answered): boolean =>
   input.state.phase === "racing" && (isProbe(input) || input.state.held === null)
+
+/** A race on HTTP, where the probe's reply is an empty event stream. Exchanges are apart, so no era sticks. */
+export const httpRaceRules: ReadonlyArray<Rule<Answered, Move>> = [
+  {
+    id: "race.http-modern",
+    given: "On HTTP, the probe gets a modern answer after initialize was sent",
+    outcome: "Decide by the probe's answer",
+    spec: Spec.http,
+    when: (input) => isProbe(input) && overtakes(input),
+    decide: alone
+  },
+  {
+    id: "race.http-other",
+    given: "On HTTP, the probe's reply ends in any other way after initialize was sent",
+    outcome: "Decide by the answer to initialize",
+    spec: Spec.http,
+    when: isProbe,
+    decide: ({ state }) =>
+      state.held === null
+        ? enter(state, "handshaking", "silence", patienceMs(state, "initialize"))
+        : alone(released(state))
+  },
+  {
+    id: "race.http-refused",
+    given: "On HTTP, initialize gets 400, 404, 405, or an error under 200, while the probe is open",
+    outcome: "It may be a slow modern server: wait for the probe",
+    spec: Spec.http,
+    when: ({ answer }) => hasStatus(answer, 400, 404, 405) || (hasStatus(answer, 200) && answer.error !== undefined),
+    decide: (input) => enter(hold(input), "lingering", "linger", lastWaitMs(input.state))
+  }
+]
 
 export const raceRules: ReadonlyArray<Rule<Answered, Move>> = [
   {

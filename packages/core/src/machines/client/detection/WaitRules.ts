@@ -26,16 +26,23 @@ interface Waited {
   readonly timer: Timer
   /** The oldest unanswered message. */
   readonly to: Sent
+  /** Whether that is a probe whose reply is an open event stream with no message in it. */
+  readonly isEmpty: boolean
 }
 
-const silentFor = (state: State, wait: string): Failure.Failure => ({
-  _tag: "TimedOut",
-  message:
-    `No version was agreed ${wait}: the server did not answer ${state.open.map(({ method }) => method).join(" or ")}. ` +
-    (state.config.legacy.length === 0 && !state.modern && onStream(state)
-      ? "Some legacy servers ignore the probe; use mode auto to fall back to initialize."
-      : "Check that it is an MCP server and is not waiting for something, or allow more time.")
-})
+/** Whether only the client's mode keeps it from trying `initialize`. */
+const mayBeLegacy = ({ config, modern }: State): boolean => config.legacy.length === 0 && !modern
+
+const timedOut = ({ state, isEmpty }: Waited, wait: string): Move =>
+  fail(state, {
+    _tag: "TimedOut",
+    message:
+      `No version was agreed ${wait}: the server did not answer ${state.open.map(({ method }) => method).join(" or ")}. ` +
+      (isEmpty ? "Its reply to the probe is an event stream that stays open and empty. " : "") +
+      (mayBeLegacy(state) && (isEmpty || onStream(state))
+        ? "Some legacy servers ignore the probe; use mode auto to fall back to initialize."
+        : "Check that it is an MCP server and is not waiting for something, or allow more time.")
+  })
 
 export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
   {
@@ -52,7 +59,7 @@ export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
     outcome: "Fail, naming what went unanswered",
     spec: Spec.timeouts,
     when: ({ timer }) => timer === "deadline",
-    decide: ({ state, config }) => fail(state, silentFor(state, `within ${config.deadlineMs / 1000} s`))
+    decide: (input) => timedOut(input, `within ${input.config.deadlineMs / 1000} s`)
   },
   {
     id: "timer.backoff",
@@ -87,6 +94,24 @@ export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
     decide: ({ state }) => settleHeld(state)
   },
   {
+    id: "timer.empty-gone",
+    given:
+      "The probe's reply is an empty event stream, and initialize is unanswered too, or a modern-only client has tried three times",
+    outcome: "Fail, naming the stream",
+    spec: Spec.timeouts,
+    when: ({ state, isEmpty }) => state.phase === "racing" || (isEmpty && mayBeLegacy(state) && state.retries > 1),
+    decide: (input) => timedOut(input, "in time")
+  },
+  {
+    id: "timer.empty",
+    given: "The probe has been sent twice, and its reply is an event stream that stays open and empty",
+    outcome: "Let one initialize decide, and keep the probe open",
+    spec: Spec.http,
+    field: "A gateway opens the stream before its legacy server ignores the probe.",
+    when: ({ state, isEmpty }) => isEmpty && mayFallBack(state) && state.retries > 0,
+    decide: ({ state }) => race(state)
+  },
+  {
     id: "timer.http-silent",
     given: "Silence on HTTP",
     outcome: "Says nothing about the era: retry",
@@ -107,7 +132,7 @@ export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
     outcome: "Fail",
     spec: Spec.timeouts,
     when: otherwise,
-    decide: ({ state }) => fail(state, silentFor(state, `in ${state.retries + 1} tries`))
+    decide: (input) => timedOut(input, `in ${input.state.retries + 1} tries`)
   }
 ]
 
@@ -170,15 +195,13 @@ export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
     outcome: "Fail with the exit code and the end of stderr",
     spec: Spec.exit,
     when: otherwise,
-    decide: ({ state, config, fault }) =>
+    decide: ({ state, fault }) =>
       fail(state, {
         _tag: "ConnectionFailed",
         message: Failure.explain(
           `The server went away${state.restartedAfterExit ? " twice" : ""} before a version was agreed`,
           fault,
-          config.legacy.length === 0 && !state.modern
-            ? "Some legacy servers exit on the probe; mode auto gets past that."
-            : ""
+          mayBeLegacy(state) ? "Some legacy servers exit on the probe; mode auto gets past that." : ""
         )
       })
   }
