@@ -74,7 +74,8 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
     const streamFor = (transport: StreamTransport, on: Exchange["on"]): Channel => {
       if (on === "modern" && stream?.on === on && stream.channel.isOpen()) return stream.channel
       const hooks = { answering: () => undefined, onConnected: () => {}, onClosed: () => {} }
-      const onStray = (answer: Answer): boolean => Deferred.doneUnsafe(stray, Effect.succeed({ answer }))
+      const onStray = (answer: Answer): boolean =>
+        answer.error !== undefined && Deferred.doneUnsafe(stray, Effect.succeed({ answer }))
       const before = stream?.channel.close ?? Effect.void
       stream = { on, channel: StreamChannel.open({ transport, limits, codec, inbox, fork, ...hooks, onStray }, before) }
       return stream.channel

@@ -32,7 +32,7 @@ export interface Hooks {
   readonly answering: () => Terms | undefined
   readonly onConnected: () => void
   readonly onClosed: (fault: Fault) => void
-  /** Gets an error that names none of our requests. Returns whether it had a use for it. */
+  /** Gets an error that names none of our requests, or an `unreadable` sign of a garbled reply. Returns whether it had a use for it. */
   readonly onStray: (answer: Answer) => boolean
 }
 
@@ -54,6 +54,12 @@ const exitGraceMs = 1000
 
 /** A server that logs to stdout would otherwise flood our log too. */
 const reportedLines = 10
+
+/** A body that is framed by its length ends in no newline, so the next header comes on its line. */
+const lengthHeader = /(^|\})content-length: *\d+\s*$/i
+const lengthFramed: Answer = {
+  unreadable: { message: "It frames its messages with Content-Length headers, but MCP has one message on each line." }
+}
 
 const faultOf = (exit: Exit.Exit<unknown, TransportError>): Fault => {
   if (Exit.isSuccess(exit)) return { kind: "closed", message: "the server closed the connection" }
@@ -127,7 +133,9 @@ export const open = (
     }
     const answer = answerOf(response, undefined)
     const isLate = typeof id === "number" && id >= 1 && id <= lastId
-    if (isLate || response.error === undefined || options.onStray(answer)) return undefined
+    if (isLate) return undefined
+    if (response.error === undefined) return misnamed(response.id)
+    if (options.onStray(answer)) return undefined
     // Servers refuse notifications this way too, but they do so before they answer a later request.
     if (pending.entries.size > 0 && answeredId > toldAfter) return suspect(answer)
     return skip(`an error that names no request: ${quote(response.error.message)}`)
@@ -138,12 +146,21 @@ export const open = (
       ? undefined
       : Effect.logWarning(`Skipped ${what}${skipped === reportedLines ? " (further ones are not reported)" : ""}`)
 
+  /** A result goes to no request but the one that it names, since a guess could give a caller another's. */
+  const misnamed = (id: JsonRpc.Id | null | undefined): Effect.Effect<void> | undefined => {
+    const what = `a response with id ${quote(id, 40)}, which no request had`
+    options.onStray({ unreadable: { message: `It sent ${what}. A response must repeat its request's id.` } })
+    return skip(what)
+  }
+
   const onInvalid = (invalid: JsonRpc.Invalid, frame: JsonRpc.Frame): Effect.Effect<void> | undefined => {
     if (invalid.limit === undefined && invalid.response !== true) {
+      if (typeof frame === "string" && lengthHeader.test(frame)) options.onStray(lengthFramed)
       return skip(`a line from the server that is not JSON-RPC: ${quote(frame)}`)
     }
     if (invalid.id !== null) return settle(invalid.id, unreadableOf(invalid))
-    if (invalid.limit !== undefined) suspect(unreadableOf(invalid))
+    if (invalid.limit === undefined) options.onStray({ unreadable: { message: invalid.error.message } })
+    else suspect(unreadableOf(invalid))
     return skip(`a message from the server. ${invalid.error.message}`)
   }
 

@@ -34,6 +34,8 @@ const untimely: ReadonlyArray<Input> = [
   { _tag: "Closed", fault: { kind: "unreachable", message: "not found" } }
 ]
 
+const garbled: Input = { _tag: "Answer", ref: null, answer: { unreadable: { message: "It sent id 0." } } }
+
 const events = ({ state, onStream }: Node): ReadonlyArray<Input> => {
   const letters = lettersOn(onStream ? "stream" : "exchange")
   const answers = (ref: number | null, some: ReadonlyArray<Letter>): ReadonlyArray<Input> =>
@@ -46,6 +48,7 @@ const events = ({ state, onStream }: Node): ReadonlyArray<Input> => {
     // Any open message may be answered next, which is every reordering.
     ...state.open.flatMap(({ ref }) => answers(ref, letters)),
     ...(onStream ? answers(null, errors) : []),
+    ...(onStream ? [garbled] : []),
     ...(onStream ? errors.map((letter): Input => ({ _tag: "Overheard", answer: letter.answer, letter })) : []),
     // A late or repeated answer, to a message that is no longer open.
     ...answers(0, letters.slice(0, 2))
@@ -127,6 +130,8 @@ const observe = (before: Node, event: Input, step: Detection.Step): Transition<N
       open[0]?.method === "server/discover" &&
       sends("initialize")
     ),
+    "a garbled reply answers nothing, and is not waited out until the deadline":
+      event !== garbled || (state.open.length === open.length && of("Send").length + ends === 0 && timers.size > 1),
     "a guess is never stored": !(guessed && verdict?.era === "legacy" && of("Remember").length > 0),
     "it connects again only where it can, and at most twice":
       node.connects <= (config.traits.restartable ? 2 : config.traits.fallback ? 1 : 0),

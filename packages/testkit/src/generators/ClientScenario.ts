@@ -129,6 +129,7 @@ const apart: Of<Situation> = oneOf(
     )
   }),
   situation({ server: having(pick([future])), rounds: [1] }),
+  situation({ link: "stream", server: having(anyEra, quirk({ _tag: "Result", on: "any", result: {}, id: 0 })) }),
   // An HTTP+SSE stream that never opens.
   situation({
     link: "http",

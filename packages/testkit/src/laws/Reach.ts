@@ -92,7 +92,10 @@ export const mayLose = (run: Run): number => {
         return given(!Spec.isModernError({ error: { code } }) && (opens || refusesLazy) && passesForLegacy, "harmless")
       }
       case "Result":
-        return given(on === "probe" && !("supportedVersions" in quirk.result) && passesForLegacy, "harmless")
+        return given(
+          on === "probe" && quirk.id === undefined && !("supportedVersions" in quirk.result) && passesForLegacy,
+          "harmless"
+        )
       case "Status": {
         const { status, body = "", headers } = quirk
         // A call is sent again after 408 or 429 alone, since a 5xx may come when it has run.

@@ -24,7 +24,12 @@ export type Reaction = { readonly on: Moment; readonly times?: number | undefine
        */
       readonly afterRunning?: boolean | undefined
     }
-  | { readonly _tag: "Result"; readonly result: JsonObject }
+  | {
+      readonly _tag: "Result"
+      readonly result: JsonObject
+      /** Replaces the request's id. */
+      readonly id?: number | undefined
+    }
   | {
       readonly _tag: "Silent"
       /** On HTTP, opens an event stream and leaves it empty, as a gateway does. */

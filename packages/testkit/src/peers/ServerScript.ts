@@ -246,7 +246,7 @@ export const make = (
         )
       }
       case "Result":
-        return result(request, reaction.result)
+        return result({ id: reaction.id ?? request.id }, reaction.result)
       case "Status":
         if (reaction.afterRunning) serve(request, process, headers)
         return { status: reaction.status, headers: reaction.headers, text: reaction.body }

@@ -128,6 +128,10 @@ ${prefixed(Detection, "timer")}
 
 ${prefixed(Detection, "closed")}
 
+### A reply is garbled
+
+${prefixed(Detection, "stream")}
+
 ## Client: the answer to a call
 
 The rules down to \`call.modern-refusal\` take any answer. Those from \`call.unreachable\` to \`call.refused\` take an

@@ -99,12 +99,20 @@ const onAnswer = (turn: Turn, { ref, answer, session }: Extract<Event, { _tag: "
   } else answered(turn, ref, answer, session)
 }
 
-const onSilence = (turn: Turn, open: Open): void => {
+const onSilence = (turn: Turn, open: Open, garbled?: Answer): void => {
   const { state } = turn
   if (!isCurrent(state, open.under) || state.agreed?.heard === true) return
-  const { command, decision } = Call.step(state.config, open.history, sentOf(open, { silence: true }))
+  const { command, decision } = Call.step(state.config, open.history, sentOf(open, { ...garbled, silence: true }))
   turn.decisions.push(decision)
   if (command._tag === "Wait" && command.doubt && doubt(turn, underOf(open), doubted, decision)) begin(turn, open)
+}
+
+/** A garbled reply is no request's answer, so a call that is out under a guess has still met with silence. */
+const onStray = (turn: Turn, answer: Answer): void => {
+  const isGarbled = answer.unreadable !== undefined
+  const open = turn.state.calls.find((call) => call.stage === "out" && isWatched(call))
+  if (isGarbled && open !== undefined) onSilence(turn, open, answer)
+  if (isGarbled || awaitsStray(turn.state)) detect(turn, { _tag: "Answer", ref: null, answer })
 }
 
 const onTimer = (turn: Turn, { timer, emptyStream }: Extract<Event, { _tag: "Timer" }>): void => {
@@ -142,7 +150,7 @@ const take = (turn: Turn, event: Event): void => {
     case "Connected":
       return detect(turn, { _tag: "Connected" })
     case "Stray":
-      return awaitsStray(state) ? detect(turn, { _tag: "Answer", ref: null, answer: event.answer }) : undefined
+      return onStray(turn, event.answer)
     case "Closed":
       return apply(endRules, { turn, event }, event.fault.message)
     case "Lost":

@@ -19,7 +19,7 @@ import { isNews, overheardRules } from "./detection/OverheardRules.ts"
 import { probeRules } from "./detection/ProbeRules.ts"
 import { httpRaceRules, raceRules } from "./detection/RaceRules.ts"
 import { startRules } from "./detection/StartRules.ts"
-import { closeRules, timerRules } from "./detection/WaitRules.ts"
+import { closeRules, garbledRules, timerRules } from "./detection/WaitRules.ts"
 import { decisionOf, firstMatch, type Rule, type RuleInfo } from "../Rule.ts"
 
 export { type Config, configure, type Settings, type Traits } from "./ClientConfig.ts"
@@ -45,6 +45,7 @@ export const rules: ReadonlyArray<RuleInfo> = [
   ...raceRules,
   ...handshakeRules,
   ...confirmRules,
+  ...garbledRules,
   ...timerRules,
   ...closeRules
 ]
@@ -100,12 +101,19 @@ const answerRules: Readonly<Record<Sent["method"] | "race" | "httpRace", Readonl
 }
 
 const onAnswer = (state: State, { ref, answer }: Extract<Event, { _tag: "Answer" }>): Step => {
+  if (ref === null && answer.unreadable !== undefined) {
+    const garbled = answer.unreadable.message
+    return state.garbled === undefined && onStream(state)
+      ? run(garbledRules, { ...state, garbled }, garbled)
+      : stay(state)
+  }
   // Servers answer in order, so an answer that names no request belongs to the oldest that has had none.
   const to = state.open.find((sent) => (ref === null ? sent.ref !== state.held?.to.ref : sent.ref === ref))
   if (to === undefined || state.phase === "pausing") return stay(state)
+  const { garbled: _garbled, ...ungarbled } = state
   const inRace = state.phase === "racing" || state.phase === "overtaking" || state.phase === "lingering"
   const input = {
-    state: { ...state, open: state.open.filter((sent) => sent !== to) },
+    state: { ...(ref === null ? state : ungarbled), open: state.open.filter((sent) => sent !== to) },
     config: state.config,
     to,
     answer,
@@ -131,7 +139,8 @@ const onTimer = (state: State, { timer, emptyStream }: Extract<Event, { _tag: "T
   if (isEmpty) return run(timerRules, input, "an event stream that stays open and empty", to)
   const ms = timer === "deadline" ? state.config.deadlineMs : patienceMs(state, to.method)
   const measured =
-    timer === "deadline" || (timer === "silence" && state.beforeFallback === null && state.phase !== "racing")
+    timer === "deadline" ||
+    (timer === "silence" && state.beforeFallback === null && state.phase !== "racing" && !state.garbled)
   return run(timerRules, input, measured ? `no answer in ${ms / 1000} s` : "no answer", to)
 }
 
@@ -148,7 +157,9 @@ export const step = (state: State, event: Event): Step => {
       return onTimer(state, event)
     case "Connected":
       // From here on HTTP+SSE is a stream like any other, and its server may take its time.
-      return state.beforeFallback !== null && state.phase === "handshaking" ? enter(state, "handshaking") : stay(state)
+      return state.beforeFallback !== null && state.phase === "handshaking" && !state.garbled
+        ? enter(state, "handshaking")
+        : stay(state)
     case "Closed": {
       const input = { state, config: state.config, fault: event.fault }
       return onStream(state) ? run(closeRules, input, event.fault.message, state.open.at(-1)) : stay(state)

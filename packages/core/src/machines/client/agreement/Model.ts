@@ -156,7 +156,7 @@ export type Event =
   | { readonly _tag: "Relisted"; readonly call: number }
   | { readonly _tag: "Recalled"; readonly version?: string | undefined }
   | { readonly _tag: "Connected"; readonly stream: number }
-  /** An error on a stream that names none of our requests. */
+  /** An error on a stream that names none of our requests, or an `unreadable` sign of a garbled reply. */
   | { readonly _tag: "Stray"; readonly stream: number; readonly answer: Answer }
   /** A stream ended, or could not be opened. Each message that it leaves unanswered then gets the fault as its answer. */
   | { readonly _tag: "Closed"; readonly stream: number; readonly fault: Fault }

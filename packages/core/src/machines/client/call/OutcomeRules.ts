@@ -46,11 +46,14 @@ export const plainRules: ReadonlyArray<Rule<Input, Move>> = [
   },
   {
     id: "call.silent",
-    given: "Silence on a shared stream for the probe timeout, under an assumed version",
-    outcome: "It may be running: keep waiting, and probe meanwhile unless the version is pinned",
+    given: "Silence on a shared stream for the probe timeout, or a garbled reply, under an assumed version",
+    outcome: "It may be running: keep waiting, and probe meanwhile unless the version is pinned and nothing has come",
     spec: Spec.stdio,
     when: ({ answer }) => answer.silence === true,
-    decide: ({ config, state }) => ({ state, command: { _tag: "Wait", doubt: config.mode !== "pinned" } })
+    decide: ({ config, state, answer }) => ({
+      state,
+      command: { _tag: "Wait", doubt: config.mode !== "pinned" || answer.unreadable !== undefined }
+    })
   },
   {
     id: "call.unreadable",

@@ -76,7 +76,7 @@ export type Prior =
 /** Something that happened. */
 export type Event =
   | { readonly _tag: "Start"; readonly prior?: Prior | undefined }
-  /** `ref` is null for an error with a missing or invented id on a shared stream. */
+  /** `ref` is null on a shared stream for an error with a missing or invented id, or an `unreadable` sign of a garbled reply. */
   | { readonly _tag: "Answer"; readonly ref: number | null; readonly answer: Answer }
   /** The answer to a modern call that was already out on the shared stream. */
   | { readonly _tag: "Overheard"; readonly answer: Answer }
@@ -131,6 +131,8 @@ export interface State {
   readonly probedAgain: boolean
   /** Set once a browser has refused to send `MCP-Protocol-Version` to this server. */
   readonly headerless?: true
+  /** What the server has sent on a stream in place of an answer, since it last gave one with a request's id. */
+  readonly garbled?: string | undefined
   /** Set once HTTP+SSE is in use: the error to report if it fails too. */
   readonly beforeFallback: Failure | null
 }

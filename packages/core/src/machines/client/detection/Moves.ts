@@ -21,10 +21,15 @@ export const first = (command: Command, { state, commands }: Move): Move => ({
 })
 
 /** How long an answer may still take once there is a likely reason why it will never come. */
-export const lastWaitMs = ({ config }: State): number => 5 * config.probeTimeoutMs
+const lastWaitMs = ({ config }: State): number => 5 * config.probeTimeoutMs
 
-/** Enters a phase with a new timer, or with none. */
-export const enter = (state: State, phase: Phase, timer?: Timer, ms = 0): Move => ({
+/** Enters a phase with a new timer, or with none. After a garbled reply, no wait goes without one. */
+export const enter = (
+  state: State,
+  phase: Phase,
+  timer: Timer | undefined = state.garbled === undefined ? undefined : "silence",
+  ms = lastWaitMs(state)
+): Move => ({
   state: { ...state, phase, timer: timer ?? null },
   commands: [
     ...(state.timer === null ? [] : [{ _tag: "StopTimer", timer: state.timer } as const]),
@@ -70,11 +75,7 @@ export const initialize = (state: State, version: string = best(state.config.leg
 export const race = (state: State): Move => {
   const version = best(state.config.legacy)
   const racing: State = { ...offering(state, version), grounds: "silent" }
-  return send(
-    enter(racing, "racing", onStream(state) ? undefined : "silence", lastWaitMs(state)),
-    "initialize",
-    version
-  )
+  return send(enter(racing, "racing", onStream(state) ? undefined : "silence"), "initialize", version)
 }
 
 /**

@@ -6,7 +6,7 @@ import { hasStatus, isModernRefusal, mutual, namesVersions } from "../Answer.ts"
 import { firstMatch, otherwise, type Rule, Spec } from "../../Rule.ts"
 import { handshakeRules } from "./HandshakeRules.ts"
 import type { Answered, Move, State } from "./Model.ts"
-import { acceptedIn, afterRefusal, confirm, enter, lastWaitMs, patienceMs, probe, restart } from "./Moves.ts"
+import { acceptedIn, afterRefusal, confirm, enter, patienceMs, probe, restart } from "./Moves.ts"
 import { type Heard, offersLegacy, offersModern, probeRules } from "./ProbeRules.ts"
 
 const isProbe = ({ to }: Answered): boolean => to.method === "server/discover"
@@ -74,7 +74,7 @@ export const httpRaceRules: ReadonlyArray<Rule<Answered, Move>> = [
     outcome: "It may be a slow modern server: wait for the probe",
     spec: Spec.http,
     when: ({ answer }) => hasStatus(answer, 400, 404, 405) || (hasStatus(answer, 200) && answer.error !== undefined),
-    decide: (input) => enter(hold(input), "lingering", "linger", lastWaitMs(input.state))
+    decide: (input) => enter(hold(input), "lingering", "linger")
   }
 ]
 

@@ -33,18 +33,43 @@ interface Waited {
 /** Whether only the client's mode keeps it from trying `initialize`. */
 const mayBeLegacy = ({ config, modern }: State): boolean => config.legacy.length === 0 && !modern
 
+const hints = (state: State, isEmpty: boolean): string =>
+  (mayBeLegacy(state) && (isEmpty || onStream(state))
+    ? "Some legacy servers ignore the probe; use mode auto to fall back to initialize."
+    : "Check that it is an MCP server and is not waiting for something, or allow more time.") +
+  (state.config.traits.kind === "stream" ? " On stdio it must use newline framing, not Content-Length headers." : "")
+
 const timedOut = ({ state, isEmpty }: Waited, wait: string): Move =>
   fail(state, {
     _tag: "TimedOut",
     message:
       `No version was agreed ${wait}: the server did not answer ${state.open.map(({ method }) => method).join(" or ")}. ` +
       (isEmpty ? "Its reply to the probe is an event stream that stays open and empty. " : "") +
-      (mayBeLegacy(state) && (isEmpty || onStream(state))
-        ? "Some legacy servers ignore the probe; use mode auto to fall back to initialize."
-        : "Check that it is an MCP server and is not waiting for something, or allow more time.")
+      (state.garbled ?? hints(state, isEmpty))
   })
 
+export const garbledRules: ReadonlyArray<Rule<State, Move>> = [
+  {
+    id: "stream.garbled",
+    given: "A stream brings a result with an id that no request had, or a Content-Length header",
+    outcome: "It answers no request: wait for one that does, but not until the deadline",
+    spec: Spec.stdio,
+    field: "Some servers give every response id 0, or use the framing of language servers.",
+    when: otherwise,
+    decide: (state) => (state.timer === null ? enter(state, state.phase) : { state, commands: [] })
+  }
+]
+
 export const timerRules: ReadonlyArray<Rule<Waited, Move>> = [
+  {
+    id: "timer.garbled",
+    given: "Silence after a garbled reply, with no era left to fall back to",
+    outcome: "Fail, naming what came",
+    spec: Spec.timeouts,
+    when: ({ state, timer }) =>
+      state.garbled !== undefined && timer === "silence" && !(state.phase === "probing" && mayFallBack(state)),
+    decide: (input) => timedOut(input, "in time")
+  },
   {
     id: "timer.sse-silent",
     given: "The HTTP+SSE stream names no endpoint in time",
