@@ -19,7 +19,7 @@ const refusals: ReadonlyArray<Answer> = [
 
 const ends: ReadonlyArray<Resumption.Event> = [
   ...refusals.map((answer) => ({ answer, streamed: false })),
-  ...[undefined, {}, { lastEventId: "1" }].map((events) => ({
+  ...[undefined, {}, { lastEventId: "1" }, { retryMs: 0 }].map((events) => ({
     answer: { http: { status: 200 } },
     streamed: true,
     events
@@ -43,6 +43,7 @@ export const model = (step: typeof Resumption.step): Model<Node, Resumption.Even
       "a result is always delivered": !isReply || !event.answer.result || (isStop && !!command.answer.result),
       "a reply is resumed only from an event id": isStop || !isReply || state.lastEventId !== undefined,
       "a session is lost only if its stream was once open": !isStop || !command.lost || before.opened,
+      "it connects at most four times a second": isStop || command.ms >= 250,
       "it waits as long as Retry-After asks": isStop || command.ms >= (event.answer.http?.retryAfterMs ?? 0)
     }
     const node = { state, stopped: isStop, resumed: true, opened: before.opened || event.streamed }

@@ -63,6 +63,12 @@ const listening = "2025-11-25/basic/transports#listening-for-messages-from-the-s
 
 const stop = (answer: Answer, lost = false): Command => ({ _tag: "Stop", answer, lost })
 
+/** A `retry` below the shortest backoff counts as none, or `retry: 0` would bring a storm of connections. */
+const reopen = ({ state: { failures, retryMs = 0 } }: Input): Command => ({
+  _tag: "Reopen",
+  ms: retryMs < backoffMs(0, undefined) ? backoffMs(failures, undefined) : retryMs
+})
+
 const isAnswered = ({ result, error, unreadable }: Answer): boolean => (result ?? error ?? unreadable) !== undefined
 
 const isPassing = (answer: Answer): boolean =>
@@ -95,7 +101,7 @@ const replyRules: ReadonlyArray<Rule<Input, Command>> = [
     outcome: "Wait, and resume it. The call's timeout bounds a server that polls",
     spec,
     when: otherwise,
-    decide: ({ state }) => ({ _tag: "Reopen", ms: backoffMs(state.failures, state.retryMs) })
+    decide: reopen
   }
 ]
 
@@ -106,7 +112,7 @@ const standingRules: ReadonlyArray<Rule<Input, Command>> = [
     outcome: "Wait, and open it again",
     spec: listening,
     when: ({ streamed }) => streamed,
-    decide: ({ state }) => ({ _tag: "Reopen", ms: backoffMs(state.failures, state.retryMs) })
+    decide: reopen
   },
   {
     id: "standing.busy",
