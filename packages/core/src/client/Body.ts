@@ -33,8 +33,12 @@ export const read = (
     {
       onSuccess: end,
       // The request has arrived, whatever the transport made of the break.
-      onFailure: ({ message }) =>
-        Effect.succeed({ foreign: false, events: reading.events, fault: { kind: "network", message } })
+      onFailure: ({ message }) => {
+        const broken = { foreign: false, fault: { kind: "network", message } } as const
+        return reading.events === undefined
+          ? Effect.succeed(broken)
+          : Effect.map(end(), (body) => ({ ...body, ...broken }))
+      }
     }
   )
 }

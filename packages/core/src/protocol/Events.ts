@@ -10,6 +10,8 @@ export interface Event {
 export interface Reader {
   /** The events that this chunk completes, without the empty ones. The rest of an `Oversized` one is skipped. */
   readonly feed: (chunk: string) => ReadonlyArray<Event>
+  /** Takes the stream's end in place of a blank line. The event may have been cut off, and its id with it. */
+  readonly end: () => ReadonlyArray<Event>
   lastEventId: string | undefined
   retryMs: number | undefined
 }
@@ -60,6 +62,11 @@ export const reader = (maxBytes: number): Reader => {
   const self: Reader = {
     lastEventId: undefined,
     retryMs: undefined,
+    end: () => {
+      // Whether data is whole shows when it is parsed, but nothing shows that of an id or a wait.
+      if (!rest.startsWith("data")) rest = ""
+      return self.feed("\n\n")
+    },
     feed: (chunk) => {
       events = []
       const joined = lastChar + chunk

@@ -80,10 +80,16 @@ export const feed = (reading: Reading, chunk: string): boolean => {
   return true
 }
 
+/** A server may end its last event with the stream instead of a blank line. Only a whole message shows that it did. */
+const takeLast = (reading: Reading, events: Events.Reader): void => {
+  const [{ lastEventId }, { length }] = [events, reading.asides]
+  for (const event of events.end()) if (event.name === "message") take(reading, event.data)
+  if (reading.asides.length === length) events.lastEventId = lastEventId
+}
+
 export const end = (reading: Reading): Body => {
   if (reading.form === "json") take(reading, reading.json)
-  // A server may end its last event with the stream instead of a blank line.
-  else if (reading.form === "events" && reading.last === undefined) feed(reading, "\n\n")
+  else if (reading.events !== undefined && reading.last === undefined) takeLast(reading, reading.events)
   const { head, form, last, events, understood } = reading
   const labelled = form === "events" && contentTypeOf(head) === Events.contentType
   return { last, foreign: form !== undefined && !understood && !labelled, events }

@@ -43,7 +43,7 @@ export const make = (target: HttpTarget): StreamTransport => ({
       return yield* fail("unreachable", "the request for an event stream got another kind of content")
     }
 
-    const { feed } = Events.reader(limits.messageBytes)
+    const { feed, end } = Events.reader(limits.messageBytes)
     const next = Effect.map(yield* Stream.toPull(textOf(reply)), (texts) => texts.flatMap(feed))
     let first: ReadonlyArray<Events.Event> = []
     let named: Events.Event | undefined
@@ -67,6 +67,7 @@ export const make = (target: HttpTarget): StreamTransport => ({
     return {
       send: (text) => turn.withPermit(post(text)),
       incoming: Stream.concat(Stream.succeed(first.slice(first.indexOf(named))), Stream.fromEffectRepeat(next)).pipe(
+        Stream.concat(Stream.sync(end)),
         Stream.map(messagesOf),
         Stream.flattenIterable
       )
