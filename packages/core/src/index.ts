@@ -18,6 +18,9 @@ export * as Bridge from "./bridge/Bridge.ts"
 export * as Check from "./check/Check.ts"
 /** A client for servers of either era. */
 export * as Client from "./client/Client.ts"
+/** Credentials that can be replaced when a server refuses them. */
+export * as Credentials from "./public/Credentials.ts"
+export type { HeadersFunction } from "./transports/Keeper.ts"
 export type * from "./services/HttpEndpoint.ts"
 /** A server for clients of either era. */
 export * as Server from "./server/Server.ts"

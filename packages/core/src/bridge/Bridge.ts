@@ -10,6 +10,7 @@ import * as Between from "../protocol/translate/Between.ts"
 import * as Background from "../runtime/Background.ts"
 import type * as Client from "../client/Client.ts"
 import * as Assembly from "../client/Assembly.ts"
+import * as Renewing from "../client/Renewing.ts"
 import type { Backend, Server } from "../server/Backend.ts"
 import * as Frontend from "../server/Frontend.ts"
 import { Transport } from "../services/Transport.ts"
@@ -83,6 +84,7 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
       return Callers.apart(backend, secret)
     })
   },
+  Renewing.untimed,
   // It warns of its server's failures, and on stdio its stdout belongs to the protocol.
   Effect.provideService(References.LogToStderr, true)
 )

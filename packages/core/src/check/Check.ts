@@ -6,6 +6,7 @@ import { revisionsFor } from "../machines/client/ClientConfig.ts"
 import { type ClientError, ConnectionFailed } from "../protocol/Errors.ts"
 import { limitsOf } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
+import * as Renewing from "../client/Renewing.ts"
 import type { Finding, Options, Report, RuleInfo } from "./Api.ts"
 import { methodOf } from "./Examiner.ts"
 import { legacyRules } from "./LegacyRules.ts"
@@ -135,6 +136,7 @@ export const run: (options?: Options) => Effect.Effect<Report, ClientError, Tran
     } satisfies Report
   },
   Effect.scoped,
+  Renewing.untimed,
   // Each connection would warn again of what the report says once, and would quote the server in doing so.
   Effect.provideService(References.MinimumLogLevel, "Error")
 )

@@ -23,6 +23,7 @@ import * as Driver from "./Driver.ts"
 import * as Inbox from "./Inbox.ts"
 import type { Lease } from "./Leases.ts"
 import * as Memory from "./Memory.ts"
+import * as Renewing from "./Renewing.ts"
 import * as RequestEncoder from "./RequestEncoder.ts"
 import * as Requests from "./Requests.ts"
 import * as Subscriptions from "./Subscriptions.ts"
@@ -140,6 +141,8 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
       return stream
     })
 
+    const listen = Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })
+
     return {
       verdict: Effect.map(call({ wish: {} }), verdictOf),
       discover: Effect.map(call({ wish: { described: true } }), verdictOf),
@@ -147,6 +150,6 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
       latest: () => driver.state().agreed,
       ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts, relays }),
       notifications,
-      listen: Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })
+      listen: (...args: Parameters<typeof listen>) => transport.renewable?.untimed(listen(...args)) ?? listen(...args)
     }
-  })
+  }, Renewing.untimed)

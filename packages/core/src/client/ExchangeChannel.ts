@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import { evidenceOf } from "../machines/client/Evidence.ts"
 import * as Resumption from "../machines/client/Resumption.ts"
+import type { Fault } from "../protocol/Fault.ts"
 import { Header } from "../protocol/Headers.ts"
 import type { Codec } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
@@ -14,6 +15,7 @@ import * as Events from "../protocol/Events.ts"
 import type { ExchangeTransport, HttpRequest } from "../services/Transport.ts"
 import * as Body from "./Body.ts"
 import type { Inbox } from "./Inbox.ts"
+import * as Renewing from "./Renewing.ts"
 import { cancellation, type Outgoing, type Received, type Terms, type Channel } from "./Channel.ts"
 
 export interface ExchangeChannel extends Channel {
@@ -26,12 +28,14 @@ export interface ExchangeChannel extends Channel {
   readonly end: (terms: Terms | undefined) => Effect.Effect<void>
 }
 
-interface Exchanged extends Received, Resumption.Event {}
+interface Exchanged extends Received, Resumption.Event, Renewing.Attempt {}
 
 /** A server that does not answer a cancellation or DELETE must not hold up closing. */
 const endTimeoutMs = 2000
 /** Nor may it gather a connection for each call that was given up. */
 const cancelTimeoutMs = 30_000
+
+const faulted = (fault: Fault): Exchanged => ({ answer: { fault }, streamed: false })
 
 export interface Options {
   readonly limits: Limits
@@ -42,8 +46,10 @@ export interface Options {
 
 export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork }: Options): ExchangeChannel => {
   const cancelling = new Set<Fiber.Fiber<unknown>>()
+  const renewing = Renewing.make(transport)
+  const reader: Codec = { ...codec, parse: (frame) => codec.parse(renewing.frame(frame, limits), limits) }
 
-  const exchange = (
+  const attempt = (
     request: HttpRequest,
     terms: Terms,
     call?: Outgoing,
@@ -55,7 +61,7 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
         onHead?.()
         const isStream = reply.status === 200 && contentTypeOf(reply) === Events.contentType
         if (isStream) call?.onEmpty?.(true)
-        const read = Body.read(reply, limits, codec, (item) => {
+        const read = Body.read(reply, limits, reader, (item) => {
           call?.onEmpty?.(false)
           return item._tag === "Notification"
             ? inbox.notified(item.message, call?.options)
@@ -68,14 +74,18 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
             answer: evidenceOf(reply, body, { id: call?.message.id, session: terms.session }, now),
             session: reply.headers[Header.session] || undefined,
             streamed: request.method === "GET" && isStream,
-            events: body.events
+            events: body.events,
+            url: reply.url
           }))
         )
       }
     ).pipe(
       Effect.scoped,
-      Effect.catch(({ kind, message }) => Effect.succeed({ answer: { fault: { kind, message } }, streamed: false }))
+      Effect.catch(({ kind, message }) => Effect.succeed(faulted({ kind, message })))
     )
+
+  const exchange = (message: Renewing.Message, ...args: Parameters<typeof attempt>): Effect.Effect<Exchanged> =>
+    renewing.send(message, attempt(...args), faulted)
 
   const get = (terms: Terms, lastEventId: string | undefined): HttpRequest => ({
     method: "GET",
@@ -104,7 +114,7 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
   const tell: Channel["tell"] = (message, terms) => {
     const body = typeof message === "string" ? message : codec.stringify(message)
     return Effect.map(
-      exchange({ method: "POST", headers: postHeaders(message, terms), body }, terms),
+      exchange(Renewing.told(message), { method: "POST", headers: postHeaders(message, terms), body }, terms),
       ({ answer }) => answer
     )
   }
@@ -112,13 +122,13 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
   const call: Channel["call"] = (outgoing) => {
     const { message, text, terms } = outgoing
     const headers = { ...outgoing.headers, ...postHeaders(message, terms) }
-    const posted = exchange({ method: "POST", headers, body: text }, terms, outgoing)
+    const posted = exchange(Renewing.asked(outgoing), { method: "POST", headers, body: text }, terms, outgoing)
     // In the modern era, closing the exchange is the cancellation, and nothing resumes.
     if (terms.revision.era === "modern") return posted
     const resumed = Effect.flatMap(posted, (first) => {
       const { session } = first
       const again = (lastEventId: string | undefined): Effect.Effect<Exchanged> =>
-        exchange(get({ ...terms, session: terms.session ?? session }, lastEventId), terms, outgoing)
+        exchange({ attended: true }, get({ ...terms, session: terms.session ?? session }, lastEventId), terms, outgoing)
       return Effect.map(resume("reply", first, again), ({ answer }) => ({ answer, session }))
     })
     return outgoing.purpose === "negotiation"
@@ -135,7 +145,9 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
 
   const standBy: ExchangeChannel["standBy"] = (terms, onHead) => {
     const listen = (lastEventId: string | undefined): Effect.Effect<Exchanged> =>
-      Effect.tap(exchange(get(terms, lastEventId), terms, undefined, onHead), () => Effect.sync(onHead))
+      Effect.tap(exchange({ attended: false }, get(terms, lastEventId), terms, undefined, onHead), () =>
+        Effect.sync(onHead)
+      )
     return Effect.flatMap(listen(undefined), (first) =>
       Effect.map(resume("standing", first, listen), ({ lost }) => lost)
     )
@@ -144,7 +156,10 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
   const end: ExchangeChannel["end"] = Effect.fnUntraced(function* (terms) {
     if (cancelling.size > 0) yield* Effect.timeoutOption(Fiber.awaitAll([...cancelling]), endTimeoutMs)
     if (terms?.session === undefined) return
-    yield* Effect.timeoutOption(exchange({ method: "DELETE", headers: legacyHeaders(terms) }, terms), endTimeoutMs)
+    yield* Effect.timeoutOption(
+      exchange({ attended: false }, { method: "DELETE", headers: legacyHeaders(terms) }, terms),
+      endTimeoutMs
+    )
   })
 
   const channel: ExchangeChannel = {

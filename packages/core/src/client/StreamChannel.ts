@@ -16,6 +16,7 @@ import type { Fork } from "../runtime/Background.ts"
 import { Roster } from "../runtime/Roster.ts"
 import { type Connection, type StreamTransport, TransportError } from "../services/Transport.ts"
 import type { Inbox } from "./Inbox.ts"
+import * as Renewing from "./Renewing.ts"
 import { cancellation, type Outgoing, type Terms, type Channel } from "./Channel.ts"
 
 export interface StreamChannel extends Channel {
@@ -66,7 +67,7 @@ const faultOf = (exit: Exit.Exit<unknown, TransportError>): Fault => {
   if (Cause.hasInterruptsOnly(exit.cause)) return { kind: "closed", message: "the client closed the connection" }
   const error = Cause.squash(exit.cause)
   return error instanceof TransportError
-    ? { kind: error.kind, message: error.message, stderr: error.stderr }
+    ? { kind: error.kind, message: error.message, stderr: error.stderr, ...(error.http && { http: error.http }) }
     : { kind: "closed", message: `the transport failed: ${String(error)}` }
 }
 
@@ -80,6 +81,7 @@ export const open = (
   patience: Effect.Effect<void> = Effect.void
 ): StreamChannel => {
   const { transport, limits, codec, inbox, fork } = options
+  const renewing = Renewing.make(transport)
   const pending = new Roster<unknown, Pending>()
   const connected = Deferred.makeUnsafe<Connection, Fault>()
   const broken = Deferred.makeUnsafe<never, TransportError>()
@@ -189,7 +191,8 @@ export const open = (
   }
 
   const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
-    for (const frame of frames) {
+    for (const given of frames) {
+      const frame = renewing.frame(given, limits)
       const effect = onMessage(codec.parse(frame, limits), frame)
       if (effect !== undefined) yield* effect
     }
@@ -211,7 +214,7 @@ export const open = (
   const read = Effect.gen(function* () {
     yield* Effect.andThen(patience, before)
     before = patience = Effect.void
-    const opened = yield* transport.open(limits)
+    const opened = yield* Renewing.opening(renewing, transport.open(limits))
     connection = opened
     options.onConnected()
     yield* Deferred.succeed(connected, opened)
@@ -221,24 +224,29 @@ export const open = (
 
   const unsent = ({ message, stderr }: Fault): Answer => ({ fault: { kind: "unreachable", message, stderr } })
 
-  /** Sends, and returns a fault if it could not. */
-  const send = (text: string): Effect.Effect<Answer> =>
+  const sendOnce = (text: string): Effect.Effect<Answer> =>
     fault !== undefined
       ? Effect.succeed(unsent(fault))
       : connection === undefined
-        ? Effect.matchEffect(Deferred.await(connected), { onSuccess: () => send(text), onFailure: () => send(text) })
+        ? Effect.matchEffect(Deferred.await(connected), {
+            onSuccess: () => sendOnce(text),
+            onFailure: () => sendOnce(text)
+          })
         : Effect.match(connection.send(text), {
             onSuccess: () => ({}),
             onFailure: (error) => {
+              if (error.http !== undefined) return { http: error.http }
               Deferred.doneUnsafe(broken, Effect.fail(error))
               return { fault: { kind: "closed", message: error.message } }
             }
           })
 
+  const send = Renewing.inOrder(renewing, sendOnce)
+
   const tell: Channel["tell"] = (message) =>
     Effect.suspend(() => {
       toldAfter = lastId
-      return send(typeof message === "string" ? message : codec.stringify(message))
+      return send(typeof message === "string" ? message : codec.stringify(message), Renewing.told(message))
     })
 
   /** Gives up a request, unless it has been settled. */
@@ -265,7 +273,11 @@ export const open = (
         settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))
       })
       // An answer can come before its send returns, as on HTTP+SSE. The send then runs on, to keep its connection.
-      const sending = fork(Effect.catchDefect(send(outgoing.text), (defect) => Deferred.die(reply, defect)))
+      const sent = Effect.map(
+        send(outgoing.text, Renewing.asked(outgoing)),
+        (answer) => answer.http && settle(id, answer)
+      )
+      const sending = fork(Effect.catchDefect(sent, (defect) => Deferred.die(reply, defect)))
       return Effect.onExit(Deferred.await(reply), () => {
         if (pending.entries.has(id)) sending.interruptUnsafe()
         abandon(outgoing)

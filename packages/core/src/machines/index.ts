@@ -29,6 +29,8 @@ export * as Call from "./client/Call.ts"
 export * as Detection from "./client/Detection.ts"
 export type { Failure } from "./client/Failure.ts"
 export type { Refusal } from "./server/Refusal.ts"
+/** Decides when a client gets new credentials, and whether it then sends a message again. */
+export * as Renewal from "./client/Renewal.ts"
 /** Decides when a legacy client opens an event stream again. */
 export * as Resumption from "./client/Resumption.ts"
 export type { RuleInfo } from "./Rule.ts"

@@ -14,6 +14,7 @@ import * as Background from "../runtime/Background.ts"
 import * as EffectClient from "../client/Client.ts"
 import { Transport } from "../services/Transport.ts"
 import * as HttpTransport from "../transports/HttpTransport.ts"
+import type { HeadersFunction } from "../transports/Keeper.ts"
 import { attempt, type Awaitable, loggingToStderr, outcome } from "./Crossing.ts"
 
 interface Abortable {
@@ -30,13 +31,14 @@ export type Answers = Readonly<
 >
 
 /** How a client negotiates and what it offers. `signal` bounds only the connecting. */
-export interface ClientOptions extends Omit<EffectClient.Options, "answers" | "onNotification">, Abortable {
+export interface ClientOptions<Given = Headers>
+  extends Omit<EffectClient.Options, "answers" | "onNotification">, Abortable {
   /** Answers to the server's questions, by method. */
   readonly answers?: Answers | undefined
   /** Gets the notifications that no request or subscription takes, in order with results. It holds up the connection. */
   readonly onNotification?: ((notification: Notification) => unknown) | undefined
-  /** Sent with every request to a URL. */
-  readonly headers?: Headers | undefined
+  /** Sent with every request to a URL. A function is asked at the start, and again after each 401. */
+  readonly headers?: Given | undefined
   /** Services to run with, such as a `VerdictStore` or a tracer. */
   readonly layer?: Layer.Layer<never, unknown> | undefined
 }
@@ -140,7 +142,7 @@ const iterate = Effect.fnUntraced(function* (
   return notifications
 })
 
-const make = Effect.fnUntraced(function* (options: ClientOptions, scope: Scope.Closeable) {
+const make = Effect.fnUntraced(function* (options: ClientOptions<unknown>, scope: Scope.Closeable) {
   const client = yield* EffectClient.make({
     ...options,
     answers: answersOf(options.answers),
@@ -179,7 +181,10 @@ const make = Effect.fnUntraced(function* (options: ClientOptions, scope: Scope.C
 })
 
 /** Connects to the server at a URL or behind a transport, and resolves once a revision is agreed. */
-export const connect = (target: string | URL | Transport, options: ClientOptions = {}): Promise<Client> => {
+export const connect = (
+  target: string | URL | Transport,
+  options: ClientOptions<Headers | HeadersFunction> = {}
+): Promise<Client> => {
   const { headers, layer = Layer.empty, signal } = options
   const isUrl = typeof target === "string" || target instanceof URL
   if (!isUrl && headers !== undefined) {

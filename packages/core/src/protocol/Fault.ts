@@ -16,4 +16,13 @@ export interface Fault {
   readonly message: string
   /** The end of what a child process wrote to stderr. */
   readonly stderr?: string | undefined
+  /** Set when a stream has HTTP beneath it, and its opening or one message was refused there with 401 or 403. */
+  readonly http?:
+    | {
+        /** The status code. */
+        readonly status: number
+        /** The `WWW-Authenticate` header. */
+        readonly challenge?: string | undefined
+      }
+    | undefined
 }

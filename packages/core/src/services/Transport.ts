@@ -8,6 +8,7 @@ import type { Fault } from "../protocol/Fault.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
+import type { Credentials } from "./Credentials.ts"
 
 /** How a transport fails. */
 export class TransportError extends Data.TaggedError("TransportError")<Fault> {}
@@ -25,6 +26,8 @@ interface Named {
   readonly name: string
   /** Identifies the server in a `VerdictStore`, which sees only a hash of it. Without one, nothing is stored. */
   readonly key?: string | undefined
+  /** The credentials that its requests carry, if a client can have them replaced. */
+  readonly renewable?: Credentials | undefined
 }
 
 /** A transport on which all messages share one stream, as on stdio. */
@@ -55,6 +58,8 @@ export interface HttpReply {
   readonly headers: Headers
   /** The text of the body. */
   readonly body: string | Stream.Stream<string, TransportError>
+  /** The URL that answered, if the transport follows redirects. */
+  readonly url?: URL | undefined
 }
 
 /** A transport with one exchange, and its own headers, for each request, as on Streamable HTTP. */

@@ -9,14 +9,16 @@ import type { Headers } from "../protocol/Headers.ts"
 import { type ExchangeTransport, Transport } from "../services/Transport.ts"
 import * as FetchExchange from "./FetchExchange.ts"
 import * as HttpTarget from "./HttpTarget.ts"
+import type { HeadersFunction } from "./Keeper.ts"
 import * as SseTransport from "./SseTransport.ts"
+import * as Wrap from "./Wrap.ts"
 
 export type { Exchange } from "./HttpTarget.ts"
 
 /** What an HTTP transport sends, and through what. */
-export interface Options {
-  /** Sent with every request. */
-  readonly headers?: Headers | undefined
+export interface Options<Given = Headers> {
+  /** Sent with every request. A function is asked at the start, and again after each 401. */
+  readonly headers?: Given | undefined
   /** Carries each request. Default: the `HttpClient` in context, else `fetch`. */
   readonly exchange?: HttpTarget.Exchange | undefined
   /** Whether requests carry credentials. Default: whether there are headers, or the URL has a user or a query. */
@@ -24,8 +26,10 @@ export interface Options {
 }
 
 /** The transport to the server at a URL. With a bad URL or header, every exchange fails and names the cause. */
-export const make = (url: string | URL, options: Options = {}): ExchangeTransport =>
-  Result.match(HttpTarget.make(url, options.headers ?? {}, options.exchange ?? FetchExchange.make()), {
+export const make = (url: string | URL, options: Options<Headers | HeadersFunction> = {}): ExchangeTransport => {
+  const { headers = {} } = options
+  if (typeof headers === "function") return Wrap.headers(make(url, { ...options, headers: {} }), headers)
+  return Result.match(HttpTarget.make(url, headers, options.exchange ?? FetchExchange.make()), {
     onFailure: (error): ExchangeTransport => ({
       kind: "exchange",
       name: "http",
@@ -41,9 +45,10 @@ export const make = (url: string | URL, options: Options = {}): ExchangeTranspor
       fallback: SseTransport.make(target)
     })
   })
+}
 
 /** Provides `make` as the `Transport`. An `HttpClient` given to this layer is used, and taken to add credentials. */
-export const layer = (url: string | URL, options: Options = {}): Layer.Layer<Transport> =>
+export const layer = (url: string | URL, options: Options<Headers | HeadersFunction> = {}): Layer.Layer<Transport> =>
   Layer.effect(
     Transport,
     Effect.map(Effect.context(), (context) => {

@@ -20,6 +20,13 @@ const statusOf = (reply: HttpReply): string => {
   return `${reply.status}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
 }
 
+/** A refusal of credentials is told apart, since new ones may cure it. */
+const refused = (kind: FaultKind, what: string, reply: HttpReply): Effect.Effect<never, TransportError> => {
+  const { status, headers } = reply
+  const http = status === 401 || status === 403 ? { status, challenge: headers["www-authenticate"] } : undefined
+  return Effect.fail(new TransportError({ kind, message: `${what} ${statusOf(reply)}`, ...(http && { http }) }))
+}
+
 const textOf = ({ body }: HttpReply): Stream.Stream<string, TransportError> =>
   typeof body === "string" ? Stream.succeed(body) : body
 
@@ -37,8 +44,7 @@ export const make = (target: HttpTarget): StreamTransport => ({
       method: "GET",
       headers: { ...(yield* added), accept: Events.contentType }
     })
-    if (reply.status !== 200)
-      return yield* fail("unreachable", `the request for an event stream got ${statusOf(reply)}`)
+    if (reply.status !== 200) return yield* refused("unreachable", "the request for an event stream got", reply)
     if (!/^\s*text\/event-stream/i.test(reply.headers["content-type"] ?? "")) {
       return yield* fail("unreachable", "the request for an event stream got another kind of content")
     }
@@ -59,7 +65,7 @@ export const make = (target: HttpTarget): StreamTransport => ({
     const post = Effect.fnUntraced(function* (body: string) {
       const headers = { ...(yield* added), "content-type": "application/json" }
       const posted = yield* target.send(url, { method: "POST", headers, body })
-      if (posted.status >= 300) return yield* fail("closed", `the server answered a message with ${statusOf(posted)}`)
+      if (posted.status >= 300) return yield* refused("closed", "the server answered a message with", posted)
     }, Effect.scoped)
     // Requests on separate connections could overtake each other.
     const turn = Semaphore.makeUnsafe(1)

@@ -5,6 +5,7 @@ import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
+import type { Fault } from "../protocol/Fault.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { type Connection, type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
@@ -63,12 +64,16 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
     settled.openUnsafe()
   }
   const queue = PushQueue.make(limits.messageBytes, { overflow: end, taken: () => socket.resume?.() })
-  const broke = (what: string, code: unknown): void => {
+  const broke = (what: string, code: unknown, http?: Fault["http"]): void => {
     const detail = typeof code === "string" || typeof code === "number" ? ` (${code})` : ""
     end(
       opened
         ? new TransportError({ kind: "closed", message: `the WebSocket ${what}${detail}` })
-        : new TransportError({ kind: "unreachable", message: `could not open a WebSocket to ${peer}${detail}` })
+        : new TransportError({
+            kind: "unreachable",
+            message: `could not open a WebSocket to ${peer}${detail}`,
+            ...(http && { http })
+          })
     )
   }
 
@@ -81,7 +86,10 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
     const { data } = event as { readonly data: string | ArrayBuffer }
     if (!queue.push(typeof data === "string" ? data : decode(new Uint8Array(data)))) socket.pause?.()
   })
-  socket.addEventListener("error", (event) => broke("broke", (event as { error?: { code?: unknown } }).error?.code))
+  socket.addEventListener("error", (event) => {
+    const { error } = event as { readonly error?: { readonly code?: unknown } & Pick<Fault, "http"> }
+    broke("broke", error?.code, error?.http)
+  })
   socket.addEventListener("close", (event) => {
     const { code } = event as { readonly code: number }
     if (opened && orderly.has(code)) end()

@@ -4,10 +4,12 @@ import * as Semaphore from "effect/Semaphore"
 import * as Stream from "effect/Stream"
 import { Header, type Headers } from "../protocol/Headers.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
+import type { Credentials, Source } from "../services/Credentials.ts"
 import type { ExchangeTransport, HttpRequest, StreamTransport, Transport } from "../services/Transport.ts"
-import type { TransportError } from "../services/Transport.ts"
+import { TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
 import { normalise } from "./HttpTarget.ts"
+import * as Keeper from "./Keeper.ts"
 
 /**
  * Something that crossed a transport. `channel` numbers the connections or exchanges from 1. On an exchange, `Received`
@@ -89,21 +91,17 @@ export const observe = <T extends Transport>(
   )
 }
 
-/**
- * Adds headers to every HTTP request, those of HTTP+SSE and of a WebSocket's opening included. An effect runs afresh
- * for each, so it can renew a token. Other transports have nowhere to put headers, and are left as they are.
- */
-export const headers = <T extends Transport>(
+const adding = <T extends Transport>(
   transport: T,
-  added: Headers | Effect.Effect<Headers, TransportError>
+  added: Effect.Effect<Headers, TransportError>,
+  renewable?: Credentials
 ): SameKind<T> => {
-  const own = Effect.flatMap(Effect.isEffect(added) ? added : Effect.succeed(added), (given) =>
-    Effect.fromResult(normalise(given))
-  )
+  const own = Effect.flatMap(added, (given) => Effect.fromResult(normalise(given)))
   return wrap(
     transport,
     (inner) => ({
       ...inner,
+      ...(renewable && { renewable }),
       open: (limits) =>
         Effect.updateService(inner.open(limits), AddedHeaders, (outer) =>
           Effect.zipWith(own, outer, (ours, theirs) => ({ ...ours, ...theirs }))
@@ -111,9 +109,37 @@ export const headers = <T extends Transport>(
     }),
     (inner) => ({
       ...inner,
-      credentials: true,
+      ...(renewable ? { renewable } : { credentials: true }),
       exchange: (request) =>
         Effect.flatMap(own, (ours) => inner.exchange({ ...request, headers: { ...ours, ...request.headers } }))
     })
   )
+}
+
+/**
+ * Adds the headers of a source's current grant as `headers` does, and lets a client have it replaced when the server
+ * refuses it. A transport has one such source, which is the outermost.
+ */
+export const credentials = <T extends Transport>(transport: T, source: Source): SameKind<T> => {
+  const renewable = Keeper.make(source)
+  const current = Effect.mapBoth(renewable.current, {
+    onSuccess: (grant) => grant.headers,
+    onFailure: ({ message }) => new TransportError({ kind: "unreachable", message })
+  })
+  return adding(transport, current, renewable)
+}
+
+/**
+ * Adds headers to every HTTP request, those of HTTP+SSE and of a WebSocket's opening included. An effect runs afresh
+ * for each. A function runs at the start and after each 401, and the refused request is then tried once more. Other
+ * transports have nowhere to put headers, and are left as they are.
+ */
+export const headers = <T extends Transport>(
+  transport: T,
+  added: Headers | Effect.Effect<Headers, TransportError> | Keeper.HeadersFunction
+): SameKind<T> => {
+  if (Effect.isEffect(added)) return adding(transport, added)
+  return typeof added === "function"
+    ? credentials(transport, Keeper.fromFunction(added))
+    : adding(transport, Effect.succeed(added))
 }

@@ -10,6 +10,7 @@ import {
   Agreement,
   Call,
   Detection,
+  Renewal,
   Resumption,
   HttpAdmission,
   Session
@@ -18,6 +19,7 @@ import * as AdmissionModels from "./AdmissionModels.ts"
 import * as AgreementModel from "./AgreementModel.ts"
 import * as CallModel from "./CallModel.ts"
 import * as DetectionModel from "./DetectionModel.ts"
+import * as RenewalModel from "./RenewalModel.ts"
 import * as ResumptionModel from "./ResumptionModel.ts"
 import * as ServerModels from "./ServerModels.ts"
 import { type Report, walk } from "./Walk.ts"
@@ -35,6 +37,9 @@ export const agreement = (step: typeof Agreement.step = Agreement.step): Report 
 
 /** Walks the rules for opening an event stream again. */
 export const resumption = (step: typeof Resumption.step = Resumption.step): Report => walk(ResumptionModel.model(step))
+
+/** Walks the rules for getting new credentials. */
+export const renewal = (step: typeof Renewal.step = Renewal.step): Report => walk(RenewalModel.model(step))
 
 /** Walks version acceptance, for a dual-era, a modern-only and a legacy-only server. */
 export const acceptance = (step: typeof Acceptance.step = Acceptance.step): Report =>

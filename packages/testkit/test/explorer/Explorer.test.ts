@@ -5,6 +5,7 @@ import {
   Call,
   Detection,
   HttpAdmission,
+  Renewal,
   Resumption,
   Session
 } from "mcp-negotiate/machines"
@@ -17,6 +18,7 @@ const machines = {
   detection: Detection,
   call: Call,
   resumption: Resumption,
+  renewal: Renewal,
   acceptance: Acceptance,
   session: Session,
   admission: Admission,
@@ -101,6 +103,13 @@ describe("a planted fault is found", () => {
         ? bend(state, event)
         : Agreement.step({ ...state, over: { _tag: "TimedOut", message: "" } }, event)
     )
+
+  test("sending a call again with new credentials after a handler's 401", () => {
+    const report = Explorer.renewal((state, event) =>
+      Renewal.step(state, { ...event, answer: { ...event.answer, bare: true } })
+    )
+    expect(broken(report)).toEqual(["a request runs at most once"])
+  })
 
   test("taking a handler's error for a lost session", () => {
     const report = bentAgreement((state, event) =>

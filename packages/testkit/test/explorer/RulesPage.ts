@@ -6,6 +6,7 @@ import {
   Call,
   Detection,
   HttpAdmission,
+  Renewal,
   Resumption,
   Session
 } from "mcp-negotiate/machines"
@@ -140,6 +141,13 @@ The rest take an answer without proof.
 
 ${table(Call.rules)}
 
+## Client: getting new credentials
+
+These rules judge each answer before any other machine hears it, if the transport's
+[credentials can be renewed](authorization.md#after-a-refusal). They too send a request again only on proof.
+
+${table(Renewal.rules)}
+
 ## Client: opening an event stream again
 
 ${table(Resumption.rules)}
@@ -196,7 +204,7 @@ These depart from the specification, or fill a gap in it, because of what real p
 
 | Rule | Reason |
 |---|---|
-${[Agreement, Detection, Call, Resumption, Acceptance, Session, Admission, HttpAdmission]
+${[Agreement, Detection, Call, Renewal, Resumption, Acceptance, Session, Admission, HttpAdmission]
   .flatMap(({ rules }) => rules.filter(({ field }) => field).map(({ id, field }) => `| \`${id}\` | ${field} |`))
   .join("\n")}
 
@@ -217,6 +225,7 @@ give up. It has a smaller alphabet and five settings, as the two machines inside
 ${walked("Agreement", reportOf("agreement"))}
 ${walked("Detection", reportOf("detection"))}
 ${walked("Call", reportOf("call"))}
+${walked("Renewal", reportOf("renewal"))}
 ${walked("Resumption", reportOf("resumption"))}
 ${walked("Acceptance", reportOf("acceptance"))}
 ${walked("Session", reportOf("session"))}

@@ -17,6 +17,10 @@ export interface HttpEvidence {
   readonly challenge?: string | undefined
   /** The origin and path that a redirect points to. */
   readonly location?: string | undefined
+  /** Whether the request carried credentials, where that differs from one to the next. */
+  readonly credentials?: boolean | undefined
+  /** Why there are no credentials in place of refused ones, and what to do, in whole sentences. */
+  readonly advice?: string | undefined
 }
 
 /** What came back. On HTTP, `http` comes with the result or error, if there was one. */

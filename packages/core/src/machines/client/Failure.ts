@@ -67,16 +67,17 @@ export const modernRefusal = (method: string, answer: Answer): Failure => ({
   }`
 })
 
-export const denied = (config: Config, method: string, { http }: Answer): Failure => ({
+export const denied = (config: Config, method: string, { http }: Pick<Answer, "http">): Failure => ({
   _tag: "Unauthorized",
   status: http?.status ?? 401,
   challenge: http?.challenge,
   message:
     `The server answered ${method} with HTTP ${http?.status}` +
     (http?.challenge === undefined ? ". " : ` and the challenge ${quote(http.challenge, 500)}. `) +
-    (config.traits.credentials
+    ((http?.credentials ?? config.traits.credentials)
       ? "It did not accept the credentials that were sent."
-      : "Send credentials, for example in an Authorization header.")
+      : "Send credentials, for example in an Authorization header.") +
+    (http?.advice ? ` ${http.advice}` : "")
 })
 
 export const notMcp = (method: string, answer: Answer): Failure => ({

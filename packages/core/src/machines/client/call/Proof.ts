@@ -28,9 +28,17 @@ export const isReserved = ({ era, answer }: Event): boolean =>
 const mayBeHandlers = ({ answer, notification }: Event): boolean =>
   notification ? hasStatus(answer, 400) : !isBare(answer)
 
+/** Whether a 401 or 403 came before dispatch, as authorisation does. */
+export const isDeniedUnrun = (answer: Answer): boolean =>
+  answer.result === undefined && (isBare(answer) || answer.http?.challenge !== undefined)
+
+/** Whether a request may be sent again with no proof. A handshake that was refused has opened no session. */
+export const changesNothing = (method = ""): boolean =>
+  /^(ping|initialize|server\/discover|(tools|prompts|resources(\/templates)?|tasks)\/list)$/.test(method)
+
 const isTurnedAway = (call: Event): boolean => {
   const { answer } = call
-  if (isDenied(answer)) return !mayBeHandlers(call) || answer.http?.challenge !== undefined
+  if (isDenied(answer)) return call.notification === true || isDeniedUnrun(answer)
   if (isThrottled(answer)) return !mayBeHandlers(call) || answer.http?.retryAfterMs !== undefined
   // Some gateways give 413 for a result that is too large.
   return hasStatusClass(answer, 4) && !hasStatus(answer, 413) && !mayBeHandlers(call)

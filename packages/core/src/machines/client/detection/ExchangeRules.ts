@@ -17,7 +17,7 @@ const isTransient = (input: Answered): boolean =>
 export const mayBeGateway = ({ state, config, to, answer }: Answered): boolean =>
   to.method === "server/discover" &&
   mayFallBack(state) &&
-  (answer.fault?.kind === "opaque" || (isDenied(answer) && config.traits.credentials))
+  (answer.fault?.kind === "opaque" || (isDenied(answer) && (answer.http?.credentials ?? config.traits.credentials)))
 
 export const exchangeRules: ReadonlyArray<Rule<Answered, Move>> = [
   {

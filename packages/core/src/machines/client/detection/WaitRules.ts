@@ -173,6 +173,14 @@ const afterExit = (state: State): State => ({ ...state, restartedAfterExit: true
 
 export const closeRules: ReadonlyArray<Rule<Closed, Move>> = [
   {
+    id: "closed.denied",
+    given: "The request that opens the stream gets 401, or 403 with a challenge",
+    outcome: "Fail with the status and the challenge",
+    spec: Spec.authorization,
+    when: ({ fault: { http } }) => http?.status === 401 || http?.challenge !== undefined,
+    decide: ({ state, fault }) => fail(state, Failure.denied(state.config, "the opening of a stream", fault))
+  },
+  {
     id: "closed.sse",
     given: "The HTTP+SSE stream cannot be opened, or ends",
     outcome: "Fail with the first refusal, and add why",

@@ -1,0 +1,2 @@
+export type * from "../services/Credentials.ts"
+export { fromFunction } from "../transports/Keeper.ts"
