@@ -8,6 +8,8 @@ export * as HttpListener from "./listeners/HttpListener.ts"
 export * as NodeHttpTransport from "./transports/NodeHttpTransport.ts"
 /** `WebSocketTransport` on Node, where it can send headers. */
 export * as NodeWebSocketTransport from "./transports/NodeWebSocketTransport.ts"
+/** OAuth: logging in, and an HTTP transport that uses and refreshes the tokens. */
+export * as OAuth from "./oauth/OAuth.ts"
 /** A `SessionStore` that replicas share through Redis. */
 export * as RedisSessionStore from "./stores/RedisSessionStore.ts"
 /** A server on a TCP or Unix socket. */

@@ -1,5 +1,4 @@
 /** Verdicts in one JSON file, which any number of processes may share. */
-import { randomUUID } from "node:crypto"
 import * as Fs from "node:fs/promises"
 import { dirname } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -10,6 +9,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import { Revision, VerdictStore } from "mcp-negotiate"
+import { replace, unless } from "./Files.ts"
 
 const header = { format: "mcp-negotiate/verdicts", version: 1 } as const
 const capacity = 1000
@@ -59,13 +59,6 @@ const interpret = (text: string): Contents => {
     : { entries: [], trouble: "is damaged, so its verdicts are forgotten." }
 }
 
-/** A rejection handler that turns one error code into `undefined`. */
-const unless =
-  (code: string) =>
-  (cause: NodeJS.ErrnoException): undefined => {
-    if (cause.code !== code) throw cause
-  }
-
 const read = async (path: string): Promise<Contents> => {
   const stats = await Fs.stat(path).catch(unless("ENOENT"))
   if (stats === undefined) return { entries: [] }
@@ -82,17 +75,6 @@ const locked = async <A>(lock: string, work: () => Promise<A>): Promise<A> => {
     } else await sleep(5 + Math.random() * 20)
   }
   return work().finally(() => Fs.rmdir(lock).catch(unless("ENOENT")))
-}
-
-/** Readers take no lock: a rename shows them the old file or the new one, whole. */
-const replace = async (path: string, text: string): Promise<void> => {
-  const draft = `${path}.${randomUUID()}.tmp`
-  try {
-    await Fs.writeFile(draft, text, { mode: 0o600, flag: "wx" })
-    await Fs.rename(draft, path)
-  } finally {
-    await Fs.rm(draft, { force: true })
-  }
 }
 
 const rewrite = async (given: string, change: (entries: Entries) => Entries): Promise<Contents> => {

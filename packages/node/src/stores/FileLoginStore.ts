@@ -1,0 +1,31 @@
+/** Logins in a folder that only its owner can read, with one file for each. Any number of processes may share it. */
+import * as Fs from "node:fs/promises"
+import { homedir } from "node:os"
+import { isAbsolute, join } from "node:path"
+import type { Store } from "../oauth/Options.ts"
+import * as FileLock from "./FileLock.ts"
+import { replace, unless } from "./Files.ts"
+
+const usualFolder = (): string => {
+  const { XDG_STATE_HOME = "", LOCALAPPDATA } = process.env
+  // No shell expands the tilde in a host's configuration. Any other relative path is void by the XDG specification.
+  const named = XDG_STATE_HOME.trim().replace(/^~(?=[/\\]|$)/, homedir)
+  if (isAbsolute(named)) return named
+  if (process.platform === "win32") return LOCALAPPDATA ?? join(homedir(), "AppData", "Local")
+  return join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/state")
+}
+
+/** The store in a folder. Default: `mcp-negotiate` under `XDG_STATE_HOME`, or under the platform's usual folder. */
+export const make = (folder?: string): Store => {
+  const pathOf = (name: string): string => join(folder ?? join(usualFolder(), "mcp-negotiate"), name)
+  const prepared = async (name: string): Promise<string> => {
+    await Fs.mkdir(pathOf(""), { recursive: true, mode: 0o700 })
+    return pathOf(name)
+  }
+  return {
+    get: (key) => Fs.readFile(pathOf(`${key}.json`), "utf8").catch(unless("ENOENT")),
+    set: async (key, text) => replace(await prepared(`${key}.json`), text, { flush: true }),
+    remove: (key) => Fs.rm(pathOf(`${key}.json`), { force: true }),
+    lock: async (name, work, signal) => FileLock.hold(await prepared(`${name}.lock`), work, signal)
+  }
+}
