@@ -1,7 +1,8 @@
 /** `bridge`: stands in front of a server, and speaks every revision for it. */
 import { createHash, timingSafeEqual } from "node:crypto"
 import * as Effect from "effect/Effect"
-import { Bridge, ConnectionFailed, type HttpOptions, Transport } from "mcp-negotiate"
+import { Bridge, ConnectionFailed, type HttpOptions } from "mcp-negotiate"
+import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import * as Listen from "./Listen.ts"
@@ -20,10 +21,10 @@ export const flags = {
   connections: { value: "COUNT", help: "Connections to the server, or processes of it, in all (default 64)" },
   "input-timeout": { value: "SECONDS", help: "How long a client has to answer a question (default 300)" },
   mode: Connect.flags.mode,
-  header: Connect.flags.header,
   timeout: { value: "SECONDS", help: "Give up on a negotiation or a call after this long" },
   "probe-timeout": Connect.flags["probe-timeout"],
-  cache: Connect.flags.cache
+  cache: Connect.flags.cache,
+  ...Access.flags
 } satisfies Arguments.Flags
 
 export const wordsBeforeTarget = 0
@@ -86,7 +87,7 @@ export const run = (args: Arguments.Arguments): Program => {
   }
   // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
   const transport = Target.transport(target, Terminal.passOn)
-  const bridge = Connect.cached(Effect.provideServiceEffect(Bridge.make(options), Transport, transport), cache)
+  const bridge = Target.using(transport, Connect.cached(Bridge.make(options), cache))
   const checked = address !== undefined && "command" in target ? checkCommand(target.command) : Effect.void
   return Effect.flatMap(Effect.andThen(checked, bridge), (server) => Listen.serve(server, address, guard))
 }

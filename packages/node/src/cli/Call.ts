@@ -2,7 +2,7 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Predicate from "effect/Predicate"
-import { type JsonObject, RpcError, TimedOut, Verbatim } from "mcp-negotiate"
+import { type Client, type JsonObject, RpcError, TimedOut, Verbatim } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
@@ -46,10 +46,9 @@ export const run = (args: Arguments.Arguments): Program => {
   const params = paramsOf(args)
   const settings = Connect.parse(args)
   const { timeout = Infinity } = settings.options
-  return Effect.gen(function* () {
-    const client = yield* Connect.client({ ...settings, options: { ...settings.options, verbatim: true } })
-    const deadline = (yield* Clock.currentTimeMillis) + timeout
-    const timeLeft = Effect.map(Clock.currentTimeMillis, (now) => deadline - now)
+  const call = Effect.fnUntraced(function* (client: Client.Client) {
+    const began = yield* Clock.monotonicTimeNanos
+    const timeLeft = Effect.map(Clock.monotonicTimeNanos, (now) => timeout - Number(now - began) / 1e6)
     const before = yield* Connect.agreeing(settings, client.verdict)
     // In the other modes a probe follows the silence, and tells whether to go on waiting.
     const mayBeIgnored = before.assumed && before.version === settings.options.mode && "command" in settings.target
@@ -78,4 +77,5 @@ export const run = (args: Arguments.Arguments): Program => {
     if (args.options.has("json")) return yield* print(Report.json(verdict, result))
     yield* print(`${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
   })
+  return Connect.withClient({ ...settings, options: { ...settings.options, verbatim: true } }, call)
 }

@@ -1,6 +1,7 @@
 /** `check`: the truth about one server, or about every server in a host's configuration. */
 import * as Effect from "effect/Effect"
-import { Check, TimedOut, Transport } from "mcp-negotiate"
+import { Check, TimedOut } from "mcp-negotiate"
+import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
@@ -15,10 +16,10 @@ export const usage = "[options] <URL | -- command args… | --config FILE>"
 export const flags = {
   config: { value: "FILE", help: "Check every server in a host's mcpServers or servers file" },
   mode: { value: "MODE", help: "Whose rules to judge by: auto (default: all), modern, legacy, or a version" },
-  header: Connect.flags.header,
   timeout: { value: "SECONDS", help: "Give up on a server after this long" },
   "probe-timeout": Connect.flags["probe-timeout"],
-  json: Connect.flags.json
+  json: Connect.flags.json,
+  ...Access.flags
 } satisfies Arguments.Flags
 
 export const wordsBeforeTarget = 0
@@ -50,7 +51,7 @@ const concealed = ({ tag, message, trace }: Terminal.Failure, launch: HostConfig
   return { tag, message: hide(message), trace: trace.map((step) => ({ ...step, evidence: hide(step.evidence) })) }
 }
 
-const transportTo = (launch: HostConfig.Launch): Effect.Effect<Transport> =>
+const transportTo = (launch: HostConfig.Launch): ReturnType<typeof Target.transport> =>
   "url" in launch
     ? Target.transport(launch)
     : Effect.promise(async () =>
@@ -70,8 +71,9 @@ const checkerOf = (args: Arguments.Arguments): Checker => {
   const late = (): TimedOut =>
     new TimedOut({ message: `The check did not end within the --timeout of ${Number(timeout) / 1000} s.`, trace: [] })
   return (name, launch) =>
-    waitingFor(`the check of ${name}`, Effect.provideServiceEffect(check, Transport, transportTo(launch))).pipe(
+    waitingFor(`the check of ${name}`, check).pipe(
       Effect.timeoutOrElse({ duration: timeout ?? Infinity, orElse: late }),
+      (timed) => Target.using(transportTo(launch), timed),
       Effect.mapError((error) => concealed(Terminal.failureOf(error), launch))
     )
 }
@@ -102,9 +104,9 @@ export const run = (args: Arguments.Arguments): Program => {
       return CheckReport.fails(report) ? 1 : 0
     })
   }
-  if (args.target.length > 0 || args.command !== undefined || args.options.has("header")) {
+  if (args.target.length > 0 || args.command !== undefined || Access.given(args) !== undefined) {
     throw new Arguments.UsageError(
-      "--config names the servers and their headers. Give no URL, command or --header with it."
+      `--config names the servers and their headers. Give no URL, command or --${Access.given(args) ?? "header"} with it.`
     )
   }
   const entries = HostConfig.read(file)

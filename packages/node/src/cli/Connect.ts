@@ -2,7 +2,8 @@
 import { homedir } from "node:os"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { Client, Revision, Transport } from "mcp-negotiate"
+import { Client, type ConnectionFailed, Revision } from "mcp-negotiate"
+import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import { version } from "./Manifest.ts"
 import { waitingFor } from "./Program.ts"
@@ -13,11 +14,11 @@ export const usage = "[options] <URL | -- command args…>"
 export const flags = {
   mode: { value: "MODE", help: "auto (default), modern, legacy, or a YYYY-MM-DD version to pin" },
   opening: { value: "OPENING", help: "discover (default) probes first; lazy sends the request first" },
-  header: { value: "'Name: value'", short: "H", repeatable: true, help: "Send an HTTP header; may be repeated" },
   timeout: { value: "SECONDS", help: "Give up after this long" },
   "probe-timeout": { value: "SECONDS", help: "How long a silent server gets before the next step (default 3)" },
   cache: { value: "FILE", help: "Remember verdicts in this file, to skip the probe next time" },
-  json: { help: "Print one JSON object on stdout" }
+  json: { help: "Print one JSON object on stdout" },
+  ...Access.flags
 } satisfies Arguments.Flags
 
 /** Whom to connect to, and how. */
@@ -71,8 +72,11 @@ export const cached = <A, R>(make: Effect.Effect<A, never, R>, cache: string | u
         (FileVerdictStore) => Effect.provide(make, FileVerdictStore.layer(cache))
       )
 
-/** A client of the target, until the scope closes. */
-export const client = ({ target, options, cache }: Settings): Effect.Effect<Client.Client, never, Scope.Scope> => {
+/** Does something with a client of the target. Time spent logging in counts against no timeout of that work either. */
+export const withClient = <A, E>(
+  { target, options, cache }: Settings,
+  use: (client: Client.Client) => Effect.Effect<A, E, Scope.Scope>
+): Effect.Effect<A, E | ConnectionFailed, Scope.Scope> => {
   const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options })
-  return cached(Effect.provideServiceEffect(make, Transport, Target.transport(target)), cache)
+  return Target.using(Target.transport(target), Effect.flatMap(cached(make, cache), use))
 }

@@ -57,7 +57,7 @@ const forecast = Effect.fnUntraced(function* (client: Client.Client) {
 })
 
 const play = Effect.fnUntraced(function* ({ client: options, ends }: Scene, target: Target) {
-  const outcome = yield* Effect.result(Effect.flatMap(Connect.client({ target, options }), forecast))
+  const outcome = yield* Effect.result(Connect.withClient({ target, options }, forecast))
   if (Result.isFailure(outcome)) {
     if (outcome.failure._tag !== ends) return yield* outcome.failure
     return Terminal.failure(Terminal.failureOf(outcome.failure))

@@ -9,8 +9,7 @@ import * as Result from "effect/Result"
 import type { JsonObject } from "mcp-negotiate"
 import { UsageError } from "./Arguments.ts"
 import type { Target } from "./Target.ts"
-
-type Variables = Readonly<Record<string, string | undefined>>
+import { placeholder, valueOf, type Variables } from "./Variables.ts"
 
 /** A target with what only a file can say of a command. */
 export type Launch = Target & { readonly env?: Variables; readonly cwd?: string }
@@ -42,7 +41,7 @@ const readText = (path: string): string => {
 
 /** Resolves the placeholders of Claude Code, Cursor and VS Code, and names one that it cannot. */
 const expand = (text: string, where: string, folder: string, env: Variables): string =>
-  text.replaceAll(/\$\{([^{}]*)\}/g, (_, inside: string) => {
+  text.replaceAll(placeholder, (_, inside: string) => {
     const places = new Map([
       ["workspaceFolder", folder],
       ["workspaceRoot", folder],
@@ -53,15 +52,10 @@ const expand = (text: string, where: string, folder: string, env: Variables): st
     ])
     const place = places.get(inside)
     if (place !== undefined) return place
-    const [, name, fallback] = /^(?:env:)?([a-z_]\w*)(?::-(.*))?$/is.exec(inside) ?? []
-    if (name === undefined) {
-      const shown = /^\w+:[\w.-]{1,64}$/.test(inside) ? `\${${inside}}` : "a ${…} placeholder"
-      throw new UsageError(`${where} uses ${shown}, which only the host can fill in. Use \${env:NAME} in its place.`)
-    }
-    const set = Object.hasOwn(env, name) ? env[name] : undefined
-    const value = fallback === undefined ? set : set || fallback
-    if (value === undefined) throw new UsageError(`${where} uses the environment variable ${name}, which is not set.`)
-    return value
+    const value = valueOf(inside, where, env)
+    if (value !== undefined) return value
+    const shown = /^\w+:[\w.-]{1,64}$/.test(inside) ? `\${${inside}}` : "a ${…} placeholder"
+    throw new UsageError(`${where} uses ${shown}, which only the host can fill in. Use \${env:NAME} in its place.`)
   })
 
 const launchOf = (entry: JsonObject, folder: string): Launch => {

@@ -14,6 +14,8 @@ const commands = new Map<string, readonly [summary: string, load: () => Promise<
     ["List the versioning rules that a client, in any language, breaks", () => import("./CheckClient.ts")]
   ],
   ["bridge", ["Stand in front of a server, and speak every revision for it", () => import("./Bridge.ts")]],
+  ["login", ["Log in to a server with OAuth, for the other commands to use", () => import("./Login.ts")]],
+  ["logout", ["Delete the tokens that are stored for a server", () => import("./Logout.ts")]],
   ["demo-server", ["Serve two small tools to clients of either era", () => import("./DemoServer.ts")]]
 ])
 

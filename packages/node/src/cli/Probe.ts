@@ -11,10 +11,10 @@ export const wordsBeforeTarget = 0
 
 export const run = (args: Arguments): Program => {
   const settings = Connect.parse(args)
-  return Effect.gen(function* () {
-    const client = yield* Connect.client(settings)
+  return Connect.withClient(settings, (client) =>
     // Not `verdict`, which for a pinned, lazy or stored version is a guess that nothing has been sent to test.
-    const verdict = yield* Connect.agreeing(settings, client.discover)
-    yield* print(args.options.has("json") ? Report.json(verdict) : Report.text(verdict))
-  })
+    Effect.flatMap(Connect.agreeing(settings, client.discover), (verdict) =>
+      print(args.options.has("json") ? Report.json(verdict) : Report.text(verdict))
+    )
+  )
 }

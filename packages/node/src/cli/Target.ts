@@ -1,15 +1,19 @@
 /** The server that a command talks to: read from the command line, and reached through a transport. */
 import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
-import type { Transport } from "mcp-negotiate"
+import { ConnectionFailed, Transport } from "mcp-negotiate"
+import type { Options } from "../oauth/Options.ts"
+import { isLoopback } from "../transports/Loopback.ts"
+import * as Access from "./Access.ts"
 import { type Arguments, show, UsageError } from "./Arguments.ts"
 
-export type Target =
-  | { readonly url: URL; readonly headers: Readonly<Record<string, string>> }
-  | { readonly command: string; readonly args: ReadonlyArray<string> }
+export interface Remote extends Access.Access {
+  readonly url: URL
+}
+
+export type Target = Remote | { readonly command: string; readonly args: ReadonlyArray<string> }
 
 export const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i
-const loopback = /^(localhost|.*\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/
 
 /** Tells `localhost:3000/mcp` and `example.com` from `node`, `server.py` and `./server`. */
 const namesHost = (word: string): boolean =>
@@ -28,23 +32,7 @@ const urlOf = (word: string): URL => {
   if (url.username !== "" || url.password !== "") {
     throw new UsageError("Give credentials as --header 'Authorization: …', not in the URL.")
   }
-  return typed === word || loopback.test(url.hostname) ? url : new URL(`https://${word}`)
-}
-
-/** No message here repeats what was typed, because a header is most often a credential. */
-const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
-  const headers = new Map<string, string>()
-  for (const line of lines) {
-    const [, name, value] = /^([\w!#$%&'*+.^`|~-]+)\s*:\s*(.*)$/s.exec(line.trim()) ?? []
-    if (name === undefined) throw new UsageError("--header needs a name, a colon and a value: --header 'Name: value'.")
-    if (!value) throw new UsageError(`The header ${name} has no value. Quote all of it: --header '${name}: value'.`)
-    if (/[^\t -~]/.test(value)) {
-      throw new UsageError(`The value of the header ${name} holds a line break or a character outside ASCII.`)
-    }
-    const earlier = headers.get(name.toLowerCase())
-    headers.set(name.toLowerCase(), earlier === undefined ? value : `${earlier}, ${value}`)
-  }
-  return Object.fromEntries(headers)
+  return typed === word || isLoopback(url.hostname) ? url : new URL(`https://${word}`)
 }
 
 /** The words after `--`. Throws `UsageError`. */
@@ -55,14 +43,15 @@ export const commandOf = (command: string, args: ReadonlyArray<string>): Extract
   return { command, args }
 }
 
-/** Reads the target and its `--header` options. Throws `UsageError`. */
-export const parse = ({ options, target, command: after = [] }: Arguments): Target => {
-  const headers = headersOf(options.get("header") ?? [])
+/** Reads the target, and for a URL how to be let in. Throws `UsageError`. */
+export const parse = (given: Arguments): Target => {
+  const { options, target, command: after = [] } = given
   const [command = "", ...args] = after
   // A URL after `--` can only be meant as a URL.
   const words = hasScheme.test(command) ? [...target, ...after] : target
   const [word, extra] = words.map((word) => word.trim())
   if (word !== undefined) {
+    const access = Access.parse(given)
     if (options.has("header") && (extra !== undefined || !(hasScheme.test(word) || namesHost(word)))) {
       throw new UsageError("--header needs one URL beside it. Quote each header whole: --header 'Name: two words'.")
     }
@@ -75,21 +64,62 @@ export const parse = ({ options, target, command: after = [] }: Arguments): Targ
       )
     }
     if (extra !== undefined) throw new UsageError(`Unexpected argument ${show(extra)} after the URL.`)
-    return { url: urlOf(word), headers }
+    return { url: urlOf(word), ...access }
   }
   if (command === "") throw new UsageError("Name a server: a URL, or -- and the command that starts it.")
-  if (options.has("header")) throw new UsageError("--header needs a URL. A command gets the environment instead.")
+  const flag = Access.given(given)
+  if (flag !== undefined) throw new UsageError(`--${flag} needs a URL. A command gets the environment instead.`)
   return commandOf(command, args)
+}
+
+/** For a command that takes only a URL. Throws `UsageError`. */
+export const parseRemote = (args: Arguments): Remote => {
+  const [word = args.command?.[0] ?? ""] = args.target
+  const target = hasScheme.test(word.trim()) || namesHost(word.trim()) ? parse(args) : undefined
+  if (target !== undefined && "url" in target) return target
+  throw new UsageError("Name a server by its URL, such as https://example.com/mcp.")
 }
 
 /** The target in a message. Its query and arguments are left out, since they may hold a credential. */
 export const describe = (target: Target): string =>
   "url" in target ? target.url.origin + target.url.pathname : target.command
 
+/** How the library reaches a URL for us. */
+export const optionsOf = ({ headers, headerCommand, login }: Remote): Options => ({
+  headers:
+    headerCommand === undefined
+      ? headers
+      : async (signal) => ({ ...headers, ...(await (await import("./HeaderCommand.ts")).run(headerCommand, signal)) }),
+  login,
+  proxy: "env"
+})
+
+const remote = Effect.fnUntraced(function* (target: Remote) {
+  const OAuth = yield* Effect.promise(() => import("../oauth/OAuth.ts"))
+  const transport = OAuth.make(target.url, optionsOf(target))
+  // A bridge would otherwise find out that its command is broken only when its first client came.
+  if (target.headerCommand !== undefined && transport.renewable !== undefined) {
+    yield* Effect.mapError(transport.renewable.current, ({ message }) => new ConnectionFailed({ message, trace: [] }))
+  }
+  return transport
+})
+
 /** The transport to a target. Only the kind that is needed is loaded. */
-export const transport = (target: Target, stderr?: (text: string) => void): Effect.Effect<Transport> =>
-  Effect.promise(async () =>
-    "url" in target
-      ? (await import("../transports/NodeHttpTransport.ts")).make(target.url, { headers: target.headers })
-      : (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
+export const transport = (
+  target: Target,
+  stderr?: (text: string) => void
+): Effect.Effect<Transport, ConnectionFailed> =>
+  "url" in target
+    ? remote(target)
+    : Effect.promise(async () =>
+        (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
+      )
+
+/** Runs an effect with a transport, on timers that stand still while someone logs in. */
+export const using = <A, E, R>(
+  made: Effect.Effect<Transport, ConnectionFailed>,
+  effect: Effect.Effect<A, E, R>
+): Effect.Effect<A, E | ConnectionFailed, Exclude<R, Transport>> =>
+  Effect.flatMap(made, (transport) =>
+    Effect.provideService(transport.renewable?.untimed(effect) ?? effect, Transport, transport)
   )
