@@ -1,10 +1,27 @@
 // The client under test. It is told neither the scenario nor the revision: it negotiates, then uses all that is offered.
 import * as Effect from "effect/Effect"
 import { Client } from "mcp-negotiate"
-import { NodeHttpTransport } from "mcp-negotiate/node"
+import { OAuth } from "mcp-negotiate/node"
 
-const { toolCalls } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}")
+const { toolCalls, client_id, client_secret } = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? "{}")
 const examples = { number: 1, integer: 1, boolean: true, string: "example" }
+
+const logins = new Map()
+const transport = OAuth.layer(process.argv.at(-1), {
+  store: {
+    get: async (key) => logins.get(key),
+    set: async (key, text) => void logins.set(key, text),
+    remove: async (key) => void logins.delete(key)
+  },
+  login: {
+    clientId: client_id,
+    clientSecret: client_secret,
+    // The suite expects this URL of a client whose authorization server takes metadata documents.
+    clientMetadataUrl: "https://conformance-test.local/client-metadata.json",
+    // Its authorization servers ask the user nothing, and redirect at once.
+    open: (url) => fetch(url)
+  }
+})
 
 const callOf = ({ name, inputSchema: { required = [], properties } }) => ({
   name,
@@ -39,6 +56,6 @@ const program = Effect.gen(function* () {
     const { prompts } = yield* client.request("prompts/list")
     for (const { name } of prompts) yield* client.request("prompts/get", { name })
   }
-}).pipe(Effect.scoped, Effect.provide(NodeHttpTransport.layer(process.argv.at(-1))))
+}).pipe(Effect.scoped, Effect.provide(transport))
 
 await Effect.runPromise(program)

@@ -19,7 +19,7 @@ export const run = async (side, ...args) => {
       )
     )
     const reports = new Map(
-      globSync("*/checks.json", { cwd: results }).map((file) => [
+      globSync("**/checks.json", { cwd: results }).map((file) => [
         file.replace(/-\d{4}-\d\d-\d\dT.*/, ""),
         JSON.parse(readFileSync(join(results, file), "utf8"))
       ])

@@ -8,9 +8,9 @@ import { required } from "./suite.mjs"
 
 const targets = [
   // Resuming a reply is optional, and our server does not offer it.
-  { version: "2025-11-25", server: 30, further: 2, client: 4, empty: ["server-sse-polling"] },
+  { version: "2025-11-25", server: 30, further: 2, client: 18, empty: ["server-sse-polling"] },
   // The suite skips this scenario for every server.
-  { version: "2026-07-28", server: 37, further: 12, client: 7, empty: ["tasks-status-notifications"] }
+  { version: "2026-07-28", server: 37, further: 12, client: 32, empty: ["tasks-status-notifications"] }
 ]
 
 for (const target of targets) {
@@ -57,8 +57,8 @@ for (const target of targets) {
     }
   })
 
-  void test(`client, ${version}: ${target.client} required scenarios outside auth/`, async (context) => {
-    const names = scenarios.client.filter((name) => !name.startsWith("auth/"))
+  void test(`client, ${version}: ${target.client} required scenarios`, async (context) => {
+    const names = scenarios.client
     assert.equal(names.length, target.client)
     for (const name of names) {
       await context.test(name, async () => {
