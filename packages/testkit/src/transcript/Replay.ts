@@ -63,6 +63,8 @@ export const replay = ({ transport, entries }: Transcript): Transport => {
     restartable,
     open: Effect.fnUntraced(function* (limits) {
       const script = yield* claim("connection", ({ event }) => event === "open")
+      // One that had opened would have a message or an end.
+      if (script.length === 1) return yield* Effect.never
       const fault = script[1]?.fault
       if (fault?.kind === "unreachable") return yield* new TransportError(fault)
       const sent = yield* Queue.bounded<string>(limits.inFlight)
