@@ -57,8 +57,8 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   const end = (error?: TransportError): void => {
     if (failure !== undefined) return
     failure = error ?? new TransportError({ kind: "closed", message: "the WebSocket was closed" })
-    // A paused socket would not read the peer's half of the closing handshake.
-    socket.resume?.()
+    // A paused socket would not read the peer's half of the closing handshake. `ws` throws if it never opened.
+    if (opened) socket.resume?.()
     if (socket.readyState <= open) socket.close(1000)
     queue.end(error)
     settled.openUnsafe()

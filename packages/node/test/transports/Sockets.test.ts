@@ -11,6 +11,7 @@ import { text } from "node:stream/consumers"
 import { MessageChannel } from "node:worker_threads"
 import { describe, expect, it, vi } from "vitest"
 import { WebSocket } from "ws"
+import { freePort } from "../../../../test/FreePort.mjs"
 
 const run = <A, E>(effect: Effect.Effect<A, E, Scope.Scope>) => Effect.runPromise(Effect.scoped(effect))
 const limits = { ...Mcp.defaultLimits, messageBytes: 200_000 }
@@ -174,4 +175,10 @@ describe("a port whose peer knows nothing of our flow control", () => {
         expect((yield* Effect.flip(Stream.runDrain(incoming))).message).toMatch(/more than had been read/)
       })
     ))
+})
+
+it("a WebSocket that cannot connect is unreachable", async () => {
+  const transport = Node.NodeWebSocketTransport.make(`ws://127.0.0.1:${await freePort()}`)
+  const { kind, message } = await run(Effect.flip(open(transport)))
+  expect([kind, message]).toEqual(["unreachable", expect.stringContaining("ECONNREFUSED")])
 })
