@@ -15,7 +15,7 @@ import { limitsOf } from "../protocol/Limits.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import * as Background from "../runtime/Background.ts"
 import * as Backlog from "../runtime/Backlog.ts"
-import { Transport } from "../services/Transport.ts"
+import { CurrentClient, type StreamTransport, Transport } from "../services/Transport.ts"
 import { VerdictStore } from "../services/VerdictStore.ts"
 import type { Client, Options, Verdict } from "./Api.ts"
 import * as Caller from "./Caller.ts"
@@ -49,13 +49,34 @@ const traitsOf = (transport: Transport): Partial<Traits> =>
     ? { kind: "stream", restartable: transport.restartable }
     : { kind: "exchange", credentials: transport.credentials, fallback: transport.fallback !== undefined }
 
+/** Marks all the HTTP that goes through a transport as one client's. Of several marks, the first one made holds. */
+export const forOneClient = (transport: Transport): Transport => {
+  if (transport.kind === "stream") return transport
+  const marked = Effect.provideService(CurrentClient, {})
+  // A spread would lose the members that a transport has from its class.
+  const { kind, name, key, credentials, fallback } = transport
+  const streamOf = (inner: StreamTransport): StreamTransport => ({
+    kind: inner.kind,
+    name: inner.name,
+    key: inner.key,
+    restartable: inner.restartable,
+    open: (limits) =>
+      Effect.map(marked(inner.open(limits)), (connection) => ({
+        send: (text) => marked(connection.send(text)),
+        incoming: connection.incoming
+      }))
+  })
+  const exchange: typeof transport.exchange = (request) => marked(transport.exchange(request))
+  return { kind, name, key, credentials, exchange, fallback: fallback && streamOf(fallback) }
+}
+
 const millis = (duration: Duration.Input | undefined): number | undefined =>
   duration === undefined ? undefined : Duration.toMillis(duration)
 
 export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, never, Transport | Scope.Scope> =
   Effect.fnUntraced(function* (options: Options, relay?: Relay) {
     const { answers = {}, timeout = "10 minutes", verdictTtl = "1 day" } = options
-    const transport = yield* Transport
+    const transport = forOneClient(yield* Transport)
     const store = Option.getOrUndefined(yield* Effect.serviceOption(VerdictStore))
     const memory = yield* Memory.make(store, transport.key, Duration.toMillis(verdictTtl))
     const limits = limitsOf(options.limits)

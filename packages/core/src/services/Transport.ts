@@ -79,3 +79,11 @@ export type Transport = StreamTransport | ExchangeTransport
 
 /** The service through which a client, or a server on a stream, gets its transport. */
 export const Transport: Context.Service<Transport, Transport> = Context.Service("mcp-negotiate/Transport")
+
+/**
+ * Stands for the client for which an `ExchangeTransport` or its fallback is running. Many clients may share one
+ * transport, as in a bridge, so one that keeps something for each, such as cookies, keys a `WeakMap` by this.
+ */
+export const CurrentClient: Context.Reference<object> = Context.Reference<object>("mcp-negotiate/CurrentClient", {
+  defaultValue: () => ({})
+})
