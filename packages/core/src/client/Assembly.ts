@@ -54,12 +54,13 @@ export const forOneClient = (transport: Transport): Transport => {
   if (transport.kind === "stream") return transport
   const marked = Effect.provideService(CurrentClient, {})
   // A spread would lose the members that a transport has from its class.
-  const { kind, name, key, credentials, fallback } = transport
+  const { kind, name, key, credentials, renewable, fallback } = transport
   const streamOf = (inner: StreamTransport): StreamTransport => ({
     kind: inner.kind,
     name: inner.name,
     key: inner.key,
     restartable: inner.restartable,
+    renewable: inner.renewable,
     open: (limits) =>
       Effect.map(marked(inner.open(limits)), (connection) => ({
         send: (text) => marked(connection.send(text)),
@@ -67,7 +68,7 @@ export const forOneClient = (transport: Transport): Transport => {
       }))
   })
   const exchange: typeof transport.exchange = (request) => marked(transport.exchange(request))
-  return { kind, name, key, credentials, exchange, fallback: fallback && streamOf(fallback) }
+  return { kind, name, key, credentials, renewable, exchange, fallback: fallback && streamOf(fallback) }
 }
 
 const millis = (duration: Duration.Input | undefined): number | undefined =>
