@@ -31,7 +31,8 @@ const untimely: ReadonlyArray<Input> = [
   ...(["deadline", "silence", "linger", "backoff"] as const).map((timer) => ({ _tag: "Timer", timer }) as const),
   { _tag: "Connected" },
   { _tag: "Closed", fault: { kind: "closed", message: "exited" } },
-  { _tag: "Closed", fault: { kind: "unreachable", message: "not found" } }
+  { _tag: "Closed", fault: { kind: "unreachable", message: "not found" } },
+  { _tag: "Closed", fault: { kind: "unreachable", message: "refused", http: { status: 401 } } }
 ]
 
 const garbled: Input = { _tag: "Answer", ref: null, answer: { unreadable: { message: "It sent id 0." } } }
