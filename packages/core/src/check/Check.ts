@@ -6,6 +6,7 @@ import { revisionsFor } from "../machines/client/ClientConfig.ts"
 import { type ClientError, ConnectionFailed } from "../protocol/Errors.ts"
 import { limitsOf } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
+import { forOneClient } from "../client/Assembly.ts"
 import * as Renewing from "../client/Renewing.ts"
 import type { Finding, Options, Report, RuleInfo } from "./Api.ts"
 import { methodOf } from "./Examiner.ts"
@@ -93,7 +94,7 @@ export const run: (options?: Options) => Effect.Effect<Report, ClientError, Tran
       return yield* new ConnectionFailed({ message, trace: [] })
     }
     const wanted = revisionsFor({ mode: options.mode })
-    const watch = yield* Watch.make(given, limitsOf(options.limits))
+    const watch = yield* Watch.make(forOneClient(given), limitsOf(options.limits))
     const { modern, legacy, subjects, examiner, hosts, best } = yield* Survey.run(watch.transport, options)
     const findings: Array<Finding> = []
     const untested: Array<Report["untested"][number]> = []

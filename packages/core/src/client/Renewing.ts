@@ -20,7 +20,7 @@ export interface Message {
 /** How one sending of a message went. */
 export interface Attempt {
   readonly answer: Answer
-  readonly url?: URL | undefined
+  readonly url?: string | URL | undefined
 }
 
 export interface Renewing extends Pick<Concealment.Concealment, "frame"> {

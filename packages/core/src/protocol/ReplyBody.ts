@@ -66,7 +66,8 @@ const take = (reading: Reading, frame: JsonRpc.Frame): void => {
 export const feed = (reading: Reading, chunk: string): boolean => {
   const { head, limits } = reading
   if (reading.form === undefined) {
-    const first = /\S/.exec(chunk)?.[0]
+    // White space counts against the limit too, or a few compressed bytes could be read without end.
+    const first = /\S/.exec(chunk)?.[0] ?? ((reading.json += chunk).length > limits.messageBytes ? "{" : undefined)
     if (first === undefined) return true
     const isEvents = eventStarts.includes(first) || contentTypeOf(head) === Events.contentType
     reading.form = first === "{" || first === "[" ? "json" : isEvents ? "events" : "other"

@@ -25,7 +25,7 @@ export interface Refusal {
   /** The `WWW-Authenticate` header. */
   readonly challenge?: string | undefined
   /** The URL that answered, if the transport tells. After a redirect it is not the server's own. */
-  readonly url?: URL | undefined
+  readonly url?: string | URL | undefined
   /** Whether the grant is valid but lacks a scope. */
   readonly stepUp: boolean
   /** Whether a caller is waiting. If none is, nobody should be asked to log in. */

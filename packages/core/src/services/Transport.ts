@@ -59,7 +59,9 @@ export interface HttpReply {
   /** The text of the body. */
   readonly body: string | Stream.Stream<string, TransportError>
   /** The URL that answered, if the transport follows redirects. */
-  readonly url?: URL | undefined
+  readonly url?: string | URL | undefined
+  /** Names a proxy that may have written this reply in the server's place, as in "the proxy http://proxy:3128". */
+  readonly via?: string | undefined
 }
 
 /** A transport with one exchange, and its own headers, for each request, as on Streamable HTTP. */

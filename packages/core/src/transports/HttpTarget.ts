@@ -83,11 +83,11 @@ export const make = (
     const hop = (to: URL, request: HttpRequest, redirects: number): ReturnType<HttpTarget["send"]> =>
       Effect.flatMap(
         exchange({ url: to, method: request.method, headers: { ...fixed, ...request.headers }, body: request.body }),
-        ({ status, headers, body }) => {
+        ({ status, headers, body, via }) => {
           const location = (status === 307 || status === 308) && redirects < maxRedirects ? headers.location : undefined
           const next = location === undefined ? undefined : sameOrigin(location, to)
           return next === undefined
-            ? Effect.succeed({ status, headers: resolved(headers, to), body, url: to })
+            ? Effect.succeed({ status, headers: resolved(headers, to), body, via, url: to })
             : hop(next, request, redirects + 1)
         }
       )

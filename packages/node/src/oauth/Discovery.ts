@@ -19,7 +19,7 @@ export interface Leads {
   /** The URL in its challenge. */
   readonly metadata?: string | undefined
   /** The URL that answered, which after a redirect is another on the same origin. */
-  readonly url?: URL | undefined
+  readonly url?: string | URL | undefined
 }
 
 const pathOf = ({ pathname }: URL): string => pathname.replace(/\/+$/, "")
@@ -42,7 +42,7 @@ const speaksFor = (resource: URL, endpoint: URL): boolean =>
 /** Undefined if the server has no such metadata. */
 export const resource = async (web: Web, leads: Leads, signal: AbortSignal): Promise<Resource | undefined> => {
   const { server } = web
-  const endpoints = [server, leads.url ?? server]
+  const endpoints = [server, new URL(leads.url ?? server)]
   const wellKnown = [...endpoints.map(pathOf), ""].map(
     (path) => `${server.origin}/.well-known/oauth-protected-resource${path}`
   )

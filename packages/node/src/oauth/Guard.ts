@@ -13,6 +13,9 @@ const isLocal = (hostname: string): boolean => {
   return isLoopback(host) || (isIP(host) !== 0 && linkLocal.check(host, isIP(host) === 4 ? "ipv4" : "ipv6"))
 }
 
+export const isSecure = ({ protocol, hostname }: URL): boolean =>
+  protocol === "https:" || (protocol === "http:" && isLoopback(hostname))
+
 /** A URL in a message. Its query may hold a credential. */
 export const shown = ({ origin, pathname, protocol }: URL): string =>
   origin === "null" ? `a ${protocol} URL` : (origin + pathname).slice(0, 300)
@@ -30,7 +33,7 @@ export const admit = (reference: unknown, server: URL, base?: URL): URL => {
   if (url.origin !== server.origin && isLocal(url.hostname) && !isLoopback(server.hostname)) {
     refuse(`The login leads to ${shown(url)}, a loopback or link-local address, but the server is not on loopback.`)
   }
-  if (url.protocol !== "https:" && !(url.protocol === "http:" && isLoopback(url.hostname))) {
+  if (!isSecure(url)) {
     refuse(`OAuth needs https, or http on loopback, so ${shown(url)} cannot be used.`)
   }
   return url

@@ -5,6 +5,7 @@ import { within } from "../Grace.ts"
 import type { Found, Place } from "./Account.ts"
 import * as Advice from "./Advice.ts"
 import * as Challenge from "./Challenge.ts"
+import { isSecure } from "./Guard.ts"
 import { covers, isNewer, isRenewable, type Login, type Slot, union } from "./Login.ts"
 import { LoginFailed, type Options } from "./Options.ts"
 
@@ -78,7 +79,7 @@ export const make = (server: URL, slot: Slot, others: Credentials.Source, option
   }
 
   const adviceAfter = (refusal?: Credentials.Refusal): string => {
-    if (options.store !== undefined) return ""
+    if (options.store !== undefined || !isSecure(server)) return ""
     const wider = refusal?.stepUp ? union(held?.login.scopes ?? [], Challenge.parse(refusal.challenge).scopes) : []
     return Advice.toLogIn(server, wider)
   }

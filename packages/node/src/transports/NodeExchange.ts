@@ -62,7 +62,10 @@ const bodyOf = (response: Http.IncomingMessage, url: URL, proxy?: Proxy.Proxy): 
 const replyOf = (response: Http.IncomingMessage, url: URL, proxy?: Proxy.Proxy): Reply => {
   const cookies = response.headers["set-cookie"]
   const headers = (cookies ? { ...response.headers, "set-cookie": cookies.join(", ") } : response.headers) as Headers
-  return { status: response.statusCode ?? 0, headers, body: bodyOf(response, url, proxy), cookies }
+  const status = response.statusCode ?? 0
+  // Outside a tunnel, a proxy's refusal looks like the server's.
+  const via = proxy !== undefined && url.protocol === "http:" && status >= 300 ? Proxy.describe(proxy) : undefined
+  return { status, headers, body: bodyOf(response, url, proxy), cookies, via }
 }
 
 const exchangeThrough =

@@ -52,7 +52,8 @@ export const describe = ({ origin, variable }: Proxy): string => `the proxy ${or
 
 /** A status that is the proxy's own answer. */
 export const refusal = (proxy: Proxy, status: number): Explained => {
-  if (status !== 407) return new Explained(`${describe(proxy)} refused the tunnel with ${status}`)
+  // tinyproxy answers a wrong password with 401.
+  if (status !== 407 && status !== 401) return new Explained(`${describe(proxy)} refused the tunnel with ${status}`)
   const cause = proxy.authorization === undefined ? "wants a user and password" : "refused the user and password"
-  return new Explained(`${describe(proxy)} ${cause}, with 407`)
+  return new Explained(`${describe(proxy)} ${cause}, with ${status}`)
 }

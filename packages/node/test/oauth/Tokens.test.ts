@@ -121,7 +121,7 @@ describe("a refresh", () => {
     await login()
     const client = await connect()
     auth.access.clear()
-    let closing
+    let closing: Promise<void> | undefined
     auth.bend["/token"] = () => void (closing ??= client.close())
     await failure(client.request("tools/call", {}))
     await closing

@@ -70,9 +70,13 @@ it.each([
   expect((await run(Effect.flip(post(await replying(encoding, "x"))))).message).toContain(cause)
 })
 
-it.each(['{"a":"', 'data: {"a":"'])("100 GB that start with %s are refused at the limit", async (start) => {
+it.each([
+  ['{"a":"', "a"],
+  ['data: {"a":"', "a"],
+  [" ", " "]
+])("100 GB that start with %j are refused at the limit", async (start, filler) => {
   const members = (member: Buffer, count: number) => Buffer.concat(Array.from({ length: count }, () => member))
-  const gigabyte = Zlib.gzipSync(members(Zlib.gzipSync("a".repeat(1e7)), 100))
+  const gigabyte = Zlib.gzipSync(members(Zlib.gzipSync(filler.repeat(1e7)), 100))
   const transport = await replying(
     "gzip, gzip",
     Buffer.concat([Zlib.gzipSync(Zlib.gzipSync(start)), members(gigabyte, 100)])

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { defaultLimits, type TransportError } from "mcp-negotiate"
+import { connect, defaultLimits, type TransportError } from "mcp-negotiate"
 import { NodeHttpTransport, NodeWebSocketTransport } from "mcp-negotiate/node"
 import { once } from "node:events"
 import * as Net from "node:net"
@@ -123,6 +123,17 @@ describe("a proxy", () => {
     expect((await run(Effect.flip(get({})))).message).toBe("could not connect to http://mcp.invalid (GUARDED)")
     expect((await run(get({ proxy: "env" }))).status).toBe(200)
   })
+
+  it.each([401, 403, 503])(
+    "that may have answered plain HTTP with %i is named in the client's error",
+    async (status) => {
+      const { port } = await serve((_, response) => response.writeHead(status, { "retry-after": "9999" }).end("<html>"))
+      both(`me:sesame@127.0.0.1:${port}`)
+      await expect(connect(NodeHttpTransport.make("http://mcp.invalid/", { proxy: "env" }))).rejects.toThrow(
+        `HTTP ${status} (perhaps from the proxy http://127.0.0.1:${port} in HTTP_PROXY)`
+      )
+    }
+  )
 
   it("that breaks after it has the request is named, and the request may have run", async () => {
     const server = await serve((request) => request.socket.destroy())

@@ -17,6 +17,8 @@ export interface HttpEvidence {
   readonly challenge?: string | undefined
   /** The origin and path that a redirect points to. */
   readonly location?: string | undefined
+  /** A proxy that may have given a refusal in the server's place. */
+  readonly via?: string | undefined
   /** Whether the request carried credentials, where that differs from one to the next. */
   readonly credentials?: boolean | undefined
   /** Why there are no credentials in place of refused ones, and what to do, in whole sentences. */
@@ -100,8 +102,8 @@ const contentOf = (answer: Answer): string | undefined => {
 }
 
 /** A status in words, with the target if it is a redirect. */
-export const statusOf = ({ status, location }: HttpEvidence): string =>
-  `HTTP ${status}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
+export const statusOf = ({ status, location, via }: HttpEvidence): string =>
+  `HTTP ${status}${via === undefined ? "" : ` (perhaps from ${via})`}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
 
 /** An answer in words, for traces and errors. */
 export const describe = (answer: Answer): string => {

@@ -52,7 +52,7 @@ export interface Posted {
 
 /** An HTTP reply whose body has been read. `now` is in milliseconds since 1970, as `Retry-After` may give a date. */
 export const evidenceOf = (
-  head: { readonly status: number; readonly headers: Headers },
+  head: { readonly status: number; readonly headers: Headers; readonly via?: string | undefined },
   body: ReplyBody.Body,
   { id, session }: Posted,
   now: number
@@ -62,7 +62,8 @@ export const evidenceOf = (
     foreignContent: body.foreign ? ReplyBody.contentTypeOf(head) || "unknown" : undefined,
     retryAfterMs: retryAfterMs(head.headers["retry-after"], now),
     challenge: head.headers["www-authenticate"],
-    location: without(session, redirectOf(head))
+    location: without(session, redirectOf(head)),
+    ...(head.via !== undefined && body.last === undefined && { via: head.via })
   }
   const { last, fault } = body
   // A refusal's status stands whatever became of its body, but a body that was not read may have had the id.

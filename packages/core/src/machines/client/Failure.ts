@@ -3,7 +3,7 @@ import { quote } from "../../protocol/Envelope.ts"
 import type { Fault } from "../../protocol/Fault.ts"
 import { Code } from "../../protocol/JsonRpc.ts"
 import type { Limits } from "../../protocol/Limits.ts"
-import { type Answer, describe, hasCode, hasStatusClass, listedIn, listing, mutual } from "./Answer.ts"
+import { type Answer, describe, hasCode, hasStatusClass, listedIn, listing, mutual, statusOf } from "./Answer.ts"
 import { type Config, spoken } from "./ClientConfig.ts"
 
 /** The fields of the error that has the same tag. */
@@ -72,7 +72,7 @@ export const denied = (config: Config, method: string, { http }: Pick<Answer, "h
   status: http?.status ?? 401,
   challenge: http?.challenge,
   message:
-    `The server answered ${method} with HTTP ${http?.status}` +
+    `The server answered ${method} with ${http && statusOf(http)}` +
     (http?.challenge === undefined ? ". " : ` and the challenge ${quote(http.challenge, 500)}. `) +
     ((http?.credentials ?? config.traits.credentials)
       ? "It did not accept the credentials that were sent."
