@@ -83,6 +83,14 @@ const accepts = (port) =>
     socket.on("error", () => resolve(false))
   })
 
+/** Waits until a child listens on a loopback port. If it ends first, `why` words the failure. */
+export const listening = async (t, port, child, why) => {
+  while (!(await accepts(port))) {
+    if (child.exitCode !== null || child.signalCode !== null) throw new Error(why())
+    await sleep(50, undefined, { signal: t.signal })
+  }
+}
+
 /**
  * Makes a server reachable until the test `t` ends. It returns `{ transport, command | url, args }`, where `args`
  * names the server to the CLI. On stdio nothing runs yet: the client starts it.
@@ -104,10 +112,7 @@ export const start = async (t, server, transport) => {
     child.kill()
     await exited.finally(() => clearTimeout(last))
   })
-  while (!(await accepts(port))) {
-    if (child.exitCode !== null || child.signalCode !== null) throw new Error(`${server.name} exited: ${stderr}`)
-    await sleep(50, undefined, { signal: t.signal })
-  }
+  await listening(t, port, child, () => `${server.name} exited: ${stderr}`)
   const url = `http://127.0.0.1:${port}${server.path?.(transport) ?? "/mcp"}`
   return { transport, url, args: [url] }
 }
