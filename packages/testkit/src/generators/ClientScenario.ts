@@ -130,6 +130,7 @@ const apart: Of<Situation> = oneOf(
   }),
   situation({ server: having(pick([future])), rounds: [1] }),
   situation({ link: "stream", server: having(anyEra, quirk({ _tag: "Result", on: "any", result: {}, id: 0 })) }),
+  situation({ link: "http", server: behind(legacy, { _tag: "SseOnly", guarded: true }) }),
   // An HTTP+SSE stream that never opens.
   situation({
     link: "http",

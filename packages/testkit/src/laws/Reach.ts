@@ -153,6 +153,7 @@ export const mayLose = (run: Run): number => {
       case "Wedges":
         return onStream ? given(restartable && !guesses && passesForLegacy) : "harmless"
       case "SseOnly":
+        if (quirk.guarded && !onStream) return given(false)
         // The quirks of a stream come with it, and only some are promised there.
         return onStream ? "harmless" : given(passesForLegacy && !find(quirks, "CrashesAtStart") && struck.length === 0)
       case "LosesSession":

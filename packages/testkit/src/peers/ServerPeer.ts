@@ -53,7 +53,7 @@ const eventStream = { "content-type": "text/event-stream" }
 const priming = ": open\r\n\r\ndata:\r\n\r\n"
 
 /** HTTP+SSE is a stream in two halves: a GET that carries the answers, and POSTs to the address that it announces. */
-const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
+const overSse = (accept: Host["accept"], quirks: ReadonlyArray<Quirk>): HttpEndpoint["handle"] => {
   const inboxes = new Map<string, Queue.Queue<string>>()
   let opened = 0
   return Effect.fnUntraced(function* ({ method, url, body }, responder) {
@@ -62,6 +62,7 @@ const overSse = (accept: Host["accept"]): HttpEndpoint["handle"] => {
       if (inbox !== undefined && typeof body === "string") yield* Queue.offer(inbox, body)
       return responder.reply(inbox === undefined ? 405 : 202, {}, "")
     }
+    if (find(quirks, "SseOnly")?.guarded) return responder.reply(401, { "www-authenticate": "Bearer" }, "")
     const address = `/mcp?sessionId=simulated-${++opened}`
     const inbox = yield* Queue.dropping<string>(defaultLimits.inFlight)
     inboxes.set(address, inbox)
@@ -121,7 +122,7 @@ export const make = (peer: ServerPeer, onRun: (text: string) => void = () => {})
     http: () => ({
       limits: defaultLimits,
       handle: (handle ??= start("http", (script, quirks) =>
-        find(quirks, "SseOnly") ? overSse(overStream(script, quirks)) : overHttp(script, quirks)
+        find(quirks, "SseOnly") ? overSse(overStream(script, quirks), quirks) : overHttp(script, quirks)
       ))
     })
   }

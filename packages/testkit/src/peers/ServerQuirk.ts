@@ -102,8 +102,8 @@ type Habit =
     }
   /** Answers a POST as plain text, under an id of its own. */
   | { readonly _tag: "MislabelsReplies" }
-  /** Hosts only the HTTP+SSE transport of 2024-11-05. */
-  | { readonly _tag: "SseOnly" }
+  /** Hosts only the HTTP+SSE transport of 2024-11-05. If `guarded`, the request for its stream gets 401. */
+  | { readonly _tag: "SseOnly"; readonly guarded?: boolean | undefined }
 
 /** A broken rule of the specification, for a checker to find. */
 type Breach =

@@ -137,6 +137,7 @@ const clientRows: Array<Row> = [
   ["timer.empty-gone", "an empty stream is named if initialize gets no answer either", http(legacy(empty("any"))), /^TimedOut.*or initialize.*open and empty/],
   ["timer.empty-gone", "and to a modern client", http(legacy(empty("probe")), { client: ClientPeer.modern() }), /^TimedOut.*open and empty.*mode auto/],
   ["timer.http-gone", "lasting silence on HTTP fails", http(dual({ _tag: "Silent", on: "probe" })), /^TimedOut.*4 tries/],
+  ["closed.denied", "an event stream that wants credentials says so", http(legacy({ _tag: "SseOnly", guarded: true })), /^Unauthorized.*401.*Bearer/],
   ["closed.sse", "a refused event stream reports the first error", http(legacy(status("initialize", 404))), /^ConnectionFailed.*404/],
   ["closed.unreachable", "a command that cannot start fails at once", stream(dual(), close(0, "unreachable")), /^ConnectionFailed.*refused/],
   ["race.probe-wins probe.nothing-mutual", "a refusal names the versions though the server hangs up after it", stream({ versions: [future], quirks: [slow] }, { faults: [{ _tag: "Close", to: "client", nth: 1 }], restartable: false }), /^VersionMismatch.*2027-01-15.*2026-07-28/],
