@@ -29,7 +29,10 @@ const failure = (transport: StreamTransport) =>
 const running = (pid: string) => {
   try {
     process.kill(Number(pid), 0)
-    return process.platform !== "linux" || !/\) [ZX] /.test(readFileSync(`/proc/${pid}/stat`, "utf8"))
+    if (process.platform !== "linux") return true
+    // The kernel's flag for an exiting process is set before it closes the pipes, and so before the state is Z.
+    const flags = readFileSync(`/proc/${pid}/stat`, "utf8").replace(/.*\) /s, "").split(" ")[6]
+    return (Number(flags) & 4) === 0
   } catch {
     return false
   }
