@@ -12,6 +12,7 @@ import * as Revision from "../protocol/Revision.ts"
 import * as Background from "../runtime/Background.ts"
 import * as ExchangeChannel from "../client/ExchangeChannel.ts"
 import * as Inbox from "../client/Inbox.ts"
+import * as Renewing from "../client/Renewing.ts"
 import * as StreamChannel from "../client/StreamChannel.ts"
 import * as RequestEncoder from "../client/RequestEncoder.ts"
 import type { Received, Terms, Channel } from "../client/Channel.ts"
@@ -89,17 +90,16 @@ export const make: (options: Options, patienceMs: number) => Effect.Effect<Exami
       return ExchangeChannel.make({ ...transport, exchange }, { limits, codec, inbox, fork })
     }
 
-    const head = (transport: ExchangeTransport, method: "GET" | "DELETE", headers: Headers): Effect.Effect<Answer> =>
-      Effect.scoped(transport.exchange({ method, headers })).pipe(
-        Effect.match({
-          onSuccess: (reply) => ({
-            answer: evidenceOf(reply, { foreign: false }, { id: undefined, session: headers[Header.session] }, 0)
-          }),
-          onFailure: ({ kind, message }) => ({ answer: { fault: { kind, message } } })
+    const head = (transport: ExchangeTransport, method: "GET" | "DELETE", headers: Headers): Effect.Effect<Answer> => {
+      const attempt = Effect.match(Effect.scoped(Effect.suspend(() => transport.exchange({ method, headers }))), {
+        onSuccess: (reply): Received => ({
+          answer: evidenceOf(reply, { foreign: false }, { id: undefined, session: headers[Header.session] }, 0)
         }),
-        patiently,
-        Effect.map(({ answer }) => answer)
-      )
+        onFailure: ({ kind, message }) => ({ answer: { fault: { kind, message } } })
+      })
+      const sent = Renewing.make(transport).send({ attended: false }, attempt, (fault) => ({ answer: { fault } }))
+      return Effect.map(patiently(sent), ({ answer }) => answer)
+    }
 
     const send = Effect.fnUntraced(function* (exchange: Exchange, subject: Subject, terms: Terms) {
       const { transport } = subject

@@ -15,13 +15,25 @@ const secretName = /auth|key|token|secret|passw|cookie|jwt|credential|signature/
 /** Anything shorter would match innocent text. */
 const shortest = 8
 /** A long call may be answered under a token that has been replaced many times since. */
-const remembered = 64
+const remembered = 16
 
-const spellingsOf = (secret: string): ReadonlyArray<string> => [
-  secret,
-  secret.replaceAll("/", "\\/"),
-  new URLSearchParams({ "": secret }).toString().slice(1)
-]
+interface Secret {
+  /** Its longest run of letters and digits, which no encoder escapes, and which is quick to search for. */
+  readonly core: string
+  readonly pattern: RegExp
+}
+
+/** Servers escape punctuation in many ways: .NET writes "+" as \u002B, PHP puts a backslash before "/", and URLs use %2B. */
+const secretOf = (word: string): Secret => {
+  const spellings = word.replaceAll(/[^a-z\d]/gi, (char) => {
+    const hex = char.charCodeAt(0).toString(16).padStart(4, "0")
+    const anyCase = (digits: string): string =>
+      digits.replaceAll(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`)
+    return `(?:\\\\{0,3}\\u${hex}|\\\\{1,2}u${anyCase(hex)}|%${anyCase(hex.slice(2))})`
+  })
+  const core = word.split(/[^a-z\d]/i).reduce((longest, run) => (run.length > longest.length ? run : longest))
+  return { core, pattern: new RegExp(spellings, "g") }
+}
 
 const isComplaint = (parsed: JsonRpc.Parsed): boolean => {
   if (parsed._tag === "Batch") return parsed.items.some(isComplaint)
@@ -30,22 +42,25 @@ const isComplaint = (parsed: JsonRpc.Parsed): boolean => {
 }
 
 export const make = (): Concealment => {
-  let secrets: ReadonlyArray<string> = []
-  const text = (given: string): string => secrets.reduce((left, secret) => left.replaceAll(secret, "[hidden]"), given)
+  const secrets = new Map<string, Secret>()
+  const text = (given: string): string => {
+    let left = given
+    for (const { core, pattern } of secrets.values()) if (left.includes(core)) left = left.replace(pattern, "[hidden]")
+    return left
+  }
   return {
     learn: (headers) => {
       const words = Object.entries(headers).flatMap(([name, value = ""]) =>
-        secretName.test(name) ? value.split(/[\s;,"]+/) : []
+        secretName.test(name) ? value.split(/[\s;,"]+/).filter(({ length }) => length >= shortest) : []
       )
-      const found = words.filter(({ length }) => length >= shortest).flatMap(spellingsOf)
-      secrets = [...new Set([...found, ...secrets])].slice(0, remembered)
+      for (const word of words) secrets.delete(word)
+      for (const word of [...secrets.keys()].slice(0, -remembered)) secrets.delete(word)
+      for (const word of words) secrets.set(word, secretOf(word))
     },
     text,
-    frame: (frame, limits) =>
-      typeof frame === "string" &&
-      secrets.some((secret) => frame.includes(secret)) &&
-      isComplaint(JsonRpc.parse(frame, limits))
-        ? text(frame)
-        : frame
+    frame: (frame, limits) => {
+      const struck = typeof frame === "string" ? text(frame) : frame
+      return struck === frame || isComplaint(JsonRpc.parse(frame, limits)) ? struck : frame
+    }
   }
 }

@@ -12,6 +12,7 @@ import type { Outgoing } from "./Channel.ts"
 import * as Concealment from "./Concealment.ts"
 
 export interface Message {
+  readonly id?: JsonRpc.Id | undefined
   readonly method?: string | undefined
   /** Whether a caller is waiting for it. */
   readonly attended: boolean
@@ -23,7 +24,7 @@ export interface Attempt {
   readonly url?: string | URL | undefined
 }
 
-export interface Renewing extends Pick<Concealment.Concealment, "frame"> {
+export interface Renewing extends Pick<Concealment.Concealment, "frame" | "text"> {
   /** Makes the attempt as often as the machine says, and gives the last. `unsent` stands for one that cannot be made. */
   readonly send: <A extends Attempt, R>(
     message: Message,
@@ -34,6 +35,7 @@ export interface Renewing extends Pick<Concealment.Concealment, "frame"> {
 
 /** A subscription is renewed in the background for as long as it lives. */
 export const asked = ({ message, purpose }: Outgoing): Message => ({
+  id: message.id,
   method: message.method,
   attended: purpose !== "subscription"
 })
@@ -46,8 +48,10 @@ export const told = (message: JsonRpc.Notification | string): Message =>
 
 /** The grants that a server has let in, whichever client carried them. */
 const accepted = new WeakSet<Grant>()
+/** Those that it refused for the very request that they were obtained for. A probe may be refused for being one. */
+const fruitless = new WeakSet<Grant>()
 
-const inert: Renewing = { send: (_, attempt) => attempt, frame: (frame) => frame }
+const inert: Renewing = { send: (_, attempt) => attempt, frame: (frame) => frame, text: (text) => text }
 
 export const make = (transport: Transport): Renewing => {
   const credentials = transport.renewable
@@ -83,10 +87,14 @@ export const make = (transport: Transport): Renewing => {
         if (answer.fault === undefined && !hasStatus(answer, 401)) accepted.add(grant)
         if (!isDenied(answer)) return Effect.succeed(finish(message, last, grant))
         const step = Renewal.step(state, { answer, method: message.method, borrowed: grant.borrowed, probed })
-        if (step.command._tag === "Stop") return Effect.succeed(finish(message, last, grant))
+        if (step.command._tag === "Stop") {
+          if (state.renewals > 0 && hasStatus(answer, 401) && message.method !== "server/discover") fruitless.add(grant)
+          return Effect.succeed(finish(message, last, grant))
+        }
         const { stepUp, resend } = step.command
         const attended = message.attended && resend
-        const refusal = { challenge: answer.http?.challenge, url, stepUp, attended, accepted: accepted.has(grant) }
+        const hasServed = accepted.has(grant) && !fruitless.has(grant)
+        const refusal = { challenge: answer.http?.challenge, url, stepUp, attended, accepted: hasServed }
         return Effect.flatMap(Effect.result(credentials.renew(grant, refusal)), (renewed) => {
           if (Result.isFailure(renewed))
             return Effect.succeed(finish(message, last, grant, text(renewed.failure.message)))
@@ -103,7 +111,7 @@ export const make = (transport: Transport): Renewing => {
     })
   }
 
-  return { send, frame }
+  return { send, frame, text }
 }
 
 /** Opens a stream, and does so again if new credentials cure a refusal. */
@@ -132,13 +140,13 @@ export const opening = <A, R>(
 /** Sends on a stream. A message waits for any before it that is to be sent again. */
 export const inOrder = (
   renewing: Renewing,
-  once: (text: string) => Effect.Effect<Answer>
+  once: (text: string, message: Message) => Effect.Effect<Answer>
 ): ((text: string, message: Message) => Effect.Effect<Answer>) => {
   if (renewing === inert) return once
   const turn = Semaphore.makeUnsafe(1)
   return (text, message) => {
     const attempt = Effect.map(
-      Effect.suspend(() => once(text)),
+      Effect.suspend(() => once(text, message)),
       (answer) => ({ answer })
     )
     const sent = renewing.send(message, attempt, (fault) => ({ answer: { fault } }))

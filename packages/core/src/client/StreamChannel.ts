@@ -7,7 +7,7 @@ import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Stream from "effect/Stream"
 import type { Answer } from "../machines/client/Answer.ts"
-import { answerOf, numberOf, unreadableOf } from "../machines/client/Evidence.ts"
+import { answerOf, numberOf, readReply, unreadableOf } from "../machines/client/Evidence.ts"
 import { quote } from "../protocol/Envelope.ts"
 import type { Fault } from "../protocol/Fault.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -224,18 +224,22 @@ export const open = (
 
   const unsent = ({ message, stderr }: Fault): Answer => ({ fault: { kind: "unreachable", message, stderr } })
 
-  const sendOnce = (text: string): Effect.Effect<Answer> =>
+  const refusalOf = ({ status, challenge, body = "" }: NonNullable<Fault["http"]>, { id }: Renewing.Message): Answer =>
+    readReply({ status, headers: { "www-authenticate": challenge }, body: renewing.text(body) }, { id }, 0, limits)
+      .answer
+
+  const sendOnce = (text: string, message: Renewing.Message): Effect.Effect<Answer> =>
     fault !== undefined
       ? Effect.succeed(unsent(fault))
       : connection === undefined
         ? Effect.matchEffect(Deferred.await(connected), {
-            onSuccess: () => sendOnce(text),
-            onFailure: () => sendOnce(text)
+            onSuccess: () => sendOnce(text, message),
+            onFailure: () => sendOnce(text, message)
           })
         : Effect.match(connection.send(text), {
             onSuccess: () => ({}),
             onFailure: (error) => {
-              if (error.http !== undefined) return { http: error.http }
+              if (error.http !== undefined) return refusalOf(error.http, message)
               Deferred.doneUnsafe(broken, Effect.fail(error))
               return { fault: { kind: "closed", message: error.message } }
             }

@@ -23,6 +23,8 @@ export interface Fault {
         readonly status: number
         /** The `WWW-Authenticate` header. */
         readonly challenge?: string | undefined
+        /** What a refused message got back, which tells whether a handler may have written it. */
+        readonly body?: string | undefined
       }
     | undefined
 }

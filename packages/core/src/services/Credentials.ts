@@ -30,7 +30,7 @@ export interface Refusal {
   readonly stepUp: boolean
   /** Whether a caller is waiting. If none is, nobody should be asked to log in. */
   readonly attended: boolean
-  /** Whether the server has accepted this grant before. */
+  /** Whether the grant has been of use: the server has accepted it, and did not refuse it when it was new. */
   readonly accepted: boolean
 }
 

@@ -20,10 +20,17 @@ const statusOf = (reply: HttpReply): string => {
   return `${reply.status}${location === undefined ? "" : `, a redirect to ${quote(location, 500)}`}`
 }
 
+const isDenied = ({ status }: HttpReply): boolean => status === 401 || status === 403
+
 /** A refusal of credentials is told apart, since new ones may cure it. */
-const refused = (kind: FaultKind, what: string, reply: HttpReply): Effect.Effect<never, TransportError> => {
+const refused = (
+  kind: FaultKind,
+  what: string,
+  reply: HttpReply,
+  body?: string
+): Effect.Effect<never, TransportError> => {
   const { status, headers } = reply
-  const http = status === 401 || status === 403 ? { status, challenge: headers["www-authenticate"] } : undefined
+  const http = isDenied(reply) ? { status, challenge: headers["www-authenticate"] || undefined, body } : undefined
   return Effect.fail(new TransportError({ kind, message: `${what} ${statusOf(reply)}`, ...(http && { http }) }))
 }
 
@@ -65,7 +72,11 @@ export const make = (target: HttpTarget): StreamTransport => ({
     const post = Effect.fnUntraced(function* (body: string) {
       const headers = { ...(yield* added), "content-type": "application/json" }
       const posted = yield* target.send(url, { method: "POST", headers, body })
-      if (posted.status >= 300) return yield* refused("closed", "the server answered a message with", posted)
+      if (posted.status < 300) return
+      let text = ""
+      const take = (piece: string) => Effect.sync(() => (text += piece).length <= limits.messageBytes)
+      if (isDenied(posted)) yield* Stream.runForEachWhile(textOf(posted), take)
+      return yield* refused("closed", "the server answered a message with", posted, text)
     }, Effect.scoped)
     // Requests on separate connections could overtake each other.
     const turn = Semaphore.makeUnsafe(1)

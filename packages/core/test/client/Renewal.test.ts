@@ -246,6 +246,10 @@ describe("a credential that a server repeats", () => {
       "an error with escaped slashes",
       { ...done, body: `{"jsonrpc":"2.0","id":"own","error":{"code":1,"message":"secret\\/key-1"}}` }
     ],
+    [
+      "an error with escapes in hexadecimal",
+      { ...done, body: `{"jsonrpc":"2.0","id":"own","error":{"code":1,"message":"secret\\u002Fkey\\u002d1"}}` }
+    ],
     ["a challenge", challenged(`Bearer error_description="${text}"`, 403)],
     ["a redirect", reply(302, undefined, { location: "https://other.test/secret/key-1" })]
   ] as const)("is struck from %s", ([, answer]) =>
@@ -307,6 +311,8 @@ describe("on HTTP+SSE", () => {
         const { id, method = request.method } = JSON.parse(request.body ?? "{}")
         if (method !== "GET" && request.url.pathname === "/sse") return reply(404)
         if (refuses(method, keyOf(request))) return challenged()
+        if (method === "failing/method")
+          return (taken.push(method), reply(401, { id, error }, { "www-authenticate": "" }))
         taken.push(method)
         const body = Stream.concat(Stream.succeed("event: endpoint\ndata: /messages\n\n"), Stream.fromQueue(down))
         if (method === "GET") return { status: 200, headers: { "content-type": "text/event-stream" }, body }
@@ -337,6 +343,16 @@ describe("on HTTP+SSE", () => {
       })
     })
   )
+
+  test("a call whose 401 a handler may have given is not sent again", () =>
+    run(function* () {
+      const server = yield* onSse(() => false)
+      expect(yield* after(1, (yield* connect(server)).request("failing/method"))).toMatchObject({
+        _tag: "RpcError",
+        ...error
+      })
+      expect(count(server.taken, "failing/method")).toBe(1)
+    }))
 
   test("a credential is struck from an error", () =>
     run(function* () {

@@ -61,7 +61,7 @@ export const evidenceOf = (
     status: head.status,
     foreignContent: body.foreign ? ReplyBody.contentTypeOf(head) || "unknown" : undefined,
     retryAfterMs: retryAfterMs(head.headers["retry-after"], now),
-    challenge: head.headers["www-authenticate"],
+    challenge: head.headers["www-authenticate"] || undefined,
     location: without(session, redirectOf(head)),
     ...(head.via !== undefined && body.last === undefined && { via: head.via })
   }
