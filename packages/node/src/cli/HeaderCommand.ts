@@ -1,5 +1,6 @@
 /** `--header-command`. No message here repeats the command or its output, because either may hold a credential. */
-import { exec, type ExecException } from "node:child_process"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { Headers } from "mcp-negotiate"
@@ -7,8 +8,7 @@ import type { Headers } from "mcp-negotiate"
 const failure = (problem: string): Error =>
   new Error(`The --header-command ${problem}. Run it yourself to see its output.`)
 
-const endOf = ({ code, signal }: ExecException): string =>
-  typeof code === "number" ? `exited with code ${code}` : `was ended (${code ?? signal})`
+const longestOutput = 1024 * 1024
 
 const headersIn = (output: string): Headers => {
   const value = Result.getOrUndefined(Result.try((): unknown => JSON.parse(output.trim())))
@@ -24,8 +24,16 @@ const headersIn = (output: string): Headers => {
 }
 
 /** Runs the command in a shell. It gets none of our streams, which may belong to the protocol. */
-export const run = (command: string, signal: AbortSignal): Promise<Headers> =>
-  new Promise<string>((resolve, reject) => {
-    const options = { signal, windowsHide: true }
-    exec(command, options, (error, output) => (error ? reject(failure(endOf(error))) : resolve(output))).stdin?.end()
-  }).then(headersIn)
+export const run = async (command: string, signal: AbortSignal): Promise<Headers> => {
+  const child = spawn(command, { shell: true, stdio: ["ignore", "pipe", "ignore"], signal, windowsHide: true })
+  let output = ""
+  child.stdout.setEncoding("utf8").on("data", (text: string) => {
+    if ((output += text).length > longestOutput) child.stdout.destroy()
+  })
+  const [code, ending] = (await once(child, "close").catch(({ code }: NodeJS.ErrnoException) => {
+    throw failure(`could not be run (${code})`)
+  })) as [number | null, string | null]
+  if (output.length > longestOutput) throw failure("printed more than 1 MiB")
+  if (code !== 0) throw failure(code === null ? `was ended by ${ending}` : `exited with code ${code}`)
+  return headersIn(output)
+}

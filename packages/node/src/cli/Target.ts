@@ -52,6 +52,11 @@ export const parse = (given: Arguments): Target => {
   const [word, extra] = words.map((word) => word.trim())
   if (word !== undefined) {
     const access = Access.parse(given)
+    if (options.has("scope") && extra !== undefined) {
+      throw new UsageError(
+        "--scope takes one word, and the URL is another. Quote several scopes: --scope 'read write'."
+      )
+    }
     if (options.has("header") && (extra !== undefined || !(hasScheme.test(word) || namesHost(word)))) {
       throw new UsageError("--header needs one URL beside it. Quote each header whole: --header 'Name: two words'.")
     }
@@ -74,8 +79,8 @@ export const parse = (given: Arguments): Target => {
 
 /** For a command that takes only a URL. Throws `UsageError`. */
 export const parseRemote = (args: Arguments): Remote => {
-  const [word = args.command?.[0] ?? ""] = args.target
-  const target = hasScheme.test(word.trim()) || namesHost(word.trim()) ? parse(args) : undefined
+  const words = [...args.target, args.command?.[0] ?? ""].map((word) => word.trim())
+  const target = words.some((word) => hasScheme.test(word) || namesHost(word)) ? parse(args) : undefined
   if (target !== undefined && "url" in target) return target
   throw new UsageError("Name a server by its URL, such as https://example.com/mcp.")
 }

@@ -56,6 +56,8 @@ export const logIn = async (
   options: LoginOptions,
   occasion: Authorization.Occasion
 ): Promise<Login> => {
+  // A store that cannot be written should be found out before the user has been asked for anything.
+  await slot.inTurn("tokens", signal, () => Promise.resolve())
   const login = await Authorization.run(web, options, occasion, signal)
   await slot.inTurn("tokens", signal, () => slot.write(login))
   return login

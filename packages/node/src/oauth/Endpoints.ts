@@ -25,6 +25,7 @@ const tidy = ({ status, json }: Reply, success: number): Response => {
     return Response.json({ client_secret_expires_at: 0, token_type: "bearer", ...members }, { status: success })
   }
   if (status < 500 && typeof members.error === "string") return Response.json(members, { status: 400 })
+  if ([400, 401, 403].includes(status)) return Response.json({ error: `HTTP ${status}` }, { status: 400 })
   throw new Error(`HTTP ${status}`)
 }
 

@@ -20,6 +20,8 @@ export const isSecure = ({ protocol, hostname }: URL): boolean =>
 export const shown = ({ origin, pathname, protocol }: URL): string =>
   origin === "null" ? `a ${protocol} URL` : (origin + pathname).slice(0, 300)
 
+const refusal = "it is a loopback or link-local address, but the server is not on loopback"
+
 /** The URL that a reference stands for, if a login to `server` may use it. Throws `LoginFailed`. */
 export const admit = (reference: unknown, server: URL, base?: URL): URL => {
   const refuse = (message: string): never => {
@@ -31,7 +33,7 @@ export const admit = (reference: unknown, server: URL, base?: URL): URL => {
   const url = new URL(reference, base)
   url.username = url.password = ""
   if (url.origin !== server.origin && isLocal(url.hostname) && !isLoopback(server.hostname)) {
-    refuse(`The login leads to ${shown(url)}, a loopback or link-local address, but the server is not on loopback.`)
+    refuse(`The login leads to ${shown(url)}. It cannot be used: ${refusal}.`)
   }
   if (!isSecure(url)) {
     refuse(`OAuth needs https, or http on loopback, so ${shown(url)} cannot be used.`)
@@ -53,7 +55,14 @@ export const lookup =
       if (!addresses.some(isLocal)) return pass()
       Dns.lookup(server.hostname, (failure, own) => {
         if (!failure && isLoopback(own)) return pass()
-        const code = "it is a loopback or link-local address, but the server is not on loopback"
-        done(Object.assign(new Error(code), { code }), found, family)
+        done(Object.assign(new Error(refusal), { code: refusal }), found, family)
       })
     })
+
+/** The same for a name that the browser will look up. One that cannot be looked up here is left to it, or to its proxy. */
+export const admitToBrowser = async (url: URL, server: URL): Promise<void> => {
+  if (url.hostname === server.hostname || isLoopback(server.hostname)) return
+  const error = await new Promise<Error | null>((done) => lookup(server)(url.hostname, { all: true }, done))
+  if (error?.message === refusal)
+    throw new LoginFailed({ message: `The login leads to ${shown(url)}. It cannot be used: ${refusal}.` })
+}

@@ -22,12 +22,14 @@ export interface LoggedIn {
 
 const slotOf = (url: URL, { store = FileLoginStore.make() }: Options): Login.Slot => Login.slot(store, url)
 
-const fixedOf = ({ headers }: Options): Headers => (typeof headers === "function" ? {} : (headers ?? {}))
+const othersOf = ({ headers = {} }: Options): Credentials.Source =>
+  typeof headers === "function" ? Credentials.fromFunction(headers) : (stale) => Effect.succeed(stale ?? { headers })
 
-const othersOf = ({ headers }: Options): Credentials.Source =>
-  typeof headers === "function"
-    ? Credentials.fromFunction(headers)
-    : (stale) => Effect.succeed(stale ?? { headers: {} })
+const ownHeaders = (options: Options): Effect.Effect<Headers, LoginFailed> =>
+  Effect.mapBoth(othersOf(options)(), {
+    onSuccess: ({ headers }) => headers,
+    onFailure: ({ message }) => new LoginFailed({ message })
+  })
 
 /**
  * `NodeHttpTransport` with the login that is stored for the URL, if there is one. An `Authorization` header of your own
@@ -35,10 +37,8 @@ const othersOf = ({ headers }: Options): Credentials.Source =>
  */
 export const make = (url: string | URL, options: Options = {}): ExchangeTransport => {
   const server = URL.canParse(String(url)) ? new URL(url) : undefined
-  if (server === undefined || server.username || server.password || Source.hasAuthorization(fixedOf(options))) {
-    return NodeHttpTransport.make(url, options)
-  }
-  const plain = NodeHttpTransport.make(url, { ...options, headers: fixedOf(options) })
+  if (server === undefined || server.username || server.password) return NodeHttpTransport.make(url, options)
+  const plain = NodeHttpTransport.make(url, { ...options, headers: {} })
   return Wrap.credentials(plain, Source.make(server, slotOf(server, options), othersOf(options), options))
 }
 
@@ -68,8 +68,7 @@ const refusalOf = Effect.fnUntraced(function* (server: URL, headers: Headers, op
 export const login: (url: string | URL, options?: Options) => Effect.Effect<LoggedIn, LoginFailed> = Effect.fnUntraced(
   function* (url: string | URL, options: Options = {}) {
     const server = yield* serverOf(url)
-    const own = yield* Effect.mapError(othersOf(options)(), ({ message }) => new LoginFailed({ message }))
-    const headers = { ...fixedOf(options), ...own.headers }
+    const headers = yield* ownHeaders(options)
     const refusal = yield* refusalOf(server, headers, options)
     const { issuer, scopes } = yield* Source.attempt(async (signal) => {
       const [Account, slot] = [await import("./Account.ts"), slotOf(server, options)]
@@ -101,10 +100,12 @@ export const logout: (url: string | URL, options?: Options) => Effect.Effect<boo
       })
     )
     if (removed === undefined) return found
-    yield* Source.attempt(async (signal) => {
-      const Account = await import("./Account.ts")
-      await Account.revoke({ web: Account.web(server, fixedOf(options), options), slot, signal }, removed)
-    }).pipe(
+    const revoke = (headers: Headers) =>
+      Source.attempt(async (signal) => {
+        const Account = await import("./Account.ts")
+        await Account.revoke({ web: Account.web(server, headers, options), slot, signal }, removed)
+      })
+    yield* Effect.flatMap(ownHeaders(options), revoke).pipe(
       Effect.timeoutOrElse({
         duration: "10 seconds",
         orElse: () => Effect.fail({ message: "No answer came in time." })

@@ -27,26 +27,34 @@ export const attempt = <A>(work: (signal: AbortSignal) => Promise<A>): Effect.Ef
     return Effect.promise(() => within(farewellMs, done))
   })
 
-export const hasAuthorization = (headers: Headers): boolean =>
+const hasAuthorization = (headers: Headers): boolean =>
   Object.entries(headers).some(([name, value]) => name.trim().toLowerCase() === "authorization" && value !== undefined)
 
 /** `others` gives the user's own headers. A token is added to them unless they have an `Authorization`. */
-export const make = (server: URL, slot: Slot, others: Credentials.Source, options: Options): Credentials.Source => {
+export const make = (server: URL, shared: Slot, others: Credentials.Source, options: Options): Credentials.Source => {
+  const { clientId, clientCredentials } = options.login ?? {}
+  /** To name a client is to ask to act as it, and not as whoever logged in last. */
+  const isOurs = ({ client, grant }: Login): boolean =>
+    (clientId === undefined || client.id === clientId) && (!clientCredentials || grant === "client_credentials")
+  const slot: Slot = {
+    ...shared,
+    read: () => shared.read().then((login) => (login && isOurs(login) ? login : undefined))
+  }
   let own: Credentials.Grant | undefined
   let held: Found | undefined
 
   const load = async (signal: AbortSignal) => {
     const Account = await import("./Account.ts")
-    const fixed = typeof options.headers === "function" ? undefined : options.headers
-    const place: Place = { web: Account.web(server, { ...fixed, ...own?.headers }, options), slot, signal }
+    const place: Place = { web: Account.web(server, own?.headers ?? {}, options), slot, signal }
     return { Account, place }
   }
 
   const mayLogIn = (refusal: Credentials.Refusal, { scopes }: Challenge.Challenge): boolean => {
     if (options.login === undefined || !refusal.attended) return false
     if (held?.from !== "login") return true
-    // The user has just been asked for this very thing, and the server was not content with it.
-    return refusal.stepUp ? !covers(held.login.scopes, scopes) : refusal.accepted
+    // The user is not asked again for the very thing that the server was not content with.
+    const hasExpired = Date.now() >= (held.login.tokens?.expires ?? Infinity)
+    return refusal.stepUp ? !covers(held.login.scopes, scopes) : refusal.accepted || hasExpired
   }
 
   const find = async (refusal: Credentials.Refusal | undefined, signal: AbortSignal): Promise<Found | undefined> => {
@@ -57,6 +65,8 @@ export const make = (server: URL, slot: Slot, others: Credentials.Source, option
       isNewer(login, stale) && (!refusal?.stepUp || covers(login.scopes, challenge.scopes))
     const stored = await slot.read()
     if (stored !== undefined && suits(stored)) return { login: stored, from: "store" }
+    // If it cannot be refreshed it is sent all the same, since it counts as expired a little early.
+    held ??= stored && { login: stored, from: "store" }
 
     const willLogIn = refusal !== undefined && mayLogIn(refusal, challenge)
     if (stored !== undefined && isRenewable(stored) && !refusal?.stepUp) {
@@ -81,7 +91,7 @@ export const make = (server: URL, slot: Slot, others: Credentials.Source, option
   const adviceAfter = (refusal?: Credentials.Refusal): string => {
     if (options.store !== undefined || !isSecure(server)) return ""
     const wider = refusal?.stepUp ? union(held?.login.scopes ?? [], Challenge.parse(refusal.challenge).scopes) : []
-    return Advice.toLogIn(server, wider)
+    return Advice.toLogIn(server, wider, held?.login)
   }
 
   return Effect.fnUntraced(function* (stale, refusal) {

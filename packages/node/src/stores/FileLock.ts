@@ -5,6 +5,7 @@
  * while another's is there. To take it over is to delete that one file, so two takers cannot undo each other's lock.
  */
 import { randomUUID } from "node:crypto"
+import { readFileSync } from "node:fs"
 import * as Fs from "node:fs/promises"
 import { hostname, uptime } from "node:os"
 import { join } from "node:path"
@@ -21,7 +22,9 @@ const machine = (): string => encodeURIComponent(hostname()).slice(0, 100)
 
 const isRunning = (pid: number): boolean => {
   try {
-    return process.kill(pid, 0)
+    process.kill(pid, 0)
+    // A process that its parent has not waited for still takes signals.
+    return process.platform !== "linux" || !/\) [ZX] [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "utf8"))
   } catch (cause) {
     return (cause as NodeJS.ErrnoException).code === "EPERM"
   }

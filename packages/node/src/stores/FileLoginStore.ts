@@ -19,7 +19,15 @@ const usualFolder = (): string => {
 export const make = (folder?: string): Store => {
   const pathOf = (name: string): string => join(folder ?? join(usualFolder(), "mcp-negotiate"), name)
   const prepared = async (name: string): Promise<string> => {
-    await Fs.mkdir(pathOf(""), { recursive: true, mode: 0o700 })
+    try {
+      await Fs.mkdir(pathOf(""), { recursive: true, mode: 0o700 })
+      await Fs.access(pathOf(""), Fs.constants.W_OK)
+    } catch (cause) {
+      const advice = folder === undefined ? " Set XDG_STATE_HOME to a folder of your own." : ""
+      throw new Error(`Logins cannot be kept in ${pathOf("")} (${(cause as NodeJS.ErrnoException).code}).${advice}`, {
+        cause
+      })
+    }
     return pathOf(name)
   }
   return {

@@ -63,6 +63,15 @@ test("a login option implies --login, and the secret reaches no header command",
   ])
 })
 
+test("a client whose secret has stopped working is advised to log in as itself", async () => {
+  const { auth, url } = await user()
+  vi.stubEnv("MCP_NEGOTIATE_CLIENT_SECRET", "sesame")
+  await run("login", "--client-credentials", "--client-id", "robot", url)
+  auth.access.clear()
+  auth.bend["/token"] = () => [401, { error: "invalid_client" }]
+  expect((await json("probe", url)).error.message).toContain(`login --client-credentials --client-id robot ${url}`)
+})
+
 test("a bridge whose host leaves during a login ends, and gives up its lock", async () => {
   const { url, state } = await user()
   vi.stubEnv("BROWSER", join(state, "no-such-browser"))
@@ -97,6 +106,7 @@ describe("--header-command", () => {
 
   test.for([
     ['console.log("hush"); console.error("hush"); process.exit(3)', "exited with code 3"],
+    ['console.log("hush".repeat(1e6))', "more than 1 MiB"],
     ['console.log("Bearer hush")', "one JSON object"],
     ['console.log(`["hush"]`)', "one JSON object"],
     ['console.log(`{"a":{"b":"hush"}}`)', "one JSON object"],
@@ -117,6 +127,7 @@ test.for([
   [["login", "--client-credentials", "--client-id", "a", "localhost:1"], "MCP_NEGOTIATE_CLIENT_SECRET"],
   [["login", "--callback-port", "70000", "localhost:1"], "from 1 to 65535"],
   [["login", "--scope", "“read”", "localhost:1"], "--scope holds"],
+  [["login", "--scope", "read", "write", "localhost:1"], "Quote several scopes"],
   [["probe", "--login", "--", "node", "server.js"], "--login needs a URL"],
   [["probe", "-H", "Authorization: Bearer ${NOT_SET}", "localhost:1"], "NOT_SET"],
   [["check", "--login", "--config", "servers.json"], "--login with it"]

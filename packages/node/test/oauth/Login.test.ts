@@ -194,6 +194,9 @@ describe("the guard", () => {
     // An address stands for itself, so no lookup leaves this machine.
     expect(await find("https://192.0.2.1/mcp")).toMatchObject({ code: expect.stringContaining("loopback") })
     expect(await find("http://127.0.0.1/mcp")).toBeNull()
+    await expect(Guard.admitToBrowser(new URL("https://localhost/"), new URL("https://192.0.2.1/"))).rejects.toThrow(
+      "loopback"
+    )
   })
 
   test("lets no token go to a server in the clear", () => {

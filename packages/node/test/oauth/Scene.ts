@@ -76,8 +76,8 @@ export const authority = async () => {
 export const scene = async () => {
   const auth = await authority()
   const described = "/.well-known/oauth-protected-resource"
-  /** `needs` gives the scope that a method takes. `/old` redirects to `/mcp`. */
-  const server = { auth, needs: (_method) => "read", resource: undefined, seen: [], ran: [] }
+  /** `needs` gives the scope that a method takes, and the method that is `shut` takes no token. `/old` redirects to `/mcp`. */
+  const server = { auth, needs: (_method) => "read", shut: undefined, resource: undefined, seen: [], ran: [] }
   const origin = await serve(({ pathname }, headers, raw) => {
     server.seen.push({ pathname, headers })
     if (pathname === "/old") return [307, undefined, { location: "/mcp" }]
@@ -93,7 +93,8 @@ export const scene = async () => {
     const challenge = (more = "") => ({
       "www-authenticate": `Bearer ${more}scope="${scope}", resource_metadata="${origin}${described}/mcp"`
     })
-    if (scope && !grant) return [401, undefined, challenge(`error_description="${headers.authorization} is no good", `)]
+    if ((scope && !grant) || method === server.shut)
+      return [401, undefined, challenge(`error_description="${headers.authorization} is no good", `)]
     if (scope && !grant.scope?.split(" ").includes(scope))
       return [403, undefined, challenge('error="insufficient_scope", ')]
     server.ran.push(method)

@@ -37,6 +37,13 @@ test.for([{ Authorization: "Bearer mine" }, async () => ({ Authorization: "Beare
   }
 )
 
+test("a header of the user's own is struck from a refusal that repeats it", async () => {
+  const { connect } = await scene()
+  expect((await failure(connect({ headers: { Authorization: "Bearer my-own-key" } }))).challenge).toContain(
+    "Bearer [hidden] is"
+  )
+})
+
 test("other headers of a function go beside the token", async () => {
   const { server, login, connect } = await scene()
   await login()
@@ -75,6 +82,23 @@ describe("a refresh", () => {
     server.seen.length = 0
     await connect()
     expect([refreshes(auth), server.seen.length]).toEqual([1, 1])
+  })
+
+  test("that fails before the first request leaves the token to be tried", async () => {
+    const { auth, folder, login, connect } = await scene()
+    await login()
+    edit(folder, (stored) => (stored.login.tokens.expires = 1))
+    auth.bend["/token"] = () => [503]
+    expect(await (await connect()).verdict()).toMatchObject({ era: "modern" })
+  })
+
+  test("that is refused in other words than OAuth's leads to a login", async () => {
+    const { auth, browsing, login, connect } = await scene()
+    await login()
+    auth.access.clear()
+    auth.bend["/token"] = (_, form) => form.refresh_token && [401, { message: "Expired" }]
+    await connect({ login: browsing })
+    expect(auth.asked).toHaveLength(2)
   })
 
   test("that brings no refresh token keeps the old one", async () => {
@@ -181,6 +205,25 @@ describe("a transport that may log in", () => {
     expect(auth.asked).toHaveLength(1)
   })
 
+  test("does not ask again for each call of a method that no token opens", async () => {
+    const { auth, server, browsing, connect } = await scene()
+    auth.bend["/token"] = (usual) => [200, { ...usual()[1], refresh_token: undefined }]
+    const client = await connect({ login: browsing })
+    server.shut = "tools/call"
+    for (let round = 0; round < 3; round++) {
+      await client.request("tools/list")
+      await failure(client.request("tools/call", {}))
+    }
+    expect(auth.asked).toHaveLength(2)
+  })
+
+  test("acts as the client that it names, and not as whoever logged in last", async () => {
+    const { auth, login, connect } = await scene()
+    await login()
+    await connect({ login: { clientCredentials: true, clientId: "robot", clientSecret: "sesame" } })
+    expect(auth.forms.at(-1).grant_type).toBe("client_credentials")
+  })
+
   test("registers anew when the server moves to another authorization server, and refreshes at neither", async () => {
     const [{ auth, server, browsing, connect }, other] = [await scene(), await authority()]
     const client = await connect({ login: browsing })
@@ -209,6 +252,13 @@ describe("the store", () => {
     const logout = () => Effect.runPromise(OAuth.logout(url, { store }))
     expect([await logout(), await logout(), readdirSync(folder)]).toEqual([true, false, []])
     expect(auth.revoked).toEqual([...auth.refresh.keys()])
+  })
+
+  test("that cannot be written is named before the browser opens", async () => {
+    const { auth, folder, login } = await scene()
+    writeFileSync(folder, "")
+    expect((await failure(login())).message).toContain(folder)
+    expect(auth.asked).toEqual([])
   })
 
   test("opens format version 1 whole, under its key", async () => {

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { existsSync, readdirSync, utimesSync } from "node:fs"
+import { existsSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs"
+import { hostname } from "node:os"
 import { dirname, join } from "node:path"
 import { setImmediate as turn } from "node:timers/promises"
 import { expect, onTestFinished, test, vi } from "vitest"
@@ -9,7 +10,7 @@ import { scratchFile } from "../cli/Bin.ts"
 
 const never = new AbortController().signal
 
-/** Another process takes the lock, is suspended, and was last heard from a minute ago. */
+/** Another process takes the lock, is suspended, and was last heard from ten seconds ago. */
 const silentHolder = async (path) => {
   const source = `
     import { hold } from ${JSON.stringify(new URL("../../dist/stores/FileLock.js", import.meta.url))}
@@ -19,7 +20,7 @@ const silentHolder = async (path) => {
   onTestFinished(() => void child.kill("SIGKILL"))
   await once(child.stdout, "data")
   child.kill("SIGSTOP")
-  const then = new Date(Date.now() - 60_000)
+  const then = new Date(Date.now() - 10_000)
   utimesSync(join(path, readdirSync(path)[0]), then, then)
   return child
 }
@@ -60,5 +61,21 @@ test("a dead holder's lock is taken over by one at a time", async () => {
   const child = await silentHolder(path)
   child.kill("SIGKILL")
   await once(child, "exit")
+  expect(await contend(path)).toBe(1)
+})
+
+test.runIf(process.platform === "linux")("so is that of one whose parent has not waited for it", async () => {
+  const path = scratchFile()
+  // The shell gives way to a program that never waits, and the child ends when we close its input.
+  const parent = spawn("sh", ["-c", "cat <&3 >/dev/null & echo $!; exec sleep 1000"], {
+    stdio: ["ignore", "pipe", "ignore", "pipe"]
+  })
+  onTestFinished(() => void parent.kill())
+  const [pid] = await once(parent.stdout, "data")
+  const file = join(path, `${Number(pid)}@holder@${encodeURIComponent(hostname())}`)
+  mkdirSync(path)
+  writeFileSync(file, "")
+  utimesSync(file, new Date(), new Date(Date.now() - 6000))
+  parent.stdio[3].destroy()
   expect(await contend(path)).toBe(1)
 })
