@@ -173,6 +173,15 @@ const spoiled: Of<Situation> = oneOf(
     ),
     rounds: again
   }),
+  // A handler's error that looks like the loss of a session.
+  situation({
+    link: "http",
+    server: having(
+      anyLegacy,
+      quirk({ _tag: "Error", on: "call", times: 1, afterRunning: true, code: plainCode, status: pick(400, 400, 404) })
+    ),
+    rounds: again
+  }),
   situation({
     link: "http",
     server: having(anyEra, quirk({ _tag: "Status", on: "call", times: 1, status: pick(502, 504, 500) })),
