@@ -114,8 +114,7 @@ export const run = async (web: Web, options: LoginOptions, occasion: Occasion, s
   if (!Discovery.textsIn(server.code_challenge_methods_supported).includes("S256")) {
     refuse("The authorization server does not say that it supports PKCE with S256, which MCP requires.")
   }
-  const url = Guard.admit(server.authorization_endpoint, web.server)
-  await Guard.admitToBrowser(url, web.server)
+  const url = await web.page(server.authorization_endpoint)
   // Alone, it would stand in place of the scopes that the server grants when none is named.
   const isOffline = wanted.length > 0 && Discovery.textsIn(server.scopes_supported).includes("offline_access")
   const scopes = union(wanted, isOffline ? ["offline_access"] : [])

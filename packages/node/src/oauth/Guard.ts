@@ -59,7 +59,7 @@ export const lookup =
       })
     })
 
-/** The same for a name that the browser will look up. One that cannot be looked up here is left to it, or to its proxy. */
+/** The same for a name that the browser will look up. One that cannot be looked up here is left to it. */
 export const admitToBrowser = async (url: URL, server: URL): Promise<void> => {
   if (url.hostname === server.hostname || isLoopback(server.hostname)) return
   const error = await new Promise<Error | null>((done) => lookup(server)(url.hostname, { all: true }, done))

@@ -5,6 +5,7 @@ import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { Headers, HttpReply, HttpRequest, JsonObject } from "mcp-negotiate"
 import * as NodeExchange from "../transports/NodeExchange.ts"
+import * as Proxy from "../transports/Proxy.ts"
 import * as Guard from "./Guard.ts"
 import { LoginFailed, type Options } from "./Options.ts"
 
@@ -18,6 +19,8 @@ export interface Web {
   readonly server: URL
   /** Rejects with `LoginFailed`. */
   readonly send: (url: string, request: HttpRequest, signal?: AbortSignal) => Promise<Reply>
+  /** The URL of a page, if the browser may be sent there. Rejects with `LoginFailed`. */
+  readonly page: (reference: unknown) => Promise<URL>
 }
 
 const largestBody = 1024 * 1024
@@ -79,5 +82,13 @@ export const make = (server: URL, own: Headers, { agent, proxy }: Options): Web 
       url = next
     }
   }
-  return { server, send }
+
+  const page: Web["page"] = async (reference) => {
+    const url = Guard.admit(reference, server)
+    // A network with a proxy may have no name server that answers, so no name behind one is looked up.
+    const isProxied = proxy === "env" && agent === undefined && (await Proxy.forUrl(url).catch(() => undefined))
+    if (!isProxied) await Guard.admitToBrowser(url, server)
+    return url
+  }
+  return { server, send, page }
 }
