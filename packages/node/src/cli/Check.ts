@@ -1,12 +1,12 @@
 /** `check`: the truth about one server, or about every server in a host's configuration. */
 import * as Effect from "effect/Effect"
 import { Check, TimedOut } from "mcp-negotiate"
+import { version } from "../Version.ts"
 import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
 import * as HostConfig from "./HostConfig.ts"
-import { version } from "./Manifest.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"

@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type JsonObject, JsonRpc, RpcError, type Server } from "mcp-negotiate"
-import { version } from "./Manifest.ts"
+import { version } from "../Version.ts"
 
 const text = (text: string): JsonObject => ({ content: [{ type: "text", text }] })
 

@@ -1,9 +1,8 @@
 /** `--header-command`. No message here repeats the command or its output, because either may hold a credential. */
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import type { Headers } from "mcp-negotiate"
+import { objectIn } from "../Json.ts"
 
 const failure = (problem: string): Error =>
   new Error(`The --header-command ${problem}. Run it yourself to see its output.`)
@@ -11,8 +10,8 @@ const failure = (problem: string): Error =>
 const longestOutput = 1024 * 1024
 
 const headersIn = (output: string): Headers => {
-  const value = Result.getOrUndefined(Result.try((): unknown => JSON.parse(output.trim())))
-  const entries = Predicate.isObject(value) ? Object.entries(value) : undefined
+  const printed = objectIn(output.trim())
+  const entries = printed && Object.entries(printed)
   if (!entries?.every(([, text]) => typeof text === "string")) {
     throw failure(`must print one JSON object of strings, such as {"Authorization":"Bearer …"}`)
   }

@@ -7,6 +7,7 @@ import * as Json5 from "effect/encoding/Json5"
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import type { JsonObject } from "mcp-negotiate"
+import { fieldsOf } from "../Json.ts"
 import { UsageError } from "./Arguments.ts"
 import type { Target } from "./Target.ts"
 import { placeholder, valueOf, type Variables } from "./Variables.ts"
@@ -20,8 +21,6 @@ export type Entry = { readonly name: string } & (
   | { readonly _tag: "Invalid"; readonly message: string }
   | { readonly _tag: "Disabled" }
 )
-
-const fieldsOf = (value: unknown): JsonObject => (Predicate.isObject(value) ? value : {})
 
 const atHome = (path: string): string => path.replace(/^~(?=[/\\]|$)/, homedir)
 

@@ -1,6 +1,6 @@
 /** Picks the command and loads it alone. Nothing here imports Effect, so help and mistakes are answered at once. */
+import { version } from "../Version.ts"
 import * as Arguments from "./Arguments.ts"
-import { version } from "./Manifest.ts"
 import type { Command } from "./Program.ts"
 import * as Terminal from "./Terminal.ts"
 

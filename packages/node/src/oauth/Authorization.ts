@@ -8,7 +8,7 @@ import * as Discovery from "./Discovery.ts"
 import * as Endpoints from "./Endpoints.ts"
 import * as Guard from "./Guard.ts"
 import { type Client, covers, type Login, scopesIn, union } from "./Login.ts"
-import { LoginFailed, type LoginOptions } from "./Options.ts"
+import { type LoginOptions, refuse } from "./Options.ts"
 import type { Web } from "./Web.ts"
 
 /** Why a login is wanted. */
@@ -21,10 +21,6 @@ export interface Occasion extends Challenge, Discovery.Leads {
 }
 
 const consentMinutes = 5
-
-const refuse = (message: string): never => {
-  throw new LoginFailed({ message })
-}
 
 const locate = async (web: Web, occasion: Occasion, signal: AbortSignal) => {
   const { origin, pathname } = web.server

@@ -1,17 +1,14 @@
 /** Where a login may lead. A server names these places, and must not be able to aim us at this machine's services. */
 import * as Dns from "node:dns"
-import { BlockList, isIP, type LookupFunction } from "node:net"
-import { isLoopback } from "../transports/Loopback.ts"
-import { LoginFailed } from "./Options.ts"
+import { BlockList, type LookupFunction } from "node:net"
+import { isAmong, isLoopback } from "../transports/Loopback.ts"
+import { refuse } from "./Options.ts"
 
 const linkLocal = new BlockList()
 linkLocal.addSubnet("169.254.0.0", 16)
 linkLocal.addSubnet("fe80::", 10, "ipv6")
 
-const isLocal = (hostname: string): boolean => {
-  const host = hostname.replace(/^\[(.*)\]$/, "$1")
-  return isLoopback(host) || (isIP(host) !== 0 && linkLocal.check(host, isIP(host) === 4 ? "ipv4" : "ipv6"))
-}
+const isLocal = (hostname: string): boolean => isLoopback(hostname) || isAmong(linkLocal, hostname)
 
 export const isSecure = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && isLoopback(hostname))
@@ -21,20 +18,16 @@ export const shown = ({ origin, pathname, protocol }: URL): string =>
   origin === "null" ? `a ${protocol} URL` : (origin + pathname).slice(0, 300)
 
 const refusal = "it is a loopback or link-local address, but the server is not on loopback"
+const refuseLocal = (url: URL): never => refuse(`The login leads to ${shown(url)}. It cannot be used: ${refusal}.`)
 
 /** The URL that a reference stands for, if a login to `server` may use it. Throws `LoginFailed`. */
 export const admit = (reference: unknown, server: URL, base?: URL): URL => {
-  const refuse = (message: string): never => {
-    throw new LoginFailed({ message })
-  }
   if (typeof reference !== "string" || !URL.canParse(reference, base?.href)) {
     return refuse("The server's OAuth metadata lacks a URL, or has one that is not valid.")
   }
   const url = new URL(reference, base)
   url.username = url.password = ""
-  if (url.origin !== server.origin && isLocal(url.hostname) && !isLoopback(server.hostname)) {
-    refuse(`The login leads to ${shown(url)}. It cannot be used: ${refusal}.`)
-  }
+  if (url.origin !== server.origin && isLocal(url.hostname) && !isLoopback(server.hostname)) refuseLocal(url)
   if (!isSecure(url)) {
     refuse(`OAuth needs https, or http on loopback, so ${shown(url)} cannot be used.`)
   }
@@ -63,6 +56,5 @@ export const lookup =
 export const admitToBrowser = async (url: URL, server: URL): Promise<void> => {
   if (url.hostname === server.hostname || isLoopback(server.hostname)) return
   const error = await new Promise<Error | null>((done) => lookup(server)(url.hostname, { all: true }, done))
-  if (error?.message === refusal)
-    throw new LoginFailed({ message: `The login leads to ${shown(url)}. It cannot be used: ${refusal}.` })
+  if (error?.message === refusal) refuseLocal(url)
 }

@@ -1,7 +1,7 @@
 /** What is kept of a login, and its place in a store. */
 import { createHash } from "node:crypto"
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
+import { fieldsOf, objectIn } from "../Json.ts"
 import { LoginFailed, type Store } from "./Options.ts"
 
 /** The client as one authorization server knows it. */
@@ -41,8 +41,6 @@ export interface Login {
 
 const header = { format: "mcp-negotiate/login", version: 1 } as const
 
-const fieldsOf = (value: unknown): Readonly<Record<string, unknown>> => (Predicate.isObject(value) ? value : {})
-
 const isLogin = (value: unknown): value is Login => {
   const { resource, issuer, tokenEndpoint, grant, client, scopes, tokens = { access: "" } } = fieldsOf(value)
   const texts = [resource, issuer, tokenEndpoint, grant, fieldsOf(client).id, fieldsOf(tokens).access]
@@ -51,8 +49,7 @@ const isLogin = (value: unknown): value is Login => {
 
 /** A damaged text is no login, and the next one replaces it. */
 const decode = (text: string): Login | undefined => {
-  const stored = fieldsOf(Result.getOrUndefined(Result.try((): unknown => JSON.parse(text.trim()))))
-  const { format, version, login } = stored
+  const { format, version, login } = objectIn(text.trim()) ?? {}
   if (format !== header.format) return undefined
   if (version === header.version) return isLogin(login) ? login : undefined
   const message = `The stored login has format version ${Number(version)}, from a later release. Upgrade, or log out.`

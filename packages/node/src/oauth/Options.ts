@@ -45,3 +45,7 @@ export interface Options extends NodeHttpTransport.Options<Headers | HeadersFunc
 
 /** A login, a refresh or a logout did not succeed. The message holds no credential. */
 export class LoginFailed extends Data.TaggedError("LoginFailed")<{ readonly message: string }> {}
+
+export const refuse = (message: string): never => {
+  throw new LoginFailed({ message })
+}

@@ -1,9 +1,8 @@
 /** The HTTP requests of a login: guarded, bounded, and over the same network as the server's own. */
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import * as Stream from "effect/Stream"
 import type { Headers, HttpReply, HttpRequest, JsonObject } from "mcp-negotiate"
+import { objectIn } from "../Json.ts"
 import * as NodeExchange from "../transports/NodeExchange.ts"
 import * as Proxy from "../transports/Proxy.ts"
 import * as Guard from "./Guard.ts"
@@ -29,10 +28,8 @@ const maxRedirects = 5
 const seconds = { GET: 30, POST: 120, DELETE: 30 }
 
 const jsonOf = (text: string): JsonObject | undefined => {
-  const value = Result.getOrUndefined(Result.try((): unknown => JSON.parse(text)))
-  return Predicate.isObject(value)
-    ? Object.fromEntries(Object.entries(value).filter(([, member]) => member !== null && member !== ""))
-    : undefined
+  const value = objectIn(text)
+  return value && Object.fromEntries(Object.entries(value).filter(([, member]) => member !== null && member !== ""))
 }
 
 const read = Effect.fnUntraced(function* ({ status, headers, body }: HttpReply) {
@@ -86,7 +83,7 @@ export const make = (server: URL, own: Headers, { agent, proxy }: Options): Web 
   const page: Web["page"] = async (reference) => {
     const url = Guard.admit(reference, server)
     // A network with a proxy may have no name server that answers, so no name behind one is looked up.
-    const isProxied = proxy === "env" && agent === undefined && (await Proxy.forUrl(url).catch(() => undefined))
+    const isProxied = NodeExchange.followsEnv({ agent, proxy }) && (await Proxy.forUrl(url).catch(() => undefined))
     if (!isProxied) await Guard.admitToBrowser(url, server)
     return url
   }

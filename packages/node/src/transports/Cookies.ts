@@ -1,6 +1,6 @@
 /** Sends back the cookies that an endpoint sets. Each client has its own, since load balancers route sessions by them. */
 import * as Effect from "effect/Effect"
-import { CurrentClient, type HttpTransport } from "mcp-negotiate"
+import { CurrentClient, type Headers, type HttpTransport } from "mcp-negotiate"
 import type { CookieJar } from "tough-cookie"
 import type * as NodeExchange from "./NodeExchange.ts"
 
@@ -17,11 +17,12 @@ const pairsOf = (header = ""): ReadonlyArray<string> => header.split(";").flatMa
 const nameOf = (pair: string): string => pair.split("=", 1).join().trim()
 
 /** Of two cookies with one name the newer is sent, be it the endpoint's or one that the user has renewed. */
-const headerOf = ({ cookies, replaced }: Jar, url: URL, given: string | undefined): string => {
+const withCookies = ({ cookies, replaced }: Jar, url: URL, { cookie: given, ...others }: Headers): Headers => {
   const own = pairsOf(given).filter((pair) => replaced.get(nameOf(pair)) !== pair)
   const names = new Set(own.map(nameOf))
   const kept = pairsOf(cookies.getCookieStringSync(url.href)).filter((pair) => !names.has(nameOf(pair)))
-  return [...own, ...kept].join("; ")
+  const cookie = [...own, ...kept].join("; ")
+  return cookie ? { ...others, cookie } : others
 }
 
 const store = async (jar: Jar, url: URL, given: string | undefined, lines: ReadonlyArray<string>): Promise<void> => {
@@ -52,15 +53,13 @@ export const keep = (exchange: NodeExchange.Exchange): HttpTransport.Exchange =>
   return (request) =>
     Effect.flatMap(Effect.service(CurrentClient), (client) => {
       const { url, headers } = request
-      const { cookie: given, ...others } = headers
       const jar = jars.get(client)
-      const cookie = jar && headerOf(jar, url, given)
-      const sent = cookie === undefined ? request : { ...request, headers: cookie ? { ...others, cookie } : others }
+      const sent = jar === undefined ? request : { ...request, headers: withCookies(jar, url, headers) }
       return Effect.flatMap(exchange(sent), (reply) => {
         const { cookies } = reply
         if (cookies === undefined) return Effect.succeed(reply)
         return Effect.as(
-          Effect.promise(async () => store(await jarOf(client), url, given, cookies)),
+          Effect.promise(async () => store(await jarOf(client), url, headers.cookie, cookies)),
           reply
         )
       })

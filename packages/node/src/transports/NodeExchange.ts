@@ -149,12 +149,15 @@ const exchangeByProxy = async (url: URL): Promise<Exchange | undefined> => {
   return exchangeThrough({ agent: url.protocol === "https:" ? tunnel(proxy, true, pooling) : forward(proxy) }, proxy)
 }
 
-export const make = ({ agent, proxy, lookup }: Options): Exchange => {
+export const followsEnv = ({ agent, proxy }: Options): boolean => proxy === "env" && agent === undefined
+
+export const make = (options: Options): Exchange => {
+  const { agent, lookup } = options
   const plain = exchangeThrough({ agent: agent ?? new Http.Agent(pooling), ...(lookup && { lookup }) })
   const secure = exchangeThrough({ agent: agent ?? new Https.Agent(pooling), ...(lookup && { lookup }) })
   const direct: Exchange = (request) =>
     Effect.suspend(() => (request.url.protocol === "https:" ? secure : plain)(request))
-  if (proxy !== "env" || agent !== undefined) return direct
+  if (!followsEnv(options)) return direct
 
   const byOrigin = new Map<string, Exchange>()
   return (request) =>

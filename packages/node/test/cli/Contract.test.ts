@@ -5,7 +5,7 @@ import { createServer, request, type RequestListener } from "node:http"
 import type { AddressInfo } from "node:net"
 import { text } from "node:stream/consumers"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
-import { version } from "../../src/cli/Manifest.ts"
+import { version } from "../../src/Version.ts"
 import { bin, demoServer, fixture, forecast, json, listening, patient, run, scratchFile, start } from "./Bin.ts"
 
 const controls = /(?!\n)[\p{Cc}\p{Bidi_Control}]/u

@@ -1,11 +1,11 @@
-import { once } from "node:events"
 import { createServer } from "node:net"
 import * as Effect from "effect/Effect"
 import { OAuth } from "mcp-negotiate/node"
-import { describe, expect, onTestFinished, test } from "vitest"
+import { describe, expect, test } from "vitest"
 import * as Advice from "../../src/oauth/Advice.ts"
 import * as Challenge from "../../src/oauth/Challenge.ts"
 import * as Guard from "../../src/oauth/Guard.ts"
+import { listen } from "../transports/Web.ts"
 import { authority, failure, scene } from "./Scene.ts"
 
 /** A browser that edits the answer on its way back. */
@@ -90,12 +90,8 @@ describe("no browser opens", () => {
 
   test("if the callback port is in use", async () => {
     const { login } = await scene()
-    const other = createServer().listen(0, "127.0.0.1")
-    onTestFinished(() => void other.close())
-    await once(other, "listening")
-    expect((await failure(login({ callbackPort: other.address().port }))).message).toMatch(
-      /callback port \d+ is in use/
-    )
+    const callbackPort = await listen(createServer())
+    expect((await failure(login({ callbackPort }))).message).toMatch(/callback port \d+ is in use/)
   })
 
   test("if the metadata is too large", async () => {

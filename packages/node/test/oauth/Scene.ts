@@ -1,6 +1,5 @@
 /** An authorization server and a modern MCP server that trusts it, on loopback, with a user who agrees to everything. */
 import { createHash, randomUUID } from "node:crypto"
-import { once } from "node:events"
 import { createServer } from "node:http"
 import { text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
@@ -8,6 +7,7 @@ import { Mcp } from "mcp-negotiate"
 import { OAuth } from "mcp-negotiate/node"
 import { onTestFinished } from "vitest"
 import { scratchFile } from "../cli/Bin.ts"
+import { listen } from "../transports/Web.ts"
 
 /** A handler gives `[status, body, headers]`. */
 const serve = async (handle) => {
@@ -15,9 +15,7 @@ const serve = async (handle) => {
     const [status, body, headers] = await handle(new URL(request.url!, origin), request.headers, await text(request))
     response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body))
   })
-  await once(server.listen(0, "127.0.0.1"), "listening")
-  onTestFinished(() => server.close().closeAllConnections())
-  const origin = `http://127.0.0.1:${server.address().port}`
+  const origin = `http://127.0.0.1:${await listen(server)}`
   return origin
 }
 
