@@ -2,29 +2,9 @@
  * The limit of Node's old space, past which the process dies. V8 reports only its sum with the young generation, so it
  * is taken from whatever set it, or else estimated from below. Sizes are in megabytes, as Node's flags are.
  */
-
-interface Builtins {
-  readonly v8: { readonly getHeapStatistics: () => { readonly heap_size_limit: number } }
-  readonly os: { readonly totalmem: () => number }
-  readonly worker_threads: {
-    readonly resourceLimits: { readonly maxOldGenerationSizeMb?: number; readonly maxYoungGenerationSizeMb?: number }
-  }
-}
-
-interface NodeProcess {
-  readonly versions?: Readonly<Record<string, string | undefined>>
-  readonly env: { readonly NODE_OPTIONS?: string }
-  readonly execArgv: ReadonlyArray<string>
-  readonly constrainedMemory: () => number | undefined
-  /** Unlike an import, this leaves a bundler nothing to resolve. */
-  readonly getBuiltinModule: <Name extends keyof Builtins>(name: Name) => Builtins[Name]
-}
+import { type NodeProcess, nodeProcess } from "./NodeProcess.ts"
 
 const megabyte = 2 ** 20
-
-/** Bun, Deno and workerd each have a `process` that imitates Node's. */
-const isNode = ({ versions, getBuiltinModule }: NodeProcess): boolean =>
-  typeof getBuiltinModule === "function" && Boolean(versions?.v8) && !versions?.bun && !versions?.deno
 
 /** The number that a flag was last given. Zero stands for none, as it does to V8. */
 const flagOf = ({ env, execArgv }: NodeProcess, name: string): number | undefined => {
@@ -59,6 +39,6 @@ const oldSpaceOf = (node: NodeProcess): number => {
 
 /** The old-space limit of this thread, or `undefined` off Node. Nothing is loaded until it is asked for. */
 export const oldSpaceBytes = (): number | undefined => {
-  const { process } = globalThis as { readonly process?: NodeProcess }
-  return process !== undefined && isNode(process) ? Math.floor(oldSpaceOf(process) * megabyte) : undefined
+  const node = nodeProcess()
+  return node && Math.floor(oldSpaceOf(node) * megabyte)
 }

@@ -9,6 +9,7 @@ import type { HttpClientResponse } from "effect/http/HttpClientResponse"
 import * as Predicate from "effect/Predicate"
 import * as Stream from "effect/Stream"
 import { type HttpReply, TransportError } from "../services/Transport.ts"
+import * as FetchTimeouts from "./FetchTimeouts.ts"
 import type { Exchange } from "./HttpTarget.ts"
 
 /** The codes by which Node and Bun name a failure that came before the request was sent. */
@@ -66,17 +67,15 @@ export const make =
       const init = Context.getOrUndefined(context, FetchHttpClient.RequestInit)
       const head = HttpClientRequest.make(method)(url.href, { headers })
       const request = body === undefined ? head : HttpClientRequest.bodyText(head, body, headers["content-type"])
-      return HttpClient.withScope(client)
-        .execute(request)
-        .pipe(
-          Effect.provideService(FetchHttpClient.RequestInit, { ...init, redirect: "manual" }),
-          // Its spans would record the query and the session id, and its trace headers fail CORS.
-          Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
-          Effect.provideContext(context),
-          // A client that fails on a status, as `filterStatusOk` does, must not hide the evidence.
-          Effect.catch((error: HttpClientError) =>
-            error.response === undefined ? Effect.fail(failure(error, url, false)) : Effect.succeed(error.response)
-          ),
-          Effect.flatMap((response) => replyOf(response, url))
-        )
+      return FetchTimeouts.lift(HttpClient.withScope(client).execute(request), method, url).pipe(
+        Effect.provideService(FetchHttpClient.RequestInit, { ...init, redirect: "manual" }),
+        // Its spans would record the query and the session id, and its trace headers fail CORS.
+        Effect.provideService(HttpClient.TracerDisabledWhen, () => true),
+        Effect.provideContext(context),
+        // A client that fails on a status, as `filterStatusOk` does, must not hide the evidence.
+        Effect.catch((error: HttpClientError) =>
+          error.response === undefined ? Effect.fail(failure(error, url, false)) : Effect.succeed(error.response)
+        ),
+        Effect.flatMap((response) => replyOf(response, url))
+      )
     })
