@@ -22,6 +22,8 @@ export * as Client from "./client/Client.ts"
 export * as Credentials from "./public/Credentials.ts"
 export type { HeadersFunction } from "./transports/Keeper.ts"
 export type * from "./services/HttpEndpoint.ts"
+/** Log lines that may hold a peer's text, for a transport, a store or a logger of your own. */
+export * as Log from "./public/Log.ts"
 /** A server for clients of either era. */
 export * as Server from "./server/Server.ts"
 /** Where a server keeps its legacy sessions. */

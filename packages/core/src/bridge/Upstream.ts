@@ -19,6 +19,7 @@ import * as Tasks from "../protocol/Tasks.ts"
 import * as Between from "../protocol/translate/Between.ts"
 import * as Mend from "../protocol/translate/Mend.ts"
 import type { Fork } from "../runtime/Background.ts"
+import * as Log from "../runtime/Log.ts"
 import type { Answers, Options } from "../client/Api.ts"
 import type { Assembly } from "../client/Assembly.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
@@ -172,8 +173,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
     }
     if (scope.state._tag === "Closed") return Effect.fail(closed)
     // While a server is down, every call fails in the same words.
-    const logged =
-      error.message === lastWarning ? Effect.void : Effect.logWarning(error.message.replaceAll(/\p{Cc}+/gu, " "))
+    const logged = error.message === lastWarning ? Effect.void : Log.warning(error.message)
     lastWarning = error.message
     return Effect.andThen(logged, Effect.fail(behind(error, sender.connection !== undefined)))
   }

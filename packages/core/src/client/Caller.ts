@@ -9,6 +9,7 @@ import type { Limits } from "../protocol/Limits.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import { notification } from "../protocol/Wording.ts"
+import * as Log from "../runtime/Log.ts"
 import type { RequestOptions } from "./Api.ts"
 import { encode } from "./Channel.ts"
 import type { Delivered, Driver, Errand } from "./Driver.ts"
@@ -120,7 +121,7 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
             result !== undefined && wish.method === "tools/list" && mirrors(agreed)
               ? Effect.map(toolHeaders.learn(result), (page) => ({ ...delivered, result: page }))
               : Effect.succeed(delivered)
-          return warning === undefined ? learnt : Effect.andThen(Effect.logWarning(warning), learnt)
+          return warning === undefined ? learnt : Effect.andThen(Log.warning(warning), learnt)
         }
       }
     )

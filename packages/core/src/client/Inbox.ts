@@ -9,6 +9,7 @@ import type { Revision } from "../protocol/Revision.ts"
 import type { Question } from "../protocol/Rounds.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import type { Fork } from "../runtime/Background.ts"
+import * as Log from "../runtime/Log.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import type { Answers, Options, RequestOptions } from "./Api.ts"
 import type { Outgoing, Terms, Channel } from "./Channel.ts"
@@ -49,7 +50,7 @@ export const answer = (
   Effect.map(given(answers, question), (result) => Translate.answer(question, result, revision))
 
 const logged = (effect: () => Effect.Effect<void>): Effect.Effect<void> =>
-  Effect.catchDefect(Effect.suspend(effect), (defect) => Effect.logError("A notification callback failed.", defect))
+  Effect.catchDefect(Effect.suspend(effect), (defect) => Log.error("A notification callback failed.", defect))
 
 export interface Settings {
   readonly limits: Limits

@@ -5,6 +5,7 @@ import { fieldsOf, quote } from "../protocol/Envelope.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import * as ParamHeaders from "../protocol/translate/ParamHeaders.ts"
+import * as Log from "../runtime/Log.ts"
 
 export interface ToolHeaders {
   /** Learns from a page of tools, and returns it without those whose annotations are invalid. */
@@ -26,8 +27,7 @@ export const make = (): ToolHeaders => {
         const { name } = fieldsOf(tool)
         const bindings = ParamHeaders.bindingsOf(fieldsOf(tool))
         byTool.delete(name)
-        if (Result.isFailure(bindings))
-          yield* Effect.logWarning(`Left out the tool ${quote(name)}: ${bindings.failure}`)
+        if (Result.isFailure(bindings)) yield* Log.warning(`Left out the tool ${quote(name)}: ${bindings.failure}`)
         else tools.push(tool)
         if (Result.isSuccess(bindings) && bindings.success.length > 0) byTool.set(name, bindings.success)
       }

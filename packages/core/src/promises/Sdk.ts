@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { limitsOf } from "../protocol/Limits.ts"
+import * as Log from "../runtime/Log.ts"
 import * as Bridge from "../bridge/Bridge.ts"
 import { type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
 import * as HttpTransport from "../transports/HttpTransport.ts"
@@ -53,7 +54,7 @@ const instancesOf = (create: () => Awaitable<Connectable>): StreamTransport => (
     yield* Effect.addFinalizer(() => Effect.promise(() => channel.close()))
     // The cause is the program's own and may hold secrets, so clients are not told it.
     yield* Effect.tryPromise({ try: async () => (await create()).connect(channel), catch: (cause) => cause }).pipe(
-      Effect.tapError((cause) => Effect.logError("The SDK's server could not be made and connected.", cause)),
+      Effect.tapError((cause) => Log.error("The SDK's server could not be made and connected.", cause)),
       Effect.mapError(
         () =>
           new TransportError({

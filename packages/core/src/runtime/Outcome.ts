@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code, type Codec, type ErrorObject, type Response, error } from "../protocol/JsonRpc.ts"
 import { exceeds, type Limits, overLimit } from "../protocol/Limits.ts"
+import * as Log from "./Log.ts"
 
 /** An `RpcError` is meant for the peer. Anything else may hold secrets, so it is logged and the peer gets -32603. */
 export const errorOf = (method: string, cause: Cause.Cause<unknown>): Effect.Effect<ErrorObject> => {
@@ -11,7 +12,7 @@ export const errorOf = (method: string, cause: Cause.Cause<unknown>): Effect.Eff
   if (failure instanceof RpcError)
     return Effect.succeed({ code: failure.code, message: failure.message, data: failure.data })
   const internal = { code: Code.InternalError, message: "Internal error: the handler failed. Its log has the cause." }
-  return Effect.as(Effect.logError(`The handler of ${JSON.stringify(method)} failed.`, cause), internal)
+  return Effect.as(Log.error(`The handler of ${JSON.stringify(method)} failed.`, cause), internal)
 }
 
 /** A response as text. One that cannot be sent becomes an error that can, so that the request does not hang. */

@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Logger from "effect/Logger"
 import type * as Scope from "effect/Scope"
+import { Log } from "mcp-negotiate"
 import type { Arguments, Syntax } from "./Arguments.ts"
 import * as Terminal from "./Terminal.ts"
 
@@ -37,7 +38,7 @@ const logger = Logger.make(({ logLevel, message, cause }) => {
     return typeof part === "string" ? part : part instanceof Error ? part.message : inspect(part)
   })
   const label = Terminal.paint("yellow", logLevel === "Warn" ? "warning" : logLevel.toLowerCase(), process.stderr)
-  void Terminal.note(`${label}: ${Terminal.line(text.join(" "))}`)
+  void Terminal.note(`${label}: ${Log.escape(text.join(" "))}`)
 })
 
 /** Returns the exit code, or throws the failure, once every scope has closed. A signal interrupts the program. */

@@ -1,6 +1,6 @@
 /** Everything that the CLI prints goes through here, so that no peer's text can act on a terminal. */
 import { stripVTControlCharacters } from "node:util"
-import { type Trace, Verbatim } from "mcp-negotiate"
+import { Log, type Trace, Verbatim } from "mcp-negotiate"
 
 type Stream = NodeJS.WriteStream
 
@@ -57,10 +57,7 @@ const layOut = (text: string, indent: number): string => {
 
 /** JSON that is safe to show and still reads back the same: `stringify` leaves some controls unescaped. */
 export const json = (value: unknown, indent = 0): string =>
-  layOut(Verbatim.stringify(value), indent).replaceAll(
-    unsafe,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`
-  )
+  layOut(Verbatim.stringify(value), indent).replaceAll(/[^\n]+/g, Log.escape)
 
 const codes = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 }
 

@@ -1,7 +1,7 @@
 /** OAuth as MCP's authorization specification has it: logging in, and a transport that uses and refreshes the tokens. */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import { Client, Credentials, type ExchangeTransport, type Headers, Transport, Wrap } from "mcp-negotiate"
+import { Client, Credentials, type ExchangeTransport, type Headers, Log, Transport, Wrap } from "mcp-negotiate"
 import * as FileLoginStore from "../stores/FileLoginStore.ts"
 import * as NodeHttpTransport from "../transports/NodeHttpTransport.ts"
 import * as Challenge from "./Challenge.ts"
@@ -110,7 +110,7 @@ export const logout: (url: string | URL, options?: Options) => Effect.Effect<boo
         duration: "10 seconds",
         orElse: () => Effect.fail({ message: "No answer came in time." })
       }),
-      Effect.catch(({ message }) => Effect.logWarning(`The tokens are deleted here, but were not revoked. ${message}`))
+      Effect.catch(({ message }) => Log.warning(`The tokens are deleted here, but were not revoked. ${message}`))
     )
     return found
   }

@@ -8,7 +8,7 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
-import { Revision, VerdictStore } from "mcp-negotiate"
+import { Log, Revision, VerdictStore } from "mcp-negotiate"
 import { replace, unless } from "./Files.ts"
 
 const header = { format: "mcp-negotiate/verdicts", version: 1 } as const
@@ -103,7 +103,7 @@ export const layer = (path: string): Layer.Layer<VerdictStore.VerdictStore> =>
           trouble: `cannot be used (${cause.code ?? cause.message}).`
         }))
       )
-      if (trouble !== undefined && trouble !== warned) yield* Effect.logWarning(`The verdict cache ${path} ${trouble}`)
+      if (trouble !== undefined && trouble !== warned) yield* Log.warning(`The verdict cache ${path} ${trouble}`)
       warned = trouble
       return entries.filter(({ expires }) => now < expires)
     })

@@ -1,0 +1,1 @@
+export { error, escape, warning } from "../runtime/Log.ts"
