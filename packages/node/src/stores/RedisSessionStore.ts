@@ -3,12 +3,12 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
-import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { type Limits, type SessionRecord, SessionStore } from "mcp-negotiate"
 import { createHash } from "node:crypto"
 import * as RedisConnection from "./RedisConnection.ts"
+import * as RedisInbox from "./RedisInbox.ts"
 
 /** How a store uses its Redis. */
 export interface Options {
@@ -19,9 +19,6 @@ export interface Options {
 }
 
 const format = 1
-
-/** Broadcasts that may wait for one server. Redis cannot be slowed down, so past this they are dropped. */
-const backlog = 4096
 
 // KEYS[1] is a session. KEYS[2] orders all sessions by expiry, to count the live ones on Redis's own clock.
 const now = `local time = redis.call("TIME") local now = time[1] * 1000 + math.floor(time[2] / 1000)`
@@ -84,9 +81,10 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
   Effect.fnUntraced(function* (url: string, { prefix = "mcp-negotiate:", timeout = "2 seconds" }: Options = {}) {
     // Unlike a key, a channel is shared by all of a server's databases.
     const channel = `${prefix}signals:${databaseOf(url)}`
-    const receivers = new Set<(text: string) => void>()
-    const onMessage = (text: string): void => receivers.forEach((receive) => receive(text))
-    const send = yield* RedisConnection.make({ url, timeoutMs: Duration.toMillis(timeout), channel, onMessage })
+    const receivers = new Set<(message: Buffer) => void>()
+    const onMessage = (message: Buffer): void => receivers.forEach((receive) => receive(message))
+    const timeoutMs = Duration.toMillis(timeout)
+    const send = yield* RedisConnection.make({ url, timeoutMs, channel, absentKey: `${prefix}session:none`, onMessage })
 
     // An id is a credential, and keys show up in backups, listings and the slow log.
     const keyOf = (id: string): string => `${prefix}session:${createHash("sha256").update(id).digest("hex")}`
@@ -94,22 +92,11 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
       send("EVAL", scripts[script], "2", keyOf(id), `${prefix}sessions`, ...args)
 
     const receive: SessionStore.Replicas["receive"] = Effect.fnUntraced(function* (onText) {
-      const queue = yield* Queue.dropping<string>(backlog)
-      let dropped = 0
-      const receiver = (text: string): void => {
-        if (!Queue.offerUnsafe(queue, text)) dropped++
-      }
+      const receiver = yield* RedisInbox.make(onText)
       yield* Effect.acquireRelease(
         Effect.sync(() => receivers.add(receiver)),
         () => Effect.sync(() => receivers.delete(receiver))
       )
-      const deliver = Effect.gen(function* () {
-        for (const text of yield* Queue.takeAll(queue)) yield* onText(text)
-        if (dropped === 0) return
-        yield* Effect.logWarning(`${dropped} messages from other replicas were dropped: ${backlog} were waiting.`)
-        dropped = 0
-      })
-      yield* Effect.forkScoped(Effect.forever(deliver))
     })
 
     return {
