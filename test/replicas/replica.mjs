@@ -20,6 +20,14 @@ const tools = {
     await server.publish("notifications/resources/updated", { uri: "test://a" })
     return name
   },
+  /** Publishes more than the sockets to a subscriber can hold. */
+  burst: async () => {
+    const padding = "x".repeat(4000)
+    for (let n = 0; n < 10_000; n++) {
+      await server.publish("notifications/resources/updated", { uri: "test://a", n, padding })
+    }
+    return name
+  },
   /** Runs until it is cancelled, or until a line comes on stdin. */
   wait: async ({ signal }) => {
     console.log("waiting")

@@ -3,8 +3,11 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js"
 import * as Types from "@modelcontextprotocol/sdk/types.js"
 import assert from "node:assert/strict"
+import { once } from "node:events"
+import { request } from "node:http"
 import { it } from "node:test"
 import { HttpTransport, Mcp } from "mcp-negotiate"
+import { pair } from "./failover.mjs"
 import { nginx, redis, replica, until } from "./services.mjs"
 
 const accepted = { action: "accept", content: { name: "Ada" } }
@@ -214,4 +217,55 @@ void it("a draining replica still gets the answer to its question, through the o
   )
   assert.equal(await call("ask", { answers: { "elicitation/create": late } }), "a Ada a")
   assert.deepEqual(await a.exited, [0, null])
+})
+
+for (const [fate, befall] of Object.entries({
+  "is demoted": ({ demote }) => demote(),
+  "goes silent": ({ old }) => old.child.kill("SIGSTOP")
+})) {
+  void it(`after a failover in which the old Redis ${fate}, sessions go on and changes flow`, async (test) => {
+    const stores = await pair(test)
+    const [a, quiet] = await Promise.all(["a", "quiet"].map((name) => replica(test, name, stores.url)))
+    const { transport, call, heard } = await official(test, a.url)
+    const modern = await ours(test, quiet.url)
+    const changes = await modern.client.listen({ toolsListChanged: true })
+    await stores.promote()
+    stores.rename()
+    await befall(stores)
+    assert.notEqual(await statusOfPing(a, transport.sessionId), 404)
+    await Promise.all([a, quiet].map(({ says }) => says(/Redis is available again/)))
+
+    const notified = heard(Types.ToolListChangedNotificationSchema)
+    assert.equal(await modern.call("publish"), "quiet")
+    await Promise.all([notified, changes.next()])
+    assert.equal(await call("publish"), "a")
+    assert.equal((await changes.next()).value.method, "notifications/tools/list_changed")
+    assert.equal(await statusOfPing(quiet, transport.sessionId), 200)
+  })
+}
+
+void it("a subscriber that has stopped reading costs another no change, and a call no cancellation", async (test) => {
+  const { a, b } = await cluster(test)
+  const session = await openSession(a)
+  await (await post(a.url, { method: "resources/subscribe", params: { uri: "test://a" } }, session)).text()
+  const stalled = request(a.url, { headers: { "mcp-session-id": session } }).on("error", () => {})
+  test.after(() => stalled.destroy())
+  assert.equal((await once(stalled.end(), "response"))[0].statusCode, 200)
+
+  const changes = await (await ours(test, a.url)).client.listen({ resourceSubscriptions: ["test://a"] })
+  const { call } = await ours(
+    test,
+    steered(({ method }) => (method === "tools/call" ? a : b)),
+    "legacy"
+  )
+  const controller = new AbortController()
+  const waiting = assert.rejects(call("wait", { signal: controller.signal }), { name: "AbortError" })
+  await a.says(/^waiting$/)
+
+  const burst = (await ours(test, b.url)).call("burst")
+  for (let n = 0; n < 10_000; n++) {
+    assert.equal((await changes.next()).value.params.n, n)
+    if (n === 1000) controller.abort()
+  }
+  await Promise.all([burst, waiting, a.says(/^cancelled$/)])
 })

@@ -2,6 +2,7 @@
 import { createClient } from "@redis/client"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
 import * as Logger from "effect/Logger"
 import * as Scope from "effect/Scope"
 import assert from "node:assert/strict"
@@ -10,6 +11,7 @@ import { readFileSync } from "node:fs"
 import { it } from "node:test"
 import { defaultLimits as limits } from "mcp-negotiate"
 import { RedisSessionStore } from "../../packages/node/dist/index.js"
+import { pair } from "./failover.mjs"
 import { redis, until } from "./services.mjs"
 
 const run = Effect.runPromise
@@ -131,4 +133,89 @@ void it("takes a password from the URL, and names a wrong one's refusal without 
   assert.equal(await run(right.create("s", record, limits)), true)
   await assert.rejects(run(wrong.touch("s", limits)), { message: "Redis is unavailable: WRONGPASS." })
   assert.deepEqual(wrong.logs, ["Redis is unavailable: WRONGPASS. Legacy requests get 503 until it is back."])
+})
+
+const back = (test, { logs }) => until(test, async () => logs.includes("Redis is available again."))
+const readOnly =
+  "Redis is unavailable: READONLY. Legacy requests get 503 until it is back. Messages between replicas are lost meanwhile."
+
+void it("stays down while the name leads to the demoted Redis, and sends no refused write again", async (test) => {
+  const { url, promote, demote, rename, dialled } = await pair(test)
+  const store = await open(test, url)
+  await run(store.create("kept", record, limits))
+  await promote()
+  await demote()
+  await assert.rejects(run(store.create("refused", record, limits)), { message: "Redis is unavailable: READONLY." })
+  await dialled()
+  await dialled()
+  await assert.rejects(run(store.replicas.broadcast("unheard")), { message: "Redis is unavailable: READONLY." })
+  rename()
+  await back(test, store)
+  assert.deepEqual(await run(store.touch("kept", limits)), record)
+  assert.equal(await run(store.touch("refused", limits)), undefined)
+  assert.deepEqual(store.logs, [readOnly, "Redis is available again."])
+})
+
+for (const [may, rules] of Object.entries({
+  "run no admin command": ["~mcp-negotiate:*", "+@all", "-@admin", "-@dangerous", "-role", "-info", "-hello"],
+  "only publish and subscribe": ["+publish", "+subscribe", "+ping"]
+})) {
+  void it(`a user who may ${may} follows a failover, whether it publishes or only listens`, async (test) => {
+    const { url, next, promote, demote, rename } = await pair(test, "--user", "app", "on", ">word", "&*", ...rules)
+    const [speaker, listener] = await Promise.all([1, 2].map(() => open(test, url.replace("//", "//app:word@"))))
+    const heard = []
+    await listener.scoped(listener.replicas.receive((text) => Effect.sync(() => heard.push(text))))
+    await run(speaker.replicas.broadcast("before"))
+    await promote()
+    rename()
+    await demote()
+    await Promise.all([back(test, speaker), back(test, listener)])
+    assert.equal((await next.send("PUBSUB", "NUMSUB", "mcp-negotiate:signals:0"))[1], 2)
+    await run(speaker.replicas.broadcast("after"))
+    await until(test, async () => heard.includes("after"))
+    assert.deepEqual(heard, ["before", "after"])
+    assert.deepEqual(listener.logs, [readOnly, "Redis is available again."])
+  })
+}
+
+void it("uses a Redis replica that takes writes, and a primary that refuses them for now", async (test) => {
+  const { old, next } = await pair(test, "--replica-read-only", "no")
+  assert.equal(await run((await open(test, next.url)).create("s", record, limits)), true)
+  await old.send("CONFIG", "SET", "min-replicas-to-write", "2")
+  await run((await open(test, old.url)).replicas.broadcast("heard"))
+})
+
+/** A receiver that takes nothing until `go` opens. `heard` has the number that starts each text. */
+const heldBack = async (store) => {
+  const [go, heard] = [Latch.makeUnsafe(), []]
+  await store.scoped(store.replicas.receive((text) => go.whenOpen(Effect.sync(() => heard.push(parseInt(text))))))
+  return { go, heard }
+}
+const upTo = (length) => Array.from({ length }, (_, n) => n)
+
+// 16 kB take 22,000 bytes once they are sealed.
+for (const size of [10, 22_000]) {
+  void it(`keeps a burst of 10,000 messages of ${size} bytes for a receiver that is behind`, async (test) => {
+    const { store } = await setUp(test)
+    const { go, heard } = await heldBack(store)
+    for (const n of upTo(10_000)) await run(store.replicas.broadcast(String(n).padEnd(size)))
+    go.openUnsafe()
+    await until(test, async () => heard.at(-1) === 9999 || store.logs.length > 0)
+    assert.deepEqual(store.logs, [])
+    assert.deepEqual(heard, upTo(10_000))
+  })
+}
+
+void it("drops what is past 256 MiB, logs how many while its receiver is stuck, and then goes on", async (test) => {
+  const { store } = await setUp(test)
+  const { go, heard } = await heldBack(store)
+  const publish = (n) => run(store.replicas.broadcast(String(n).padEnd(2 ** 20)))
+  for (const n of upTo(300)) await publish(n)
+  await until(test, async () => store.logs.reduce((sum, line) => sum + parseInt(line), 0) === 300 - 256)
+  assert.match(store.logs[0], /^\d+ messages from other replicas were dropped: 256 MiB were waiting\.$/)
+  go.openUnsafe()
+  await until(test, async () => heard.length === 256)
+  await publish(300)
+  await until(test, async () => heard.includes(300))
+  assert.deepEqual(heard, [...upTo(256), 300])
 })
