@@ -34,6 +34,8 @@ export * as VerdictStore from "./services/VerdictStore.ts"
 
 /** A server as a Web `fetch` handler. */
 export * as FetchHandler from "./transports/FetchHandler.ts"
+/** Puts a server behind an HTTP library of your own. */
+export * as HttpAdapter from "./transports/HttpAdapter.ts"
 /** A client's Streamable HTTP, which falls back to HTTP+SSE. */
 export * as HttpTransport from "./transports/HttpTransport.ts"
 /** A connection over any stream of bytes, with one message on each line. */

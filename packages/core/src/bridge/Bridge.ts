@@ -11,7 +11,7 @@ import * as Background from "../runtime/Background.ts"
 import type * as Client from "../client/Client.ts"
 import * as Assembly from "../client/Assembly.ts"
 import * as Renewing from "../client/Renewing.ts"
-import type { Backend, Server } from "../server/Backend.ts"
+import type { Backend, Frontend as Behind, Server } from "../server/Backend.ts"
 import * as Frontend from "../server/Frontend.ts"
 import { Transport } from "../services/Transport.ts"
 import * as Callers from "./Callers.ts"
@@ -31,7 +31,7 @@ export interface Options {
   readonly inputTimeout?: Duration.Input | undefined
   /** Seals `requestState` and task ids to the callers that `authenticate` names. Replicas need the same one. */
   readonly secret?: string | undefined
-  /** For both hops. */
+  /** For both hops. One `memoryBytes` covers the two together. */
   readonly limits?: Partial<Limits> | undefined
 }
 
@@ -48,7 +48,7 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
     const services = yield* Effect.context<Transport>()
     const clock = yield* Clock.Clock
     const guarded = Restarts.make(yield* Transport, clock)
-    const options: Routes.Options = {
+    const options: Omit<Routes.Options, "connect"> = {
       clock,
       fork: yield* Background.make(),
       scope: yield* Scope.fork(yield* Effect.scope, "parallel"),
@@ -56,17 +56,21 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
       connections: count("connections", connections),
       inputTimeout,
       // How long a call may take is for its client to say, by cancelling it.
-      timeout: upstream?.timeout ?? Infinity,
-      connect: Effect.fnUntraced(function* (offer) {
+      timeout: upstream?.timeout ?? Infinity
+    }
+    const connectFor = (frontend: Behind): Routes.Options["connect"] =>
+      Effect.fnUntraced(function* (offer) {
         const { transport, onLoss } = guarded()
-        const client = Assembly.make({ ...upstream, ...offer, limits, verbatim: true }, { onLoss })
+        const client = Assembly.make(
+          { ...upstream, ...offer, limits, verbatim: true },
+          { ...frontend.upstream, onLoss }
+        )
         const own = Effect.provideService(Scope.provide(client, yield* Effect.scope), Transport, transport)
         return yield* Effect.provideContext(own, services)
       })
-    }
 
     return yield* Frontend.make({ info: nameless, capabilities: { logging: {} }, inputTimeout, limits }, (frontend) => {
-      const routes = Routes.make(frontend, options)
+      const routes = Routes.make(frontend, { ...options, connect: connectFor(frontend) })
       const backend: Backend = {
         serve: (job) => {
           const { method, params = {} } = job.request

@@ -24,7 +24,8 @@ const withParams = (job: Job, params: JsonObject): Job => ({
   get send() {
     return job.send
   },
-  notify: (method, body) => job.notify(method, body)
+  notify: (method, body) => job.notify(method, body),
+  keep: () => job.keep()
 })
 
 /** Seals or opens one member, if it is there. */

@@ -1,8 +1,13 @@
 /** What a client is told when the fault is not its server's answer. */
 import { type ClientError, RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
+import type { Failure } from "../server/Backend.ts"
 
 export const failure = (message: string): RpcError => new RpcError({ code: Code.InternalError, message })
+
+/** The bridge's own refusal, with its status. */
+export const refusal = ({ code, message, status }: Failure): RpcError =>
+  Object.assign(new RpcError({ code, message }), { status })
 
 /** The server has refused the bridge's credentials. A 401 would have the client replace its own, which are not at fault. */
 class Denied extends RpcError {

@@ -79,6 +79,8 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
     const [stirred, lingering] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
     let work: Fiber.Fiber<JsonObject, RpcError> | undefined
     let lastKey = 0
+    /** Its rounds stay in memory for as long as the call does. */
+    const kept: Array<() => void> = []
 
     const call: HeldCall = {
       job: first,
@@ -110,11 +112,13 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
 
     const end = Effect.sync(() => {
       size--
+      for (const release of kept) release()
       work?.interruptUnsafe()
     })
 
     /** Lets the client go with a result that asks, and waits for it to come back. */
     const park = (requestState: string): void => {
+      kept.push(call.job.keep())
       const expiry = fork(
         Effect.all(
           [

@@ -6,7 +6,7 @@ import { type Transport, TransportError } from "../services/Transport.ts"
 import { firstLine } from "./Failures.ts"
 
 /** The transport for one connection, and where that connection reports its losses. */
-export interface Guarded extends Relay {
+export interface Guarded extends Pick<Relay, "onLoss"> {
   readonly transport: Transport
 }
 

@@ -4,13 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
-import type { RpcError } from "../protocol/Errors.ts"
+import { RpcError } from "../protocol/Errors.ts"
 import type { Notification } from "../protocol/JsonRpc.ts"
 import type { Era } from "../protocol/Revision.ts"
+import * as Verbatim from "../protocol/Verbatim.ts"
+import * as Weight from "../protocol/Weight.ts"
 import type { Fork } from "../runtime/Background.ts"
 import { canonical } from "../runtime/Seal.ts"
 import type { Frontend, Job, Sender } from "../server/Backend.ts"
-import { failure } from "./Failures.ts"
+import { failure, refusal } from "./Failures.ts"
 import * as Listing from "./Listing.ts"
 import * as LiveTasks from "./LiveTasks.ts"
 import * as PoolRoute from "./PoolRoute.ts"
@@ -137,10 +139,16 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     return Effect.all(onStreamOf(sender).filter(isLeft).map(evict), { discard: true })
   }
 
-  const add = (key: string, sender: Sender): Entry | undefined => {
-    const cleared = clearProbes(sender)
-    if (!hasRoom()) return undefined
+  const add = (key: string, first: Sender): Entry | RpcError => {
+    const cleared = clearProbes(first)
+    if (!hasRoom()) return full
+    // The route outlives the message that opened it. It keeps what its client offers as a key, a value and a handshake.
+    const { capabilities, clientInfo } = first.peer
+    const release = frontend.hold(first, 3 * Weight.ofKept([capabilities, clientInfo]))
+    if (typeof release !== "function") return refusal(release)
+    const sender = { ...first, peer: { ...first.peer, ...Verbatim.detached({ capabilities, clientInfo }) } }
     const scope = Scope.forkUnsafe(options.scope)
+    fork(Scope.addFinalizer(scope, Effect.sync(release)))
     const tasks = LiveTasks.make(clock)
     const entry: Entry = { key, sender, scope, tasks, upstreams: new Set(), worked: false, users: 0, usedAt: 0 }
     const connections = Scope.forkUnsafe(scope, "parallel")
@@ -167,7 +175,8 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     Effect.uninterruptibleMask((restore) => {
       const key = keyOf(sender)
       const entry = entries.get(key) ?? add(key, sender)
-      if (entry?.route === undefined) return Effect.fail(full)
+      if (entry instanceof RpcError) return Effect.fail(entry)
+      if (entry.route === undefined) return Effect.fail(full)
       entry.worked ||= works
       entry.users++
       return Effect.onExit(restore(use(entry.route)), () => {

@@ -42,7 +42,7 @@ export interface Assembly extends Requests.Requests, Pick<Client, "verdict" | "d
  * Makes a client one that speaks for others. It follows no rounds, and leaves their envelopes and answers, and the
  * server's error codes, as they are.
  */
-export type Relay = Pick<Driver.Options, "onLoss">
+export type Relay = Pick<Driver.Options, "onLoss" | "intake" | "codec">
 
 const traitsOf = (transport: Transport): Partial<Traits> =>
   transport.kind === "stream"
@@ -91,7 +91,7 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
     const { config } = initial
     const fork = yield* Background.make()
     const relays = relay !== undefined
-    const codec = options.verbatim ? JsonRpc.verbatim : JsonRpc.plain
+    const codec = relay?.codec ?? (options.verbatim ? JsonRpc.verbatim : JsonRpc.plain)
     const encoder = RequestEncoder.make(options, relays)
     const inbox = Inbox.make(options, { limits, codec, fork, relays })
 
@@ -163,7 +163,9 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
       return stream
     })
 
-    const listen = Subscriptions.make({ config, limits, driver, call, closing, inbox, fork })
+    // A relay passes changes on at once, to where they are counted.
+    const unread = relays ? { ...limits, messageBytes: Math.min(limits.messageBytes, 256 * 1024) } : limits
+    const listen = Subscriptions.make({ config, limits: unread, driver, call, closing, inbox, fork })
 
     return {
       verdict: Effect.map(call({ wish: {} }), verdictOf),

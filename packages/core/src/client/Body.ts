@@ -1,9 +1,11 @@
 /** Reads the body of an HTTP reply as it arrives, and hands on the messages that come before the response. */
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Codec } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import * as ReplyBody from "../protocol/ReplyBody.ts"
+import { type Hold, type Intake, unaskedBytes } from "../services/Intake.ts"
 import type { HttpReply } from "../services/Transport.ts"
 
 export type OnMessage = (message: ReplyBody.Aside) => Effect.Effect<void>
@@ -16,20 +18,44 @@ const handOn = <A>({ asides }: ReplyBody.Reading, onMessage: OnMessage, then: A)
         then
       )
 
+export interface Options {
+  readonly limits: Limits
+  readonly codec: Codec
+  readonly intake?: Intake | undefined
+}
+
+/** Returns whether to read on, once `intake` has had its say on the unfinished message. */
+const holding = (reading: ReplyBody.Reading, intake: Intake | undefined) => {
+  let hold: Hold | undefined
+  return Effect.fnUntraced(function* () {
+    const bytes = reading.events?.held() ?? reading.json.length
+    if (intake === undefined || (hold === undefined && bytes <= unaskedBytes)) return true
+    const reason = yield* (hold ??= yield* intake.open)(bytes)
+    if (reason === undefined) return true
+    reading.last = { _tag: "Invalid", id: null, error: reason.error, limit: "messageBytes", response: true }
+    reading.json = ""
+    return false
+  })
+}
+
 export const read = (
   reply: HttpReply,
-  limits: Limits,
-  codec: Codec,
+  { limits, codec, intake }: Options,
   onMessage: OnMessage
-): Effect.Effect<ReplyBody.Body> => {
+): Effect.Effect<ReplyBody.Body, never, Scope.Scope> => {
   const reading = ReplyBody.start(reply, limits, codec)
   const end = (): Effect.Effect<ReplyBody.Body> => handOn(reading, onMessage, ReplyBody.end(reading))
   if (typeof reply.body === "string") {
     ReplyBody.feed(reading, reply.body)
     return end()
   }
+  const mayHold = holding(reading, intake)
   return Effect.matchEffect(
-    Stream.runForEachWhile(reply.body, (chunk) => handOn(reading, onMessage, ReplyBody.feed(reading, chunk))),
+    Stream.runForEachWhile(reply.body, (chunk) =>
+      Effect.flatMap(handOn(reading, onMessage, ReplyBody.feed(reading, chunk)), (more) =>
+        more ? mayHold() : Effect.succeed(false)
+      )
+    ),
     {
       onSuccess: end,
       // The request has arrived, whatever the transport made of the break.

@@ -17,6 +17,7 @@ import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Transport } from "../services/Transport.ts"
 import type { Channel, Received } from "./Channel.ts"
 import * as ExchangeChannel from "./ExchangeChannel.ts"
+import type { Intake } from "../services/Intake.ts"
 import { errorOf } from "./Failures.ts"
 import type { Inbox } from "./Inbox.ts"
 import * as Leases from "./Leases.ts"
@@ -53,6 +54,7 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly memory: Memory
   readonly timeouts: Timeouts
   readonly fork: Fork
+  readonly intake?: Intake | undefined
   /** Hears of each stream that ends under a verdict, or whose end makes a negotiation fail. */
   readonly onLoss?: ((loss: Pick<Fault, "message" | "stderr">) => void) | undefined
 }

@@ -12,6 +12,7 @@ import { contentTypeOf } from "../protocol/ReplyBody.ts"
 import { legacyHeaders, postHeaders } from "../protocol/Wording.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Events from "../protocol/Events.ts"
+import type { Intake } from "../services/Intake.ts"
 import type { ExchangeTransport, HttpRequest } from "../services/Transport.ts"
 import * as Body from "./Body.ts"
 import type { Inbox } from "./Inbox.ts"
@@ -42,9 +43,13 @@ export interface Options {
   readonly codec: Codec
   readonly inbox: Inbox
   readonly fork: Fork
+  readonly intake?: Intake | undefined
 }
 
-export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork }: Options): ExchangeChannel => {
+export const make = (
+  transport: ExchangeTransport,
+  { limits, codec, inbox, fork, intake }: Options
+): ExchangeChannel => {
   const cancelling = new Set<Fiber.Fiber<unknown>>()
   const renewing = Renewing.make(transport)
   const reader: Codec = { ...codec, parse: (frame) => codec.parse(renewing.frame(frame, limits), limits) }
@@ -61,7 +66,7 @@ export const make = (transport: ExchangeTransport, { limits, codec, inbox, fork 
         onHead?.()
         const isStream = reply.status === 200 && contentTypeOf(reply) === Events.contentType
         if (isStream) call?.onEmpty?.(true)
-        const read = Body.read(reply, limits, reader, (item) => {
+        const read = Body.read(reply, { limits, codec: reader, intake }, (item) => {
           call?.onEmpty?.(false)
           return item._tag === "Notification"
             ? inbox.notified(item.message, call?.options)

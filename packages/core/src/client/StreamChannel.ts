@@ -13,7 +13,9 @@ import type { Fault } from "../protocol/Fault.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import type { Fork } from "../runtime/Background.ts"
+import * as Log from "../runtime/Log.ts"
 import { Roster } from "../runtime/Roster.ts"
+import { Intake } from "../services/Intake.ts"
 import { type Connection, type StreamTransport, TransportError } from "../services/Transport.ts"
 import type { Inbox } from "./Inbox.ts"
 import * as Renewing from "./Renewing.ts"
@@ -43,6 +45,7 @@ export interface Options extends Hooks {
   readonly codec: JsonRpc.Codec
   readonly inbox: Inbox
   readonly fork: Fork
+  readonly intake?: Intake | undefined
 }
 
 interface Pending {
@@ -146,7 +149,7 @@ export const open = (
   const skip = (what: string): Effect.Effect<void> | undefined =>
     ++skipped > reportedLines
       ? undefined
-      : Effect.logWarning(`Skipped ${what}${skipped === reportedLines ? " (further ones are not reported)" : ""}`)
+      : Log.warning(`Skipped ${what}${skipped === reportedLines ? " (further ones are not reported)" : ""}`)
 
   /** A result goes to no request but the one that it names, since a guess could give a caller another's. */
   const misnamed = (id: JsonRpc.Id | null | undefined): Effect.Effect<void> | undefined => {
@@ -219,7 +222,8 @@ export const open = (
     options.onConnected()
     yield* Deferred.succeed(connected, opened)
     const brokenPipe = Effect.tapError(Deferred.await(broken), () => Effect.sleep(exitGraceMs))
-    yield* Effect.raceFirst(Stream.runForEachArray(opened.incoming, onFrames), brokenPipe).pipe(Effect.onExit(end))
+    const reading = Effect.provideService(Stream.runForEachArray(opened.incoming, onFrames), Intake, options.intake)
+    yield* Effect.raceFirst(reading, brokenPipe).pipe(Effect.onExit(end))
   })
 
   const unsent = ({ message, stderr }: Fault): Answer => ({ fault: { kind: "unreachable", message, stderr } })

@@ -33,7 +33,9 @@ export class OutcomeUnknown extends Data.TaggedError("OutcomeUnknown")<Explained
 export class TimedOut extends Data.TaggedError("TimedOut")<Explained> {}
 
 /** A message or a call passed one of the limits. */
-export class LimitExceeded extends Data.TaggedError("LimitExceeded")<Explained & { readonly limit: keyof Limits }> {}
+export class LimitExceeded extends Data.TaggedError("LimitExceeded")<
+  Explained & { readonly limit: Exclude<keyof Limits, "memoryBytes"> }
+> {}
 
 /** A JSON-RPC error: the one that a peer answered with, or the one that a handler fails with to send it. */
 export class RpcError extends Data.TaggedError("RpcError")<{

@@ -12,6 +12,8 @@ export interface Reader {
   readonly feed: (chunk: string) => ReadonlyArray<Event>
   /** Takes the stream's end in place of a blank line. The event may have been cut off, and its id with it. */
   readonly end: () => ReadonlyArray<Event>
+  /** The length of the unfinished event. */
+  readonly held: () => number
   lastEventId: string | undefined
   retryMs: number | undefined
 }
@@ -54,7 +56,7 @@ export const reader = (maxBytes: number): Reader => {
     lines[0] = rest + lines[0]
     rest = lines.pop() ?? ""
     lines.forEach(onLine)
-    if (rest.length + data.length <= maxBytes + framing) return true
+    if (self.held() <= maxBytes + framing) return true
     rest = name = data = id = ""
     return false
   }
@@ -62,6 +64,7 @@ export const reader = (maxBytes: number): Reader => {
   const self: Reader = {
     lastEventId: undefined,
     retryMs: undefined,
+    held: () => rest.length + data.length,
     end: () => {
       // Whether data is whole shows when it is parsed, but nothing shows that of an id or a wait.
       if (!rest.startsWith("data")) rest = ""

@@ -1,5 +1,6 @@
 /** JSON-RPC 2.0 as MCP restricts it. Only the envelope is checked; payloads keep their unknown fields. */
 import * as Predicate from "effect/Predicate"
+import * as Edges from "./Edges.ts"
 import { defaultLimits, exceeds, type Limits, overLimit } from "./Limits.ts"
 import * as Verbatim from "./Verbatim.ts"
 
@@ -62,11 +63,23 @@ export const Code = {
   UnsupportedVersion: -32022
 } as const
 
-/** A message that was dropped while being read because it passed `messageBytes`. */
+/** Why a message was dropped, with the HTTP status that goes with it. */
+export interface Reason {
+  /** The status. */
+  readonly status: number
+  /** The error. */
+  readonly error: ErrorObject
+}
+
+/** A message that was dropped while being read: because it passed `messageBytes`, unless it has another `reason`. */
 export interface Oversized {
   readonly _tag: "Oversized"
   /** Its first characters, which often hold its id. */
   readonly head: string
+  /** Its last characters, which hold its id if the first do not. */
+  readonly tail?: string | undefined
+  /** Set if there was no memory for it, or it was not UTF-8. */
+  readonly reason?: Reason | undefined
 }
 
 /** One message's text, as a transport hands it over. */
@@ -83,6 +96,8 @@ export interface Invalid {
   readonly limit?: "messageBytes" | "nesting"
   /** Set when it was plainly meant as a response, so that it is not answered and its request can fail. */
   readonly response?: boolean
+  /** The HTTP status of the `reason` for which it was dropped, if it had one. */
+  readonly status?: number
 }
 
 /** One message, told by its kind. */
@@ -140,10 +155,11 @@ const classify = (value: unknown): Single => {
   if (!Predicate.isObject(value)) return invalid(null, Code.InvalidRequest, "Invalid message: expected a JSON object.")
   const fields: JsonObject = value
   if ("method" in fields) {
+    // Some serialisers write an absent member as null.
+    if (fields.params === null) return classify({ ...fields, params: undefined })
     if (isRequest(value)) return { _tag: "Request", message: value }
     if (!("id" in fields) && isCall(value)) return { _tag: "Notification", message: value }
   } else if (isResult(value)) {
-    // Some serialisers write the absent member as null.
     if (fields.error === undefined) return { _tag: "Response", message: value }
     if (fields.error === null) return { _tag: "Response", message: result(value.id, value.result) }
   } else if (isError(value)) {
@@ -173,19 +189,6 @@ const nestsDeeperThan = (text: string, limit: number): boolean => {
   return false
 }
 
-const leadingId = /^\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*,\s*)*"id"\s*:\s*(?:(-?\d{1,15})|"([^"\\]*)")\s*,/
-
-const leadingOutcome = /^\s*\{\s*(?:"(?:jsonrpc|id)"\s*:\s*(?:-?\d+|"[^"\\]*")\s*,\s*)*"(?:result|error)"/
-
-/** A refused message is never parsed, but most senders put the id first, and with it the right call can fail. */
-const refused = (head: string, limit: "messageBytes" | "nesting", limits: Pick<Limits, typeof limit>): Invalid => {
-  const start = head.slice(0, 1024)
-  const [, number, string] = leadingId.exec(start) ?? []
-  const id = number === undefined ? (string ?? null) : Number(number)
-  const broken = { ...invalid(id, Code.InvalidRequest, overLimit("The message", limit, limits)), limit }
-  return leadingOutcome.test(start) ? { ...broken, response: true } : broken
-}
-
 /** An integer under a key, in a form that keeps its digits when it is compared or sent back. */
 const withExact = (holder: JsonObject, key: string): JsonObject => {
   const value = holder[key]
@@ -211,10 +214,27 @@ const classifyVerbatim = (value: unknown): Single => {
 
 type Bounds = Pick<Limits, "messageBytes" | "nesting" | "inFlight">
 
+const refused = (
+  { head, tail, reason }: Omit<Oversized, "_tag">,
+  limit: "messageBytes" | "nesting",
+  limits: Bounds,
+  isVerbatim: boolean
+): Invalid => {
+  const named = read(`{"method":0,"id":${Edges.idIn(head, tail) ?? null}}`, defaultLimits, isVerbatim) as Invalid
+  const broken = {
+    ...invalid(named.id, Code.InvalidRequest, overLimit("The message", limit, limits)),
+    limit,
+    ...(reason && { status: reason.status, error: reason.error })
+  }
+  return Edges.isResponse(head) ? { ...broken, response: true } : broken
+}
+
 const read = (frame: Frame, limits: Bounds, isVerbatim: boolean): Parsed => {
-  if (typeof frame !== "string") return refused(frame.head, "messageBytes", limits)
-  if (exceeds(frame, limits.messageBytes)) return refused(frame, "messageBytes", limits)
-  if (nestsDeeperThan(frame, limits.nesting)) return refused(frame, "nesting", limits)
+  if (typeof frame !== "string") return refused(frame, "messageBytes", limits, isVerbatim)
+  const passed = exceeds(frame, limits.messageBytes)
+    ? "messageBytes"
+    : nestsDeeperThan(frame, limits.nesting) && "nesting"
+  if (passed) return refused({ head: frame, tail: frame }, passed, limits, isVerbatim)
   let value: unknown
   try {
     value = JSON.parse(frame.charCodeAt(0) === 0xfeff ? frame.slice(1) : frame)
@@ -239,15 +259,20 @@ export const parse = (
 
 /** How messages are read and written. */
 export interface Codec {
+  readonly isVerbatim: boolean
   readonly parse: (frame: Frame, limits: Bounds) => Parsed
   readonly stringify: (message: unknown) => string
 }
 
 /** For messages that end here. */
-export const plain: Codec = { parse, stringify: (message) => JSON.stringify(message) }
+export const plain: Codec = { isVerbatim: false, parse, stringify: (message) => JSON.stringify(message) }
 
 /** For messages that are passed on, and must arrive as they were sent. */
-export const verbatim: Codec = { parse: (frame, limits) => read(frame, limits, true), stringify: Verbatim.stringify }
+export const verbatim: Codec = {
+  isVerbatim: true,
+  parse: (frame, limits) => read(frame, limits, true),
+  stringify: Verbatim.stringify
+}
 
 /** Builds a request. */
 export const request = (id: Id, method: string, params?: JsonObject): Request => ({

@@ -16,6 +16,11 @@ export interface Limits {
   readonly inputRounds: number
   /** Notifications waiting for one reader. */
   readonly backlog: number
+  /**
+   * All that peers can make a server or a bridge hold, in the heap and outside it. Servers that are given none share
+   * one budget: half of the old-space limit on Node, and 128 MiB elsewhere. A client ignores it.
+   */
+  readonly memoryBytes?: number
 }
 
 /** The limits that apply unless a client or server is given others. */

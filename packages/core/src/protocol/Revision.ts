@@ -166,3 +166,6 @@ export const allows = (revision: Revision, method: string): boolean => {
   const feature = featureOfMethod.get(method)
   return feature === undefined || revision.features[feature] === true
 }
+
+/** Whether an error that names no request leaves its id out. Before, it had the null of JSON-RPC. */
+export const omitsUnknownId = (version: string | undefined): boolean => isVersion(version) && version >= "2025-11-25"

@@ -171,3 +171,6 @@ const textOf = (value: unknown): string | undefined => {
 
 /** As `JSON.stringify`, on one line. What was read verbatim is written as it came, wherever in the value it now is. */
 export const stringify = (value: unknown): string => textOf(value) ?? "null"
+
+/** A copy to keep. What was read verbatim holds on to the text of its whole message, and a copy only to its own. */
+export const detached = <A>(value: A): A => parse(JSON.parse(JSON.stringify(stringify(value))) as string) as A

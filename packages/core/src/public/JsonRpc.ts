@@ -9,6 +9,7 @@ export type {
   Notification,
   Oversized,
   Parsed,
+  Reason,
   Request,
   Response,
   Single

@@ -8,17 +8,21 @@ import type { Filter } from "../protocol/Changes.ts"
 import type { LogLevel } from "../protocol/Envelope.ts"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { Headers } from "../protocol/Headers.ts"
-import type { ErrorObject, JsonObject, Notification, Request } from "../protocol/JsonRpc.ts"
+import type { Codec, ErrorObject, JsonObject, Notification, Request } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import type { Question } from "../protocol/Rounds.ts"
+import type { Intake } from "../services/Intake.ts"
 import type { Peer } from "./Api.ts"
+import type { Account } from "./Budget.ts"
 
 export type { Server } from "./Api.ts"
 
 /** An accepted message's sender, and how it is served. */
 export interface Sender {
   readonly peer: Peer
+  /** Where the memory that is held for it counts. */
+  readonly account: Account
   readonly revision: Revision
   readonly logLevel: LogLevel | undefined
   /** Identifies the stream that the message came on. Undefined on Streamable HTTP. */
@@ -39,6 +43,8 @@ export interface Job {
   readonly send: Send | undefined
   /** Sends a notification that belongs to the request, if there is a way and the revision has it. */
   readonly notify: (method: string, params: JsonObject | undefined) => Effect.Effect<void>
+  /** Counts the request as held after it has been answered, until the function that this returns is called. */
+  readonly keep: () => () => void
 }
 
 /** An error in its client's revision. Without a `status`, it has the one that goes with its code. */
@@ -77,4 +83,8 @@ export interface Frontend {
   /** The revisions that are served per request. */
   readonly modern: ReadonlyArray<Revision>
   readonly session: (id: string) => Session
+  /** Reads another server's messages within this one's memory budget. */
+  readonly upstream: { readonly codec: Codec; readonly intake: Intake }
+  /** Counts so many bytes as a sender's, until the function that this returns is called, or refuses them. */
+  readonly hold: (sender: Sender, bytes: number) => (() => void) | Failure
 }

@@ -1,10 +1,13 @@
-/** The response to a batch, which is one message and so has one message's size. */
+/** A batch: its items run side by side, and its response is one message, with one message's size. */
+import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
+import { Claim, overhead } from "./Budget.ts"
 import { accepted, type Outgoing, silence } from "./Outgoing.ts"
 
 /** What came of one item. Its id is null unless it was a request. */
-export interface Part extends Outgoing {
+interface Part extends Outgoing {
   readonly id: JsonRpc.Id | null
 }
 
@@ -25,10 +28,32 @@ const encode = (responses: ReadonlyArray<Part>, limits: Limits): string => {
 }
 
 /** The responses that are owed. With none, the batch ends as its items did: cancelled, in an outage, or accepted. */
-export const join = (parts: ReadonlyArray<Part>, limits: Limits): Outgoing => {
+const join = (parts: ReadonlyArray<Part>, limits: Limits): Outgoing => {
   const owed = parts.filter((part) => part.owed)
   // A gateway's failure is one of the whole exchange, unless some item had another fate.
   const status = owed.every((part) => part.status === 502) ? 502 : 200
   if (owed.length > 0) return { status, text: encode(owed, limits), owed: true }
   return parts.some(({ id }) => id !== null) ? silence : (parts.find((part) => part.status === 503) ?? accepted)
 }
+
+/** Answers each item with `handle`, which reports an outage for that item alone, because the others may have run. */
+export const serve = Effect.fnUntraced(function* (
+  items: ReadonlyArray<JsonRpc.Single>,
+  whole: Claim,
+  limits: Limits,
+  handle: (item: JsonRpc.Single, claim: Claim) => Effect.Effect<Outgoing>
+) {
+  const claims: Array<Claim> = []
+  yield* Effect.addFinalizer(() => Effect.sync(() => claims.forEach((claim) => claim.release())))
+  const running: Array<Fiber.Fiber<Part>> = []
+  for (const item of items) {
+    const claim = new Claim(whole.account, overhead.streamRequest, whole)
+    claims.push(claim)
+    const id = item._tag === "Request" ? item.message.id : null
+    const part = Effect.map(handle(item, claim), (outgoing) => ({ ...outgoing, id }))
+    running.push(yield* Effect.forkChild(part, { startImmediately: true }))
+    // Handlers that return promises would otherwise all make their results before any was counted.
+    yield* Effect.yieldNow
+  }
+  return join(yield* Fiber.joinAll(running), limits)
+}, Effect.scoped)

@@ -8,18 +8,24 @@ import { Meta, metaOf, withMeta } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
+import * as Weight from "../protocol/Weight.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Failure, Job, Tell } from "./Backend.ts"
+import type { Claim } from "./Budget.ts"
 import { OpenJob } from "./OpenJob.ts"
-import type { Outgoing } from "./Outgoing.ts"
+import { type Outgoing, refusalOf } from "./Outgoing.ts"
 import type { State } from "./State.ts"
 
 /** A request as the router has accepted it. */
-export interface Accepted extends Omit<Job, "notify"> {
+export interface Accepted extends Omit<Job, "notify" | "keep"> {
   /** The rule that accepted it. */
   readonly rule: string
   readonly group: string | undefined
+  /** What the request holds, and then its response. */
+  readonly claim: Claim
+  /** A response up to this size is always held. */
+  readonly overhead: number
 }
 
 const { Code } = JsonRpc
@@ -35,7 +41,9 @@ const listen = Effect.fnUntraced(function* (state: State, job: Job, group: strin
     return yield* refuse(Code.InvalidRequest, "subscriptions/listen needs a client that accepts text/event-stream.")
   const address = crypto.randomUUID()
   const joined = Latch.makeUnsafe()
-  const tell: Tell = (change) => Effect.andThen(joined.await, state.subscribers.tell(change, address))
+  // Clients on HTTP may share the source of their changes.
+  const offer = sender.connection === undefined ? state.subscribers.post : state.subscribers.tell
+  const tell: Tell = (change) => Effect.andThen(joined.await, offer(change, address))
   const notifications = yield* state.backend.watch(job, requested, tell)
   const tagged = (params: JsonRpc.JsonObject | undefined): JsonRpc.JsonObject =>
     withMeta(params, { [Meta.subscriptionId]: request.id })
@@ -43,18 +51,17 @@ const listen = Effect.fnUntraced(function* (state: State, job: Job, group: strin
   const end = yield* state.subscribers.serve({
     group,
     address,
+    account: sender.account,
     send,
     greet: Effect.andThen(joined.open, () => send(state.codec.stringify(acknowledged))),
     select: (change, isAddressed) =>
-      Effect.succeed(
-        isAddressed || Changes.matches(notifications, change)
-          ? JsonRpc.notification(change.method, tagged(Translate.params(change.method, change.params, sender.revision)))
-          : undefined
-      )
+      isAddressed || Changes.matches(notifications, change)
+        ? JsonRpc.notification(change.method, tagged(Translate.params(change.method, change.params, sender.revision)))
+        : undefined
   })
   // A result would tell the client that it has missed nothing.
-  if (end === "cut")
-    return yield* refuse(Code.InternalError, overLimit("What this subscriber left unread", "backlog", state.limits))
+  if (end !== "dismissed")
+    return yield* refuse(Code.InternalError, overLimit("What this subscriber left unread", end, state.limits))
   return Translate.result(request.method, tagged(undefined), sender.revision, state.options.info)
 }, Effect.scoped)
 
@@ -74,11 +81,13 @@ const traced = <A, E>(work: Effect.Effect<A, E>, { request, sender, rule, header
 /** The response to a request. */
 export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoing> =>
   Effect.suspend(() => {
-    const job = new OpenJob(state, accepted)
+    const job = new OpenJob(state, accepted, accepted.claim)
     const { id, method } = job.request
     const answer = (status: number, response: JsonRpc.Response): Outgoing => {
       job.send = undefined
-      return { status, text: Outcome.encode(response, state.limits, state.codec), owed: true }
+      const text = Outcome.encode(response, state.limits, state.codec)
+      const refusal = accepted.claim.resize(Math.max(accepted.overhead, Weight.ofUnsent(text)), "reply")
+      return refusal === undefined ? { status, text, owed: true } : refusalOf(id, refusal)
     }
     const fail = ({ code, message, data, status }: Failure): Outgoing =>
       answer(

@@ -1,8 +1,11 @@
 /** A server that speaks for another one, through a backend. */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import type { Refusal } from "../machines/server/Refusal.ts"
 import type { Options, Server } from "./Api.ts"
 import type { Backend, Frontend, Session } from "./Backend.ts"
+import { Account, Claim, overhead } from "./Budget.ts"
+import * as Reading from "./Reading.ts"
 import * as ServerHandle from "./ServerHandle.ts"
 import * as State from "./State.ts"
 
@@ -15,11 +18,34 @@ const sessionOf = (state: State.State, id: string): Session => ({
   drop: Effect.ignore(state.store.remove(id))
 })
 
+const upstreamOf = ({ budget, codec }: State.State): Frontend["upstream"] => {
+  const account = new Account(budget)
+  // What is parsed is passed on at once, and counted from then on as its client's.
+  const check = (weight: number): Refusal | undefined =>
+    weight <= overhead.httpRequest ? undefined : account.refusal(weight, "reply")
+  return {
+    codec: { ...codec, parse: (frame, limits) => Reading.parse(codec, frame, limits, check) },
+    intake: Reading.fromServer(account)
+  }
+}
+
+const hold: Frontend["hold"] = ({ account }, bytes) => {
+  const claim = new Claim(account)
+  const refusal = claim.resize(bytes, "work")
+  return refusal === undefined ? () => claim.release() : { ...refusal.error, status: refusal.status }
+}
+
 export const make = (
   options: Pick<Options, "info" | "capabilities" | "inputTimeout" | "limits">,
   backend: (frontend: Frontend) => Backend
 ): Effect.Effect<Server, never, Scope.Scope> => {
   const behind = (state: State.State): Backend =>
-    backend({ limits: state.limits, modern: state.config.modern, session: (id) => sessionOf(state, id) })
+    backend({
+      limits: state.limits,
+      modern: state.config.modern,
+      session: (id) => sessionOf(state, id),
+      upstream: upstreamOf(state),
+      hold
+    })
   return Effect.map(State.make({ ...options, handlers: {} }, behind, true), ServerHandle.make)
 }

@@ -2,32 +2,35 @@
 import * as Effect from "effect/Effect"
 import * as HttpAdmission from "../machines/server/HttpAdmission.ts"
 import { refuse } from "../machines/server/Refusal.ts"
+import { versionOf } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
-import type { HttpEndpoint, HttpOptions, IncomingRequest } from "../services/HttpEndpoint.ts"
-import { heartbeatMs, HttpResponse } from "./HttpResponse.ts"
+import * as Log from "../runtime/Log.ts"
+import type { HttpEndpoint, HttpOptions } from "../services/HttpEndpoint.ts"
+import { type LateRequest, readsLate } from "../services/Intake.ts"
+import { type Claim, overhead } from "./Budget.ts"
+import { HttpResponse } from "./HttpResponse.ts"
 import { endSession, HttpSource, standBy } from "./HttpSession.ts"
 import * as OriginGuard from "./OriginGuard.ts"
 import { accepted, noContent, type Outgoing, refused, unavailable } from "./Outgoing.ts"
+import * as Reading from "./Reading.ts"
 import * as Router from "./Router.ts"
 import { inSession } from "./Sessions.ts"
 import * as SseHosting from "./SseHosting.ts"
 import type { State } from "./State.ts"
 
-const read = (
-  state: State,
-  body: JsonRpc.Frame,
-  source: HttpSource,
-  response: HttpResponse
-): Effect.Effect<Outgoing> => {
-  const parsed = state.codec.parse(body, state.limits)
-  const handled = Router.handle(state, parsed, source)
-  if (parsed._tag !== "Request" || parsed.message.method !== "subscriptions/listen") return handled
-  return Effect.raceFirst(handled, Effect.forever(Effect.delay(response.beat(), heartbeatMs)))
-}
+/** Reads the body within the budget, unless an adapter has read it already. */
+const withBody = (
+  request: LateRequest,
+  { claim }: HttpResponse,
+  next: (body: JsonRpc.Frame) => Effect.Effect<Outgoing>
+): Effect.Effect<Outgoing> =>
+  request.read === undefined
+    ? next(request.body)
+    : Effect.flatMap(request.read(Reading.holdOf(claim, overhead.httpRequest)), next)
 
 const crashed = (defect: unknown): Effect.Effect<Outgoing> =>
   Effect.andThen(
-    Effect.logError("An HTTP request could not be handled.", defect),
+    Log.error("An HTTP request could not be handled.", defect),
     refused(null, refuse(500, JsonRpc.Code.InternalError, "Internal error."))
   )
 
@@ -37,13 +40,16 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
   const guard = OriginGuard.make(options)
   const sse = SseHosting.make(state, path)
 
+  const answer = (body: JsonRpc.Frame, source: HttpSource, claim: Claim): Effect.Effect<Outgoing> =>
+    Router.handle(state, Reading.read(state, body, claim, overhead.httpRequest), source, claim)
+
   const replyTo = (
-    request: IncomingRequest,
+    request: LateRequest,
     response: HttpResponse,
     credentials: HttpAdmission.Event["credentials"],
     caller?: string
   ): Effect.Effect<Outgoing> => {
-    const { method, url, headers, body } = request
+    const { method, url, headers } = request
     const { command } = HttpAdmission.step({
       config,
       method,
@@ -53,12 +59,26 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
       origin: guard.originOf(headers),
       credentials,
       draining: state.draining,
-      stream: config.sse ? sse.named(request, caller) : undefined,
+      stream: config.sse ? sse.named(url, caller) : undefined,
       streams: sse.count()
     })
+    if (command._tag === "Refuse") {
+      if (command.headers !== undefined) response.add(command.headers)
+      return refused(null, command)
+    }
+    if (caller !== undefined) response.moveTo(state.budget.accountOf(caller))
+    const { claim } = response
+    const isStream = command._tag === "Listen" || command._tag === "OpenSse"
+    const refusal = isStream
+      ? claim.resize(overhead.httpRequest + overhead.subscription, "work")
+      : claim.resize(overhead.httpRequest, "reading")
+    if (refusal !== undefined) return refused(null, refusal)
     switch (command._tag) {
-      case "Read":
-        return read(state, body, new HttpSource(state, config, headers, caller, response, command.events), response)
+      case "Read": {
+        const source = new HttpSource(state, config, headers, caller, response, command.events)
+        response.takesJson = command.json
+        return withBody(request, response, (body) => answer(body, source, claim))
+      }
       case "Authenticate":
         // With `pipe`, a hook that gives no Effect is a defect, and admits nobody.
         return (authenticate === undefined ? Effect.undefined : authenticate(headers)).pipe(
@@ -73,31 +93,38 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
       case "OpenSse":
         return sse.open(caller, response)
       case "PostSse":
-        // A stream can end while a message waits its turn, and then the rules find it unknown.
-        return Effect.flatMap(sse.post(request), (taken) =>
-          taken ? Effect.succeed(accepted) : replyTo(request, response, credentials, caller)
+        // What was dropped is refused on its own POST. A stream can end while a message waits its turn, and then the rules find it unknown.
+        return withBody(request, response, (body) =>
+          typeof body !== "string"
+            ? answer(body, new HttpSource(state, config, headers, caller, response, false), claim)
+            : Effect.flatMap(sse.post(url, body), (taken) =>
+                taken ? Effect.succeed(accepted) : replyTo(request, response, credentials, caller)
+              )
         )
       case "Listen":
       case "End": {
         const source = new HttpSource(state, config, headers, caller, response, false)
         const session = source.id as string
-        const handled = inSession(state, source, { kind: "other" }, null, (_revision, record) =>
+        const handled = inSession(state, source, claim, { kind: "other" }, null, (_revision, record) =>
           command._tag === "Listen"
             ? standBy(state, source, session, record, response)
             : Effect.as(endSession(state, session), noContent)
         )
         return Effect.catch(handled, (error) => unavailable(null, error))
       }
-      case "Refuse":
-        if (command.headers !== undefined) response.add(command.headers)
-        return refused(null, command)
     }
   }
 
-  return {
-    limits: state.limits,
-    handle: (request, responder) => {
-      const response = new HttpResponse(responder, guard.corsHeaders(request.headers))
+  const handle: HttpEndpoint["handle"] = (request, responder) =>
+    Effect.suspend(() => {
+      const { headers, address } = request
+      const account = state.budget.accountOf(undefined, address)
+      const response = new HttpResponse(
+        responder,
+        guard.corsHeaders(headers),
+        account,
+        versionOf(headers) ?? state.oldest
+      )
       const reply = Effect.catchDefect(
         Effect.suspend(() => replyTo(request, response, authenticate === undefined ? "accepted" : "unchecked")),
         crashed
@@ -109,6 +136,7 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
           return Effect.void
         }
       )
-    }
-  }
+    })
+  readsLate.add(handle)
+  return { limits: state.limits, handle }
 }

@@ -5,21 +5,29 @@ import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
+import type { Claim } from "./Budget.ts"
+import type { Source } from "./Source.ts"
+
+/** The work for one message. */
+export interface Flight {
+  readonly group: string | undefined
+  readonly id: Id
+  readonly source: Source
+  /** It stays held for as long as the work runs. */
+  readonly claim: Claim
+  /** Whether it goes on when its caller is interrupted, because in a legacy session a disconnect is no cancellation. */
+  readonly detached: boolean
+  /** Runs for as long as the caller waits, if it has to. */
+  readonly meanwhile?: (() => Effect.Effect<never>) | undefined
+}
 
 export interface InFlight {
-  /**
-   * Runs a request's work, and gives undefined if it is cancelled. With `detached`, it goes on when the caller is
-   * interrupted, because in a legacy session a disconnect is no cancellation.
-   */
-  readonly run: <A>(
-    group: string | undefined,
-    id: Id,
-    work: Effect.Effect<A>,
-    detached: boolean
-  ) => Effect.Effect<A | undefined>
-  /** By the key of their id. */
-  readonly of: (group: string) => ReadonlyMap<unknown, Fiber.Fiber<unknown>> | undefined
-  /** Returns whether the request was here to cancel. */
+  /** Runs the work, and gives undefined if it is cancelled. */
+  readonly run: <A>(flight: Flight, work: Effect.Effect<A>) => Effect.Effect<A | undefined>
+  readonly count: (group: string | undefined) => number
+  /** Whether a request with this id is in flight from this very source. */
+  readonly has: (group: string | undefined, id: Id, source: Source) => boolean
+  /** Returns whether the id was known here. One that several requests have stops none of them. */
   readonly cancel: (group: string, id: unknown) => boolean
   readonly cancelAll: (group: string) => void
   /** Whether this is the fiber of a cancelled request, for which nothing more may be sent. */
@@ -30,49 +38,78 @@ export interface InFlight {
   readonly idle: Effect.Effect<void>
 }
 
+interface Member {
+  readonly fiber: Fiber.Fiber<unknown>
+  readonly source: Source
+}
+
+interface Group {
+  /** By the key of their id. */
+  readonly members: Map<unknown, ReadonlyArray<Member>>
+  size: number
+}
+
 export const make = (fork: Fork): InFlight => {
-  const groups = new Map<string, Map<unknown, Fiber.Fiber<unknown>>>()
+  const groups = new Map<string | undefined, Group>()
   const idle = Latch.makeUnsafe(true)
   const cancelled = new WeakSet<Fiber.Fiber<unknown, unknown>>()
   let count = 0
-  const stop = (fiber: Fiber.Fiber<unknown>): void => {
+  const stop = ({ fiber }: Member): void => {
     cancelled.add(fiber)
     fiber.interruptUnsafe()
   }
   const valueOf = <A>(exit: Exit.Exit<A>): Effect.Effect<A | undefined> =>
     Exit.isSuccess(exit) ? exit : Effect.undefined
+  const named = (group: string | undefined, id: unknown): ReadonlyArray<Member> | undefined =>
+    groups.get(group)?.members.get(keyOf(id))
 
-  const track = (group: string | undefined, id: Id, fiber: Fiber.Fiber<unknown>): void => {
+  const hold: InFlight["hold"] = (fiber) => {
     if (count++ === 0) idle.closeUnsafe()
-    const members = group === undefined ? undefined : (groups.get(group) ?? new Map<unknown, Fiber.Fiber<unknown>>())
-    if (group !== undefined && members !== undefined) groups.set(group, members.set(keyOf(id), fiber))
     fiber.addObserver(() => {
-      members?.delete(keyOf(id))
-      if (group !== undefined && members?.size === 0) groups.delete(group)
       if (--count === 0) idle.openUnsafe()
     })
   }
 
+  const enrol = (name: string, key: unknown, member: Member): void => {
+    const group = groups.get(name) ?? { members: new Map<unknown, ReadonlyArray<Member>>(), size: 0 }
+    const { members } = group
+    if (group.size++ === 0) groups.set(name, group)
+    members.set(key, [...(members.get(key) ?? []), member])
+    member.fiber.addObserver(() => {
+      const others = members.get(key)?.filter((other) => other !== member) ?? []
+      if (others.length > 0) members.set(key, others)
+      else members.delete(key)
+      if (--group.size === 0) groups.delete(name)
+    })
+  }
+
   return {
-    run: (group, id, work, detached) =>
+    run: ({ group, id, source, claim, detached, meanwhile }, work) =>
       // The work starts at once, and in process it may cancel its own request before it first waits.
       Effect.uninterruptibleMask((restore) => {
         const fiber = fork(work)
         const exit = fiber.pollUnsafe()
         if (exit !== undefined) return valueOf(exit)
-        track(group, id, fiber)
-        const result = Effect.flatMap(restore(Fiber.await(fiber)), valueOf)
-        return detached ? result : Effect.onInterrupt(result, () => Fiber.interrupt(fiber))
+        if (group !== undefined) enrol(group, keyOf(id), { fiber, source })
+        claim.retain()
+        fiber.addObserver(() => claim.release())
+        hold(fiber)
+        const aside = meanwhile && fork(meanwhile())
+        return Effect.onExit(Effect.flatMap(restore(Fiber.await(fiber)), valueOf), ({ _tag }) => {
+          aside?.interruptUnsafe()
+          return _tag === "Success" || detached ? Effect.void : Fiber.interrupt(fiber)
+        })
       }),
-    of: (group) => groups.get(group),
+    count: (group) => groups.get(group)?.size ?? 0,
+    has: (group, id, source) => named(group, id)?.some((member) => member.source === source) === true,
     cancel: (group, id) => {
-      const fiber = groups.get(group)?.get(keyOf(id))
-      if (fiber !== undefined) stop(fiber)
-      return fiber !== undefined
+      const members = named(group, id)
+      if (members?.length === 1) members.forEach(stop)
+      return members !== undefined
     },
-    cancelAll: (group) => groups.get(group)?.forEach(stop),
+    cancelAll: (group) => [...(groups.get(group)?.members.values() ?? [])].flat().forEach(stop),
     wasCancelled: (fiber) => fiber !== undefined && cancelled.has(fiber),
-    hold: (fiber) => track(undefined, 0, fiber),
+    hold,
     idle: idle.await
   }
 }

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { exceeds, overLimit } from "../protocol/Limits.ts"
+import * as Log from "../runtime/Log.ts"
 import { Transport } from "../services/Transport.ts"
 import type { Server } from "./Api.ts"
 import type { State } from "./State.ts"
@@ -27,12 +28,14 @@ export const make = (state: State): Server => ({
 
   publish: (method, params) =>
     Effect.suspend(() => {
-      const notification = JsonRpc.notification(method, params)
-      if (exceeds(JSON.stringify(notification), state.limits.messageBytes)) {
-        return Effect.logWarning(overLimit(`A ${method} was not sent: it`, "messageBytes", state.limits))
+      const text = JSON.stringify(JsonRpc.notification(method, params))
+      if (exceeds(text, state.limits.messageBytes)) {
+        return Log.warning(overLimit(`A ${method} was not sent: it`, "messageBytes", state.limits))
       }
+      // It is written out later, by when its owner may have changed the params.
+      const notification = JSON.parse(text) as JsonRpc.Notification
       return Effect.catch(state.signal({ _tag: "Publish", notification }), ({ message }) =>
-        Effect.logWarning(`Other replicas were not told of ${method}: ${message}`)
+        Log.warning(`Other replicas were not told of ${method}: ${message}`)
       )
     }),
 

@@ -6,6 +6,9 @@ import { covers } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import * as Revision from "../protocol/Revision.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
+import * as Weight from "../protocol/Weight.ts"
+import * as Log from "../runtime/Log.ts"
+import type { Claim } from "./Budget.ts"
 import { type Handled, refused } from "./Outgoing.ts"
 import { logLevelOf, type Source } from "./Source.ts"
 import type { State } from "./State.ts"
@@ -13,15 +16,22 @@ import type { State } from "./State.ts"
 const revisionOf = (state: State, record: Session.State): Revision.Revision | undefined =>
   state.config.legacy.find(({ version }) => version === record?.version)
 
+/** A store outside this process gives each reader a copy of its own. */
+export const weightOfLoaded = (state: State, record: Session.State): number =>
+  record === undefined || state.memory !== undefined ? 0 : Weight.ofKept(record)
+
 /** Asks the session machine, stores the record that it returns, and goes on unless it refuses. */
 export const inSession = (
   state: State,
   source: Source,
+  claim: Claim,
   about: Pick<Session.Event, "kind" | "method" | "params">,
   id: JsonRpc.Id | null | undefined,
   next: (revision: Revision.Revision, record: Session.State, rule: string) => Handled
 ): Handled =>
   Effect.flatMap(source.load(), (record) => {
+    claim.set(claim.bytes + (source.headers === undefined ? 0 : weightOfLoaded(state, record)))
+    if (record !== undefined && record.owner === source.caller) source.speaks(record.version)
     const event = {
       kind: about.kind,
       method: about.method,
@@ -39,9 +49,12 @@ export const inSession = (
       return Effect.succeed({ status: 200, text: state.codec.stringify(JsonRpc.result(id ?? 0, {})), owed: true })
     }
     if (after === record) return proceed()
+    const grows = (after?.subscriptions.length ?? 0) > (record?.subscriptions.length ?? 0)
+    const refusal = grows ? claim.resize(claim.bytes, "work") : undefined
+    if (refusal !== undefined) return refused(id, refusal)
     // The step is taken again on whatever the store holds by then, so that a concurrent change is not lost.
     const stored = source.update((latest) => Session.step(source.sessions, latest, event).state ?? latest)
-    return Effect.flatMap(warning === undefined ? stored : Effect.andThen(stored, Effect.logWarning(warning)), proceed)
+    return Effect.flatMap(warning === undefined ? stored : Effect.andThen(stored, Log.warning(warning)), proceed)
   })
 
 /** A notification as a legacy session must get it, if at all. One that is addressed to it is in its shape already. */

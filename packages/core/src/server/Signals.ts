@@ -3,7 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
+import * as Log from "../runtime/Log.ts"
 import * as Seal from "../runtime/Seal.ts"
 import type { Replicas, StoreUnavailable } from "../services/SessionStore.ts"
 
@@ -40,7 +42,7 @@ export const connect = (
   const foreign = Effect.suspend(() => {
     if (warned) return Effect.void
     warned = true
-    return Effect.logWarning("Another replica's messages are skipped. Give every replica the same secret.")
+    return Log.warning("Another replica's messages are skipped. Give every replica the same secret.")
   })
 
   const open = (signal: unknown, sender: string): Effect.Effect<void> => {
@@ -51,15 +53,17 @@ export const connect = (
   const onText = (text: string): Effect.Effect<void> => {
     const envelope = Option.getOrUndefined(decode(text))
     if (envelope === undefined || envelope.from === from) return Effect.void
-    return Effect.ignoreCause(
+    return Effect.catchCause(
       Effect.suspend(() => open(envelope.signal, envelope.from)),
-      { log: "Warn" }
+      (cause) => Log.error("Another replica's message could not be handled.", cause)
     )
   }
 
   const send = (signal: unknown): ReturnType<Broadcast> =>
     replicas.broadcast(JSON.stringify({ format: 1, from, signal }))
+  // Sealing thousands at once would leave no time to hear from the store, which would then count as down.
+  const turns = Semaphore.makeUnsafe(1)
   return Effect.as(replicas.receive(onText), (signal) =>
-    seal === undefined ? send(signal) : Effect.flatMap(seal.close(signal, from), send)
+    seal === undefined ? send(signal) : Effect.flatMap(turns.withPermit(seal.close(signal, from)), send)
   )
 }

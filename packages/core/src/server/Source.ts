@@ -9,6 +9,7 @@ import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
 import type { Send, Sender } from "./Backend.ts"
+import type { Account } from "./Budget.ts"
 import type { State } from "./State.ts"
 
 /** A connection, or one HTTP request. */
@@ -20,6 +21,13 @@ export interface Source {
   /** The connection's id, or the session id that the request names or has opened. */
   readonly id: string | undefined
   readonly send: Send | undefined
+  readonly account: Account
+  /** Learns the version that the client speaks. */
+  readonly speaks: (version: string) => void
+  /** What a request from here takes beyond its message. */
+  readonly overhead: number
+  /** Runs while a request is under way, to show its client and any proxy that it is. */
+  readonly keepOpen: (() => Effect.Effect<never>) | undefined
   readonly load: () => Effect.Effect<Session.State, StoreUnavailable>
   /** Gives false if there is no room for the session. */
   readonly open: (record: SessionRecord) => Effect.Effect<boolean, StoreUnavailable>
@@ -40,6 +48,7 @@ export const modernSender = (
   const capabilities = fieldsOf(meta[Meta.capabilities])
   return {
     revision,
+    account: source.account,
     connection: connectionOf(source),
     logLevel: level !== undefined && isLogLevel(level) ? level : undefined,
     peer: {
@@ -64,6 +73,7 @@ export const legacySender = (
   source: Source
 ): Sender => ({
   revision,
+  account: source.account,
   connection: connectionOf(source),
   logLevel: logLevelOf(state, record),
   peer: {

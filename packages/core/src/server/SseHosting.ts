@@ -5,19 +5,19 @@ import * as Stream from "effect/Stream"
 import type * as HttpAdmission from "../machines/server/HttpAdmission.ts"
 import * as Events from "../protocol/Events.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
-import type { IncomingRequest } from "../services/HttpEndpoint.ts"
-import { heartbeatMs, type HttpResponse } from "./HttpResponse.ts"
+import { Claim } from "./Budget.ts"
+import type { HttpResponse } from "./HttpResponse.ts"
 import { type Outgoing, silence } from "./Outgoing.ts"
 import type { State } from "./State.ts"
 import * as StreamServing from "./StreamServing.ts"
 
 export interface SseHosting {
   readonly count: () => number
-  /** How the caller stands to the stream that a request has a message for. A body that was too large to read is none. */
-  readonly named: (request: IncomingRequest, caller: string | undefined) => HttpAdmission.Event["stream"]
+  /** How the caller stands to the stream that a request has a message for. */
+  readonly named: (url: string, caller: string | undefined) => HttpAdmission.Event["stream"]
   readonly open: (caller: string | undefined, response: HttpResponse) => Effect.Effect<Outgoing>
   /** Gives false if the stream has ended. */
-  readonly post: (request: IncomingRequest) => Effect.Effect<boolean>
+  readonly post: (url: string, body: string) => Effect.Effect<boolean>
 }
 
 /** The query parameter that ties a POST to its stream. */
@@ -31,16 +31,17 @@ export const make = (state: State, path: string): SseHosting => {
   return {
     count: () => streams.size,
 
-    named: ({ url, body }, caller) => {
+    named: (url, caller) => {
       const id = idIn(url)
-      if (id === null || typeof body !== "string") return undefined
+      if (id === null) return undefined
       const stream = streams.get(id)
       return stream !== undefined && stream.caller === caller ? "own" : "unknown"
     },
 
     open: Effect.fnUntraced(function* (caller, response) {
       const id = crypto.randomUUID()
-      const inbox = yield* Queue.bounded<Frame>(1)
+      // A message waits in its POST, where it is counted.
+      const inbox = yield* Queue.bounded<Frame>(0)
       streams.set(id, { caller, inbox })
       yield* Effect.addFinalizer(() =>
         Effect.andThen(
@@ -49,13 +50,17 @@ export const make = (state: State, path: string): SseHosting => {
         )
       )
       yield* response.write(Events.encode(`${path}?${parameter}=${id}`, "endpoint"))
-      yield* Effect.forkScoped(Effect.forever(Effect.delay(response.beat(), heartbeatMs)))
-      const served = StreamServing.serve(state, { send: response.send, incoming: Stream.fromQueue(inbox) }, caller)
+      yield* Effect.forkScoped(response.keepOpen())
+      const connection = {
+        send: (text: string) => response.write(Events.encode(text), false),
+        incoming: Stream.fromQueue(inbox)
+      }
+      const served = StreamServing.admitted(state, connection, new Claim(response.claim.account), caller)
       yield* Effect.raceFirst(served, state.drained.await)
       return silence
     }, Effect.scoped),
 
-    post: ({ url, body }) => {
+    post: (url, body) => {
       const stream = streams.get(idIn(url) ?? "")
       return stream === undefined ? Effect.succeed(false) : Queue.offer(stream.inbox, body)
     }

@@ -16,6 +16,7 @@ import type { Handler, Options } from "./Api.ts"
 import * as Subscribers from "./Subscribers.ts"
 import * as InFlight from "./InFlight.ts"
 import type { Backend } from "./Backend.ts"
+import * as Budget from "./Budget.ts"
 import * as MemorySessions from "./MemorySessions.ts"
 import * as Questions from "./Questions.ts"
 import * as Signals from "./Signals.ts"
@@ -38,6 +39,11 @@ export interface State {
   readonly fork: Background.Fork
   readonly count: Telemetry.Count
   readonly store: SessionStore
+  /** The store, if it is this server's own memory. */
+  readonly memory: MemorySessions.MemorySessions | undefined
+  readonly budget: Budget.Budget
+  /** Its oldest version, which a client may speak until it shows another. */
+  readonly oldest: string | undefined
   readonly inFlight: InFlight.InFlight
   readonly subscribers: Subscribers.Subscribers
   readonly questions: Questions.Questions
@@ -68,28 +74,33 @@ export const make: (
   behind: (state: State) => Backend,
   relays?: boolean
 ) => Effect.Effect<State, never, Scope.Scope> = Effect.fnUntraced(function* (options, behind, relays = false) {
-  const limits = limitsOf(options.limits)
+  const given = limitsOf(options.limits)
+  const budget = Budget.make(given.memoryBytes)
+  const limits = { ...given, memoryBytes: budget.limit }
+  const config = { ...Acceptance.configure(options), limits }
   const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
   const clock = yield* Clock.Clock
   const fork = yield* Background.make()
-  const store = relays
-    ? MemorySessions.make(clock, fork, (id) => fork(backend.ended(id)))
-    : Option.getOrElse(yield* Effect.serviceOption(SessionStore), () => MemorySessions.make(clock, fork))
+  const provided = relays ? undefined : Option.getOrUndefined(yield* Effect.serviceOption(SessionStore))
+  const memory = MemorySessions.make(clock, fork, (id) => fork(backend.ended(id)))
+  yield* Effect.addFinalizer(() => Effect.sync(memory.clear))
+  const store: SessionStore = provided ?? memory
   const codec = relays ? JsonRpc.verbatim : JsonRpc.plain
   const replica = store.replicas && crypto.randomUUID()
   const handlers = new Map(Object.entries(options.handlers))
   const inFlight = InFlight.make(fork)
-  const subscribers = Subscribers.make(limits, codec)
+  const subscribers = Subscribers.make({ limits, codec, budget, fork })
   const questions = Questions.make(replica, inputTimeoutMs, codec)
   const bindings = ToolBindings.make(clock)
 
   /** Returns whether other replicas may have a part in the signal too. */
-  const act = (signal: Signals.Signal): Effect.Effect<boolean> =>
+  const act = (signal: Signals.Signal, isOurs: boolean): Effect.Effect<boolean> =>
     Effect.suspend(() => {
       switch (signal._tag) {
         case "Publish":
           if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
-          return Effect.as(subscribers.tell(signal.notification, signal.session), true)
+          // All that another replica says comes in one line, which must not wait for a reader.
+          return Effect.as((isOurs ? subscribers.tell : subscribers.post)(signal.notification, signal.session), true)
         case "Cancel":
           return Effect.succeed(!inFlight.cancel(signal.session, signal.id))
         case "Answer":
@@ -109,20 +120,23 @@ export const make: (
     },
     relays,
     codec,
-    config: { ...Acceptance.configure(options), limits },
+    config,
     limits,
     capabilities: options.capabilities ?? capabilitiesOf([...handlers.keys()]),
     handlers,
     fork,
     count: Telemetry.serverMessages(yield* Effect.context<never>()),
     store,
+    memory: provided === undefined ? memory : undefined,
+    budget,
+    oldest: (config.legacy.at(-1) ?? config.modern.at(-1))?.version,
     inFlight,
     subscribers,
     questions,
     seal: Seal.make(options.secret, inputTimeoutMs),
     bindings,
     signal: (signal) =>
-      Effect.flatMap(act(signal), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
+      Effect.flatMap(act(signal, true), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
     draining: false,
     drained: Latch.makeUnsafe()
   }
@@ -130,7 +144,7 @@ export const make: (
 
   const broadcast: Signals.Broadcast | undefined =
     store.replicas && replica
-      ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal)))
+      ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal, false)))
       : undefined
   return state
 })

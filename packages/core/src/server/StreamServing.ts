@@ -2,13 +2,18 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import * as Latch from "effect/Latch"
 import * as Stream from "effect/Stream"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { SessionRecord } from "../protocol/SessionRecord.ts"
+import * as Weight from "../protocol/Weight.ts"
 import * as Background from "../runtime/Background.ts"
+import * as Log from "../runtime/Log.ts"
+import { Intake } from "../services/Intake.ts"
 import type { Connection } from "../services/Transport.ts"
-import type { Outgoing } from "./Outgoing.ts"
+import { Account, Claim, overhead } from "./Budget.ts"
+import { Outbox } from "./Outbox.ts"
+import { type Outgoing, refusalOf, textFor } from "./Outgoing.ts"
+import * as Reading from "./Reading.ts"
 import * as Router from "./Router.ts"
 import { forSession } from "./Sessions.ts"
 import type { Source } from "./Source.ts"
@@ -17,110 +22,155 @@ import type { State } from "./State.ts"
 /** How long to wait for one more response after the client has stopped sending, as when requests are piped in. */
 const graceMs = 5000
 
-/** What a waiting message is taken to cost beyond its text. */
-const overheadBytes = 2048
+/** Handlers that return promises would all make their results before any was counted, so they start this many at a time. */
+const together = 8
 
 const notificationsIn = (parsed: JsonRpc.Parsed): number =>
   parsed._tag === "Batch" ? parsed.items.filter(notificationsIn).length : Number(parsed._tag === "Notification")
 
-export const serve: (state: State, connection: Connection, caller?: string) => Effect.Effect<void> = Effect.fnUntraced(
-  function* (state: State, connection: Connection, caller?: string) {
-    const { limits } = state
-    const id = crypto.randomUUID()
-    yield* Effect.addFinalizer(() => state.backend.ended(id))
-    const fork = yield* Background.make()
-    const gone = yield* Deferred.make<void>()
-    const working = new Set<Fiber.Fiber<void>>()
-    const room = Latch.makeUnsafe(true)
-    let unsent = 0
-    /** The notifications that are still being handled. */
-    let hearing = 0
-    let record: SessionRecord | undefined
-    /** The session that an `initialize` still in flight would replace. */
-    let replaced: SessionRecord | undefined
-    let listener: Fiber.Fiber<void> | undefined
+/** Counts a frame while it waits to be parsed. */
+const whileHolding = (account: Account, frame: JsonRpc.Frame, wait: Effect.Effect<void>): Effect.Effect<void> =>
+  Effect.acquireUseRelease(
+    Effect.sync(() => new Claim(account, typeof frame === "string" ? Weight.ofText(frame) : 0)),
+    () => wait,
+    (claim) => Effect.sync(() => claim.release())
+  )
 
-    const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
+/** Serves a connection that the budget has let in. `own` is what it holds, and is released at its end. */
+export const admitted = Effect.fnUntraced(function* (
+  state: State,
+  connection: Connection,
+  own: Claim,
+  caller?: string
+) {
+  const { limits } = state
+  const { account, bytes: base } = own
+  const outbox = new Outbox(account)
+  yield* Effect.addFinalizer(() => Effect.sync(() => [own, outbox.claim].forEach((claim) => claim.release())))
+  const id = crypto.randomUUID()
+  yield* Effect.addFinalizer(() => state.backend.ended(id))
+  const fork = yield* Background.make()
+  const unsentBytes = Math.min(2 * limits.messageBytes, state.budget.limit / 4)
+  const gone = yield* Deferred.make<void>()
+  const working = new Set<Fiber.Fiber<void>>()
+  let version = state.oldest
+  /** The notifications that are still being handled. */
+  let hearing = 0
+  let record: SessionRecord | undefined
+  /** The session that an `initialize` still in flight would replace. */
+  let replaced: SessionRecord | undefined
+  let listener: Fiber.Fiber<void> | undefined
 
-    // While a message's worth of responses is waiting for a reader, no further request is read.
-    const send = (text: string): Effect.Effect<void> =>
-      Effect.suspend(() => {
-        const cost = text.length + overheadBytes
-        if ((unsent += cost) > limits.messageBytes) room.closeUnsafe()
-        return Effect.onExit(Effect.catch(connection.send(text), hangUp), () => {
-          if ((unsent -= cost) <= limits.messageBytes) room.openUnsafe()
-          return Effect.void
-        })
-      })
+  const hangUp = (): Effect.Effect<void> => Effect.asVoid(Deferred.succeed(gone, undefined))
 
-    const listening = Effect.flatMap(
-      state.subscribers.serve({
-        group: id,
-        address: id,
-        send,
-        select: (change, isAddressed) => Effect.succeed(forSession(state, record, change, isAddressed))
-      }),
-      (end) => (end === "cut" ? hangUp() : Effect.void)
-    )
+  const write = (text: string): Effect.Effect<void> => Effect.catch(connection.send(text), hangUp)
+  const send = (text: string): Effect.Effect<void> => outbox.send(text, write)
 
-    const source: Source = {
-      sessions: { ...state.config, stateless: false },
-      headers: undefined,
-      caller,
-      id,
+  const keep = (latest: SessionRecord | undefined): void => {
+    record = latest
+    own.set(base + (record === undefined ? 0 : Weight.ofKept(record)))
+  }
+
+  const listening = Effect.flatMap(
+    state.subscribers.serve({
+      group: id,
+      address: id,
+      account,
       send,
-      load: () => Effect.succeed(record),
-      open: (opened) =>
-        Effect.sync(() => {
-          listener ??= fork(listening)
-          replaced = record
-          record = opened
-          return true
-        }),
-      settle: (keep) => Effect.sync(() => void (record = keep ? record : replaced)),
-      update: (change) => Effect.sync(() => void (record &&= change(record)))
-    }
+      select: (change, isAddressed) => forSession(state, record, change, isAddressed)
+    }),
+    (end) => (end === "dismissed" ? Effect.void : hangUp())
+  )
 
-    const respond = ({ text, owed }: Outgoing): Effect.Effect<void> => (owed ? send(text) : Effect.void)
+  const source: Source = {
+    sessions: { ...state.config, stateless: false },
+    headers: undefined,
+    caller,
+    id,
+    send,
+    account,
+    overhead: overhead.streamRequest,
+    keepOpen: undefined,
+    speaks: (spoken) => void (version = spoken),
+    load: () => Effect.succeed(record),
+    open: (opened) =>
+      Effect.sync(() => {
+        listener ??= fork(listening)
+        replaced = record
+        keep(opened)
+        return true
+      }),
+    settle: (isKept) =>
+      Effect.sync(() => {
+        if (!isKept) keep(replaced)
+        replaced = undefined
+      }),
+    update: (change) => Effect.sync(() => keep(record && change(record)))
+  }
 
-    const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
-      for (const frame of frames) {
-        if (unsent > limits.messageBytes) yield* room.await
-        const parsed = state.codec.parse(frame, limits)
-        const fiber = fork(Effect.flatMap(Router.handle(state, parsed, source), respond))
-        if (fiber.pollUnsafe() !== undefined) continue
-        working.add(fiber)
-        // A request is not answered until its response has been sent.
-        state.inFlight.hold(fiber)
-        const notifications = notificationsIn(parsed)
-        hearing += notifications
-        fiber.addObserver(() => {
-          working.delete(fiber)
-          hearing -= notifications
-        })
-        // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
-        if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
+  const respond = (outgoing: Outgoing, claim: Claim): Effect.Effect<void> => {
+    claim.set(0)
+    return outgoing.owed ? send(textFor(outgoing, record?.version ?? version)) : Effect.void
+  }
+
+  const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
+    let started = 0
+    for (const frame of frames) {
+      // While a message's worth of responses is waiting for a reader, no further request is read.
+      if (outbox.claim.bytes > unsentBytes) yield* whileHolding(account, frame, outbox.below(unsentBytes))
+      const claim = new Claim(account)
+      const parsed = Reading.read(state, frame, claim, overhead.streamRequest)
+      const fiber = fork(Effect.flatMap(Router.handle(state, parsed, source, claim), (last) => respond(last, claim)))
+      if (fiber.pollUnsafe() !== undefined) {
+        claim.release()
+        continue
       }
-    })
-
-    const lingering: Effect.Effect<void> = Effect.suspend(() => {
-      const before = working.size
-      return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs), () => {
-        if (working.size === 0) return Effect.void
-        if (working.size < before) return lingering
-        const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
-        return Fiber.join(state.fork(Effect.logWarning(warning)))
+      working.add(fiber)
+      // A request is not answered until its response has been sent.
+      state.inFlight.hold(fiber)
+      const notifications = notificationsIn(parsed)
+      hearing += notifications
+      fiber.addObserver(() => {
+        claim.release()
+        working.delete(fiber)
+        hearing -= notifications
       })
-    })
+      // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
+      if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
+      else if (++started % together === 0) yield* Effect.yieldNow
+    }
+  })
 
-    const finish = Effect.suspend(() => {
-      state.questions.abandon(id)
-      state.subscribers.dismiss(({ group }) => group === id)
-      return lingering
+  const lingering: Effect.Effect<void> = Effect.suspend(() => {
+    const before = working.size
+    return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs), () => {
+      if (working.size === 0) return Effect.void
+      if (working.size < before) return lingering
+      const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
+      return Fiber.join(state.fork(Log.warning(warning)))
     })
+  })
 
-    const reading = Effect.andThen(Stream.runForEachArray(connection.incoming, onFrames), finish)
-    yield* Effect.raceFirst(Effect.ignore(reading), Deferred.await(gone))
-  },
-  Effect.scoped
-)
+  const finish = Effect.suspend(() => {
+    state.questions.abandon(id)
+    state.subscribers.dismiss(({ group }) => group === id)
+    return lingering
+  })
+
+  const reading = Stream.runForEachArray(connection.incoming, onFrames).pipe(
+    Effect.provideService(Intake, Reading.fromClient(account)),
+    Effect.andThen(finish)
+  )
+  yield* Effect.raceFirst(Effect.ignore(reading), Deferred.await(gone))
+}, Effect.scoped)
+
+/** Serves a connection, or tells it that there is no room and leaves it to be closed. */
+export const serve = (state: State, connection: Connection): Effect.Effect<void> =>
+  Effect.suspend(() => {
+    const { budget } = state
+    const { address } = connection
+    const own = new Claim(address === undefined ? new Account(budget) : budget.accountOf(undefined, address))
+    const refusal = own.resize(overhead.connection, "work")
+    if (refusal === undefined) return admitted(state, connection, own)
+    return Effect.ignore(connection.send(textFor(refusalOf(null, refusal), state.oldest)))
+  })

@@ -1,30 +1,26 @@
-/** The clients that are listening to this server for changes: modern subscriptions and legacy sessions. */
-import * as Cause from "effect/Cause"
-import * as Deferred from "effect/Deferred"
+/**
+ * The clients that are listening to this server for changes: modern subscriptions and legacy sessions.
+ *
+ * A change is held once, however many wait for it. Each subscriber has a queue and a fiber of its own, so one that is
+ * slow costs the others nothing.
+ */
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
-import * as Stream from "effect/Stream"
 import type { Codec, Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
-import * as Backlog from "../runtime/Backlog.ts"
-
-interface Subscriber {
-  /** The legacy session, or the connection of a modern subscription, by which it can be dismissed. */
-  readonly group: string | undefined
-  /** The name under which it can be told something alone. A legacy session has its id. */
-  readonly address: string
-  /** The notification as this subscriber must get it, or undefined if it is for all and this one has not asked for it. */
-  readonly select: (notification: Notification, isAddressed: boolean) => Effect.Effect<Notification | undefined>
-  readonly send: (text: string) => Effect.Effect<void>
-  /** Runs first, when nothing can be missed any more. */
-  readonly greet?: Effect.Effect<void> | undefined
-}
+import * as Weight from "../protocol/Weight.ts"
+import type { Fork } from "../runtime/Background.ts"
+import { Account, type Budget, Claim } from "./Budget.ts"
+import { type End, Feed, type Subscriber } from "./Feed.ts"
 
 export interface Subscribers {
-  /** Feeds a subscriber until it is dismissed, or is `cut` off for not reading. */
-  readonly serve: (subscriber: Subscriber) => Effect.Effect<"dismissed" | "cut">
-  /** Offers a notification to every subscriber, or to those at one address. */
+  /** Feeds a subscriber to its end. */
+  readonly serve: (subscriber: Subscriber) => Effect.Effect<End>
+  /** Offers a notification to every subscriber, or to those at one address, and waits for those that are behind. */
   readonly tell: (notification: Notification, address?: string) => Effect.Effect<void>
+  /** The same with no wait, for a source that others share. */
+  readonly post: (notification: Notification, address?: string) => Effect.Effect<void>
   /** The subscriber at an address, if there is one now. */
   readonly at: (address: string) => Subscriber | undefined
   /** Waits until there is a subscriber at an address. */
@@ -33,58 +29,84 @@ export interface Subscribers {
   readonly dismiss: (which: (subscriber: Subscriber) => boolean) => void
 }
 
-/** A slow reader slows the publisher for this long. Then it is cut off, so that the others are still served. */
-const graceMs = 5000
+export interface Options {
+  readonly limits: Limits
+  readonly codec: Codec
+  readonly budget: Budget
+  readonly fork: Fork
+}
 
-export const make = (limits: Limits, codec: Codec): Subscribers => {
-  const members = new Map<
-    Subscriber,
-    { readonly backlog: Backlog.Backlog<string, never>; readonly cut: Deferred.Deferred<"cut"> }
-  >()
+export const make = (options: Options): Subscribers => {
+  const { limits, codec, budget } = options
+  const feeds = new Map<Subscriber, Feed>()
+  const everyone = new Account(budget)
   const joined = Latch.makeUnsafe()
-  const at: Subscribers["at"] = (address) =>
-    [...members.keys()].findLast((subscriber) => subscriber.address === address)
+  const at: Subscribers["at"] = (address) => [...feeds.keys()].findLast((subscriber) => subscriber.address === address)
   const reach: Subscribers["reach"] = (address) =>
     Effect.suspend(() => {
       const subscriber = at(address)
       return subscriber === undefined ? Effect.andThen(joined.await, reach(address)) : Effect.succeed(subscriber)
     })
+
+  /** Where memory is short, it is taken from those who have left the most unread. */
+  const makeRoom = (account: Account, bytes: number): void => {
+    if (account.refusal(bytes, "reply") === undefined) return
+    for (const feed of [...feeds.values()].filter(({ size }) => size > 0).sort((a, b) => b.size - a.size)) {
+      feed.cut("memoryBytes")
+      if (account.refusal(bytes, "reply") === undefined) return
+    }
+  }
+
+  /** Returns the wait for each subscriber that is now behind. */
+  const offer = (notification: Notification, address: string | undefined): Array<Fiber.Fiber<unknown>> => {
+    const isAddressed = address !== undefined
+    const wants = ({ address: own, refresh, select }: Subscriber): boolean =>
+      isAddressed ? own === address : refresh !== undefined || select(notification, false) !== undefined
+    const readers: Array<Feed> = []
+    for (const [subscriber, feed] of feeds) if (wants(subscriber)) readers.push(feed)
+    if (readers[0] === undefined) return []
+    const text = codec.stringify(notification)
+    const account = isAddressed ? readers[0].subscriber.account : everyone
+    const bytes = Weight.ofMessage(text, codec.isVerbatim, limits.nesting) + 16 * readers.length
+    makeRoom(account, bytes)
+    const claim = new Claim(account, bytes)
+    const change = { notification, isAddressed, size: text.length, unsent: Weight.ofUnsent(text), claim }
+    const waits = readers.flatMap((feed) => feed.add(change) ?? [])
+    claim.release()
+    return waits
+  }
+
+  // Subscribers wake on a timer, and a Worker drops the timers of a request that has been answered.
+  const handOver = Effect.yieldNow
+
   return {
     at,
     reach,
 
     serve: Effect.fnUntraced(function* (subscriber) {
-      const backlog = yield* Backlog.make(limits, (text: string) => text.length)
-      const cut = yield* Deferred.make<"cut">()
-      members.set(subscriber, { backlog, cut })
-      yield* Effect.addFinalizer(() => Effect.sync(() => members.delete(subscriber)))
+      const feed = new Feed(subscriber, options)
+      feeds.set(subscriber, feed)
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => {
+          feeds.delete(subscriber)
+          feed.cut("dismissed")
+        })
+      )
       yield* joined.release
-      const feed = Effect.andThen(subscriber.greet ?? Effect.void, Stream.runForEach(backlog.stream, subscriber.send))
-      return yield* Effect.raceFirst(Effect.as(feed, "dismissed" as const), Deferred.await(cut))
+      return yield* feed.run()
     }, Effect.scoped),
 
-    tell: Effect.fnUntraced(function* (notification, address) {
-      const waits: Array<Effect.Effect<unknown>> = []
-      for (const [subscriber, { backlog, cut }] of members) {
-        if (address !== undefined && subscriber.address !== address) continue
-        const selected = yield* subscriber.select(notification, address !== undefined)
-        if (selected === undefined) continue
-        const text = codec.stringify(selected)
-        if (yield* backlog.offerNow(text)) continue
-        waits.push(
-          Effect.timeoutOrElse(backlog.offer(text), {
-            duration: graceMs,
-            orElse: () => Deferred.succeed(cut, "cut")
-          })
-        )
-      }
-      yield* Effect.all(waits, { concurrency: "unbounded", discard: true })
-      // Subscribers wake on a timer, and a Worker drops the timers of a request that has been answered.
-      yield* Effect.yieldNow
-    }),
+    tell: (notification, address) =>
+      Effect.suspend(() => Effect.andThen(Fiber.awaitAll(offer(notification, address)), handOver)),
+
+    post: (notification, address) =>
+      Effect.suspend(() => {
+        offer(notification, address)
+        return handOver
+      }),
 
     dismiss: (which) => {
-      for (const [subscriber, { backlog }] of members) if (which(subscriber)) backlog.end(Cause.fail(Cause.Done()))
+      for (const [subscriber, feed] of feeds) if (which(subscriber)) feed.dismiss()
     }
   }
 }

@@ -33,6 +33,8 @@ export interface IncomingRequest {
   readonly headers: Headers
   /** Empty when there is none. Reading stops with `Oversized` at the endpoint's `messageBytes`. */
   readonly body: Frame
+  /** The client's network address. A caller with no name has its share of `memoryBytes` by this. */
+  readonly address?: string | undefined
 }
 
 /** Where the response goes. At most one of the two methods is called, once. */
@@ -41,6 +43,8 @@ export interface Responder {
   readonly reply: (status: number, headers: Readonly<Record<string, string>>, body: string) => void
   /** Sends the head now, and returns the body's writer, which waits while the client is not reading. */
   readonly stream: (status: number, headers: Readonly<Record<string, string>>) => (chunk: string) => Effect.Effect<void>
+  /** Ends the response, and waits until it has left the process. Without it, a large one is not counted meanwhile. */
+  readonly finish?: (() => Effect.Effect<void>) | undefined
 }
 
 /** A server, ready to be put behind an HTTP listener. */

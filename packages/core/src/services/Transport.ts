@@ -19,6 +19,8 @@ export interface Connection {
   readonly send: (text: string) => Effect.Effect<void, TransportError>
   /** The peer's messages, run once. It ends or fails when the peer is gone. */
   readonly incoming: Stream.Stream<Frame, TransportError>
+  /** The peer's network address. A server gives the connections from one address one share of `memoryBytes`. */
+  readonly address?: string | undefined
 }
 
 interface Named {

@@ -2,89 +2,111 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
-import type { Frame } from "../protocol/JsonRpc.ts"
+import * as Log from "../runtime/Log.ts"
 import type { HttpEndpoint, Responder } from "../services/HttpEndpoint.ts"
-import { decode, FrameBuffer, headLength, oversized } from "./FrameBuffer.ts"
+import * as HttpAdapter from "./HttpAdapter.ts"
 
 const encoder = new TextEncoder()
-const queuedBytes = 64 * 1024
 
-const readBody = async (request: Request, maxBytes: number): Promise<Frame> => {
-  if (request.body === null) return ""
-  const bound = Number(request.headers.get("content-length")) > maxBytes ? Math.min(headLength, maxBytes) : maxBytes
-  const held = new FrameBuffer()
-  const reader = request.body.getReader()
-  for (let next = await reader.read(); !next.done; next = await reader.read()) {
-    held.append(next.value)
-    if (held.length > bound) {
-      // Cancelling would make some hosts drop the connection, and the refusal with it.
-      reader.releaseLock()
-      return oversized(held.take())
+/** A host takes a piece whole, however slow its client, so a body goes in pieces of this size. */
+const pieceBytes = 64 * 1024
+
+class FetchResponder implements Responder {
+  hasResponded = false
+  readonly #respond: (response: Response) => void
+  readonly #onCancel: () => void
+  readonly #taken = Latch.makeUnsafe()
+  #open: ReadableStreamDefaultController<Uint8Array> | undefined
+
+  constructor(respond: (response: Response) => void, onCancel: () => void) {
+    this.#respond = (response) => {
+      this.hasResponded = true
+      respond(response)
     }
+    this.#onCancel = onCancel
   }
-  return decode(held.take())
+
+  #start(status: number, headers: HeadersInit): void {
+    const source: UnderlyingDefaultSource<Uint8Array> = {
+      start: (controller) => void (this.#open = controller),
+      pull: () => void this.#taken.openUnsafe(),
+      cancel: () => {
+        this.#open = undefined
+        this.#onCancel()
+      }
+    }
+    const strategy = { highWaterMark: pieceBytes, size: (bytes: Uint8Array) => bytes.length }
+    this.#respond(new Response(new ReadableStream(source, strategy), { status, headers }))
+  }
+
+  #enqueue(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; at += pieceBytes) this.#open?.enqueue(bytes.subarray(at, at + pieceBytes))
+  }
+
+  /** Goes on once the host has taken nearly all that is queued. */
+  #whenTaken(then: () => Effect.Effect<void>): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      if (this.#open === undefined || (this.#open.desiredSize ?? 0) > 0) return then()
+      this.#taken.closeUnsafe()
+      return Effect.andThen(this.#taken.await, this.#whenTaken(then))
+    })
+  }
+
+  readonly finish = (): Effect.Effect<void> => this.#whenTaken(() => Effect.void)
+
+  readonly reply: Responder["reply"] = (status, headers, text) => {
+    if (text.length <= pieceBytes) return this.#respond(new Response(text === "" ? null : text, { status, headers }))
+    this.#start(status, headers)
+    this.#enqueue(encoder.encode(text))
+  }
+
+  readonly stream: Responder["stream"] = (status, headers) => {
+    this.#start(status, headers)
+    return (chunk) =>
+      this.#whenTaken(() => {
+        this.#enqueue(encoder.encode(chunk))
+        return this.finish()
+      })
+  }
+
+  end(): void {
+    this.#open?.close()
+    this.#open = undefined
+    // A legacy call outlives its response, and may be waiting to write.
+    this.#taken.openUnsafe()
+  }
 }
+
+const unreadable = (): Response => new Response("The request's body could not be read.", { status: 400 })
 
 /** Gives the handler. Each request runs in one fiber, which is interrupted if the client goes away. */
 export const make = (endpoint: HttpEndpoint): Effect.Effect<(request: Request) => Promise<Response>> =>
   Effect.map(Effect.context(), (context) => {
     const run = Effect.runForkWith(context)
 
-    const handle = (request: Request, body: Frame, resolve: (response: Response) => void): void => {
+    const handle = (request: Request, respond: (response: Response) => void): void => {
+      if (request.signal.aborted) return respond(unreadable())
       const url = new URL(request.url)
       const headers: Record<string, string> = { host: url.host, ...Object.fromEntries(request.headers) }
-      let responded = false
-      const respond = (response: Response): void => {
-        responded = true
-        resolve(response)
-      }
-      let open: ReadableStreamDefaultController<Uint8Array> | undefined
-      const room = Latch.makeUnsafe()
-
-      const responder: Responder = {
-        reply: (status, head, text) => respond(new Response(text === "" ? null : text, { status, headers: head })),
-        stream: (status, head) => {
-          const source: UnderlyingDefaultSource<Uint8Array> = {
-            start: (controller) => void (open = controller),
-            pull: () => void room.openUnsafe(),
-            cancel: () => {
-              open = undefined
-              interrupt()
-            }
-          }
-          const strategy = { highWaterMark: queuedBytes, size: (bytes: Uint8Array) => bytes.length }
-          respond(new Response(new ReadableStream(source, strategy), { status, headers: head }))
-          const write = (chunk: string): Effect.Effect<void> =>
-            Effect.suspend(() => {
-              if (open === undefined) return Effect.void
-              if ((open.desiredSize ?? 0) > 0) return Effect.succeed(open.enqueue(encoder.encode(chunk)))
-              room.closeUnsafe()
-              return Effect.andThen(room.await, write(chunk))
-            })
-          return write
-        }
-      }
-
-      const incoming = { method: request.method, url: url.pathname + url.search, headers, body }
-      const fiber = run(Effect.suspend(() => endpoint.handle(incoming, responder)))
+      let reader: ReadableStreamDefaultReader<Uint8Array> | undefined
+      const next = Effect.catch(
+        Effect.tryPromise(async () => (await (reader ??= request.body?.getReader())?.read())?.value),
+        () => Effect.andThen(Effect.succeed(respond(unreadable())), Effect.interrupt)
+      )
       const interrupt = (): void => fiber.interruptUnsafe()
+      const responder = new FetchResponder(respond, interrupt)
+      const unread = { method: request.method, url: url.pathname + url.search, headers, next }
+      const fiber = run(HttpAdapter.handle(endpoint, unread, responder))
       request.signal.addEventListener("abort", interrupt)
       fiber.addObserver((exit) => {
         request.signal.removeEventListener("abort", interrupt)
-        open?.close()
-        open = undefined
-        // A legacy call outlives its response, and may be waiting to write.
-        room.openUnsafe()
-        if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Effect.logError("An HTTP request failed.", exit.cause))
-        if (!responded) resolve(new Response(null, { status: 500 }))
+        responder.end()
+        if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Log.error("An HTTP request failed.", exit.cause))
+        if (!responder.hasResponded) respond(new Response(null, { status: 500 }))
+        // Cancelling what is left of the body would make some hosts drop the connection, and the refusal with it.
+        reader?.releaseLock()
       })
     }
 
-    return async (request) => {
-      const body = await readBody(request, endpoint.limits.messageBytes).catch(() => undefined)
-      if (body === undefined || request.signal.aborted) {
-        return new Response("The request's body could not be read.", { status: 400 })
-      }
-      return new Promise((resolve) => handle(request, body, resolve))
-    }
+    return (request) => new Promise((resolve) => handle(request, resolve))
   })

@@ -1,11 +1,10 @@
 /** One message's bytes while they arrive. A list of pieces would let one-byte pieces cost far more than the limit. */
-import type { Oversized } from "../protocol/JsonRpc.ts"
+import { edgeLength } from "../protocol/Edges.ts"
+import { Code, type Frame, type Oversized, type Reason } from "../protocol/JsonRpc.ts"
 
-const decoder = new TextDecoder()
+const lenient = new TextDecoder()
+const strict = new TextDecoder("utf-8", { fatal: true })
 const empty = new Uint8Array(0)
-
-/** Enough of a refused message to find its id. */
-export const headLength = 1024
 
 export class FrameBuffer {
   #store = empty
@@ -15,10 +14,11 @@ export class FrameBuffer {
     return this.#store.subarray(0, this.length)
   }
 
-  append(piece: Uint8Array): void {
+  /** `expected` is the length of the whole, if that is known. */
+  append(piece: Uint8Array, expected = 0): void {
     const length = this.length + piece.length
     if (length > this.#store.length) {
-      const grown = new Uint8Array(Math.max(length, this.length * 2))
+      const grown = new Uint8Array(length <= expected ? expected : Math.max(length, this.length * 2))
       grown.set(this.bytes)
       this.#store = grown
     }
@@ -35,9 +35,25 @@ export class FrameBuffer {
   }
 }
 
-export const decode = (bytes: Uint8Array): string => decoder.decode(bytes)
+export const decode = (bytes: Uint8Array): string => lenient.decode(bytes)
 
-export const oversized = (bytes: Uint8Array): Oversized => ({
+/** The start of a message that is dropped. */
+export const oversized = (bytes: Uint8Array, reason?: Reason): Oversized => ({
   _tag: "Oversized",
-  head: decode(bytes.subarray(0, headLength))
+  head: decode(bytes.subarray(0, edgeLength)),
+  ...(reason && { reason })
 })
+
+const notUtf8: Reason = {
+  status: 400,
+  error: { code: Code.ParseError, message: "The message is not valid UTF-8, so it did not run. Send it in UTF-8." }
+}
+
+/** A client's whole message. It is dropped if it is not UTF-8, since a handler would get other text than was meant. */
+export const decodeStrictly = (bytes: Uint8Array): Frame => {
+  try {
+    return strict.decode(bytes)
+  } catch {
+    return { ...oversized(bytes, notUtf8), tail: decode(bytes.subarray(-edgeLength)) }
+  }
+}

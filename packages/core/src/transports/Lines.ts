@@ -1,10 +1,12 @@
 /** Newline framing, as on stdio, over any stream of bytes. */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import type { Frame } from "../protocol/JsonRpc.ts"
+import { edgeLength, idIn } from "../protocol/Edges.ts"
+import type { Frame, Oversized, Reason } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
+import { type Hold, Intake, unaskedBytes } from "../services/Intake.ts"
 import type { Connection, TransportError } from "../services/Transport.ts"
-import { decode, FrameBuffer, oversized } from "./FrameBuffer.ts"
+import { decode, decodeStrictly, FrameBuffer, oversized } from "./FrameBuffer.ts"
 
 /** Both directions of a stream of bytes. */
 export interface ByteStream {
@@ -23,45 +25,104 @@ const content = (line: Uint8Array): Uint8Array => {
   return end - start === line.length ? line : line.subarray(start, end)
 }
 
-const splitter = (maxBytes: number): ((chunk: Uint8Array) => Array<Frame>) => {
-  const held = new FrameBuffer()
-  let discarding = false
-  return (chunk) => {
-    const frames: Array<Frame> = []
-    for (let start = 0; start < chunk.length;) {
-      const found = chunk.indexOf(lineFeed, start)
-      const complete = found !== -1
-      let line = chunk.subarray(start, complete ? found : chunk.length)
-      start += line.length + 1
-      if (discarding) {
-        discarding = !complete
-        continue
-      }
-      if (!complete || held.length > 0) {
-        held.append(line)
-        line = complete ? held.take() : held.bytes
-      }
-      line = content(line)
-      if (line.length > maxBytes) {
-        frames.push(oversized(line))
-        held.take()
-        discarding = !complete
-      } else if (complete) {
-        const text = decode(line)
-        if (/\S/.test(text)) frames.push(text)
+class Splitter {
+  readonly held = new FrameBuffer()
+  readonly #maxBytes: number
+  readonly #decode: (line: Uint8Array) => Frame
+  #frames: Array<Frame> = []
+  #skipping = false
+  /** The line that is being skipped, if its id is still to come. Its end is then all that is held. */
+  #unnamed: Oversized | undefined
+
+  constructor(maxBytes: number, isStrict: boolean) {
+    this.#maxBytes = maxBytes
+    this.#decode = isStrict ? decodeStrictly : decode
+  }
+
+  /** Gives up the unfinished line. */
+  drop(reason?: Reason): void {
+    const line = content(this.held.take())
+    const dropped = oversized(line, reason)
+    this.#skipping = true
+    if (!/^\s*\{/.test(dropped.head) || idIn(dropped.head) !== undefined) return void this.#frames.push(dropped)
+    this.#unnamed = dropped
+    this.held.append(line.subarray(-edgeLength))
+  }
+
+  #skip(piece: Uint8Array, isComplete: boolean): void {
+    this.#skipping = !isComplete
+    if (this.#unnamed === undefined) return
+    this.held.append(this.held.take().subarray(-edgeLength))
+    this.held.append(piece.subarray(-edgeLength))
+    if (!isComplete) return
+    this.#frames.push({ ...this.#unnamed, tail: decode(this.held.take()) })
+    this.#unnamed = undefined
+  }
+
+  #add(piece: Uint8Array, isComplete: boolean): void {
+    const isWhole = isComplete && this.held.length === 0 && piece.length <= this.#maxBytes
+    if (!isWhole) this.held.append(piece)
+    const line = content(isWhole ? piece : this.held.bytes)
+    if (line.length > this.#maxBytes) {
+      this.drop()
+      this.#skip(piece.subarray(0, 0), isComplete)
+    } else if (isComplete) {
+      if (!isWhole) this.held.take()
+      const frame = this.#decode(line)
+      if (typeof frame !== "string" || /\S/.test(frame)) this.#frames.push(frame)
+    }
+  }
+
+  /** The frames that these chunks complete. */
+  split(chunks: ReadonlyArray<Uint8Array>): Array<Frame> {
+    for (const chunk of chunks) {
+      for (let start = 0; start < chunk.length;) {
+        const found = chunk.indexOf(lineFeed, start)
+        const piece = chunk.subarray(start, found === -1 ? chunk.length : found)
+        start += piece.length + 1
+        if (this.#skipping) this.#skip(piece, found !== -1)
+        else this.#add(piece, found !== -1)
       }
     }
+    const frames = this.#frames
+    this.#frames = []
     return frames
   }
 }
 
-/** A connection with one message on each line. A line past `messageBytes` is reported at once, then skipped. */
+type Frames = Stream.Stream<Frame, TransportError>
+
+const framesOf = (read: ByteStream["read"], splitter: Splitter, hold: Hold | undefined): Frames => {
+  let asked = 0
+  /** Asks for what an unfinished line has grown to, or gives back what a finished one took. */
+  const settle: Effect.Effect<void> = Effect.suspend(() => {
+    const bytes = splitter.held.length > unaskedBytes ? splitter.held.length : 0
+    if (hold === undefined || bytes === asked) return Effect.void
+    return Effect.flatMap(hold((asked = bytes)), (reason) => {
+      if (reason !== undefined) splitter.drop(reason)
+      return settle
+    })
+  })
+  const step = (chunks: ReadonlyArray<Uint8Array>): Effect.Effect<ReadonlyArray<Frame>> => {
+    const frames = splitter.split(chunks)
+    return Effect.map(settle, () => [...frames, ...splitter.split([])])
+  }
+  return Stream.mapAccumArrayEffect(
+    read,
+    () => undefined,
+    (_, chunks) => Effect.map(step(chunks), (frames) => [undefined, frames] as const),
+    { onHalt: () => splitter.split([Uint8Array.of(lineFeed)]) }
+  )
+}
+
+/** A connection with one message on each line. A line past `messageBytes` is skipped, and reported once its id is known. */
 export const make = ({ read, write }: ByteStream, limits: Pick<Limits, "messageBytes">): Connection => ({
   send: (text) => write(`${text}\n`),
-  incoming: Stream.mapAccumArray(
-    read,
-    () => splitter(limits.messageBytes),
-    (split, chunks) => [split, chunks.flatMap(split)],
-    { onHalt: (split) => split(Uint8Array.of(lineFeed)) }
+  incoming: Stream.unwrap(
+    Effect.gen(function* () {
+      const intake = yield* Intake
+      const hold = intake && (yield* intake.open)
+      return framesOf(read, new Splitter(limits.messageBytes, intake?.isStrict === true), hold)
+    })
   )
 })

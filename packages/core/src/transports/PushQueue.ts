@@ -5,15 +5,15 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type * as Pull from "effect/Pull"
 import * as Stream from "effect/Stream"
+import { edgeLength } from "../protocol/Edges.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import { exceeds } from "../protocol/Limits.ts"
 import { TransportError } from "../services/Transport.ts"
-import { headLength } from "./FrameBuffer.ts"
 
 export interface PushQueue {
   readonly frames: Stream.Stream<Frame, TransportError>
   /** Returns whether there is room for more. Far past that, a sender that was not slowed ends the connection. */
-  readonly push: (text: string) => boolean
+  readonly push: (frame: Frame) => boolean
   /** Ends `frames` after what is held. */
   readonly end: (error?: TransportError) => void
 }
@@ -54,7 +54,7 @@ export const make = (
   return {
     frames: Stream.fromPull(Effect.succeed(pull)),
     end,
-    push: (text) => {
+    push: (frame) => {
       if (last !== undefined) return true
       const bound = 2 * (maxBytes + window)
       if (weight > bound) {
@@ -64,7 +64,11 @@ export const make = (
         on.overflow(error)
         return true
       }
-      frames.push(exceeds(text, maxBytes) ? { _tag: "Oversized", head: text.slice(0, headLength) } : text)
+      const text = typeof frame === "string" ? frame : frame.head
+      const isOver = typeof frame === "string" && exceeds(text, maxBytes)
+      frames.push(
+        isOver ? { _tag: "Oversized", head: text.slice(0, edgeLength), tail: text.slice(-edgeLength) } : frame
+      )
       weight += weigh(text)
       ready.openUnsafe()
       return weight < window

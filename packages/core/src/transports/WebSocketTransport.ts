@@ -10,7 +10,7 @@ import type { Headers } from "../protocol/Headers.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { type Connection, type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
-import { decode } from "./FrameBuffer.ts"
+import { decodeStrictly } from "./FrameBuffer.ts"
 import * as PushQueue from "./PushQueue.ts"
 
 /** What is needed of a WebSocket. One that can `pause`, as the `ws` package's can, slows a peer that sends too fast. */
@@ -48,6 +48,9 @@ const orderly = new Set([1000, 1001, 1005])
 // A WebSocket has no event for a buffer that has drained, and the network does not follow a virtual clock.
 const moment = Effect.callback<void>((resume) => void setTimeout(() => resume(Effect.void), 5))
 
+/** A sender waits while this much is unsent, and so goes on counting its message as held. */
+const bufferedBytes = 64 * 1024
+
 const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits, "messageBytes">, peer: string) {
   const settled = Latch.makeUnsafe(socket.readyState !== connecting)
   const turn = Semaphore.makeUnsafe(1)
@@ -84,7 +87,7 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   })
   socket.addEventListener("message", (event) => {
     const { data } = event as { readonly data: string | ArrayBuffer }
-    if (!queue.push(typeof data === "string" ? data : decode(new Uint8Array(data)))) socket.pause?.()
+    if (!queue.push(typeof data === "string" ? data : decodeStrictly(new Uint8Array(data)))) socket.pause?.()
   })
   socket.addEventListener("error", (event) => {
     const { error } = event as { readonly error?: { readonly code?: unknown } & Pick<Fault, "http"> }
@@ -98,11 +101,16 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   if (socket.readyState > open) broke("was closed", undefined)
   yield* Effect.addFinalizer(() => Effect.sync(end))
 
+  const isBackedUp = (): boolean => failure === undefined && (socket.bufferedAmount ?? 0) >= bufferedBytes
+  const drained: Effect.Effect<void> = Effect.suspend(() =>
+    isBackedUp() ? Effect.andThen(moment, drained) : Effect.void
+  )
   const write = (text: string): Effect.Effect<void, TransportError> =>
     Effect.suspend(() => {
       if (failure !== undefined) return Effect.fail(failure)
-      const ready = socket.readyState === open && (socket.bufferedAmount ?? 0) < PushQueue.window
-      return ready ? Effect.succeed(socket.send(text)) : Effect.andThen(moment, write(text))
+      if (socket.readyState !== open || isBackedUp()) return Effect.andThen(moment, write(text))
+      socket.send(text)
+      return drained
     })
 
   yield* settled.await

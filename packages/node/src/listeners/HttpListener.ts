@@ -6,6 +6,7 @@ import type { HttpEndpoint, HttpOptions, TransportError } from "mcp-negotiate"
 import * as Http from "node:http"
 import * as Net from "node:net"
 import * as Binding from "./Binding.ts"
+import * as IdleConnections from "./IdleConnections.ts"
 import * as RequestListener from "./RequestListener.ts"
 
 /** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
@@ -29,8 +30,13 @@ export const listen = Effect.fnUntraced(function* (
   options: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
   const { host, port, grace, ...http } = options
-  // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
-  const listener = Http.createServer({ joinDuplicateHeaders: true, keepAliveTimeout: 75_000 })
+  const listener = Http.createServer({
+    joinDuplicateHeaders: true,
+    // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
+    keepAliveTimeout: 75_000,
+    // This much may wait for each reader without being counted.
+    highWaterMark: 16 * 1024
+  })
 
   let unanswered = 0
   const answered = Latch.makeUnsafe(true)
@@ -49,7 +55,10 @@ export const listen = Effect.fnUntraced(function* (
 
   const bound = Binding.boundTo(listener)
   const allowedHosts = http.allowedHosts ?? (bound.loopback ? undefined : "any")
-  const onRequest = yield* handler(server.http({ ...http, allowedHosts }))
+  const endpoint = server.http({ ...http, allowedHosts })
+  const rest = IdleConnections.bound(listener, endpoint.limits)
+  const run = Effect.runForkWith(yield* Effect.context())
+  const onRequest = RequestListener.make(endpoint, run, ({ socket }) => rest(socket))
   listener.on("request", (request, response) => {
     if (unanswered++ === 0) answered.closeUnsafe()
     response.on("close", onAnswered)

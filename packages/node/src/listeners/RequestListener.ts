@@ -7,42 +7,45 @@
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
-import type { Headers, HttpEndpoint, JsonRpc, Responder } from "mcp-negotiate"
+import { type Headers, HttpAdapter, type HttpEndpoint, Log, type Responder } from "mcp-negotiate"
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http"
+import type { Socket } from "node:net"
 import * as Outflow from "../transports/Outflow.ts"
 
-const headLength = 1024
-const empty: Buffer = Buffer.alloc(0)
+/** Nothing is taken from the socket until it is asked for, so a body that has to wait holds its sender back. */
+const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
+  const next: Effect.Effect<Uint8Array | undefined> = Effect.suspend(() => {
+    const piece = request.read() as Buffer | string | null
+    if (piece !== null) return Effect.succeed(typeof piece === "string" ? Buffer.from(piece) : piece)
+    if (request.complete || request.readableEnded) return Effect.undefined
+    return Effect.callback((resume) => {
+      const stop = (): void => void request.off("readable", wake).off("end", wake)
+      const wake = (): void => {
+        stop()
+        resume(next)
+      }
+      request.on("readable", wake).on("end", wake)
+      return Effect.sync(stop)
+    })
+  })
+  return next
+}
 
-/** Calls back once, unless the client goes first. Past the limit, the rest of the body is read and dropped. */
-const readBody = (request: IncomingMessage, maxBytes: number, done: (body: JsonRpc.Frame) => void): void => {
-  if (request.readableEnded) {
-    // A framework's body parser came first.
-    const { body = "" } = request as { body?: unknown }
-    return done(typeof body === "string" || Buffer.isBuffer(body) ? body.toString() : JSON.stringify(body))
-  }
-  const bound = Number(request.headers["content-length"]) > maxBytes ? Math.min(headLength, maxBytes) : maxBytes
-  // One buffer that doubles: a list of pieces would let one-byte pieces cost far more than the limit.
-  let held = empty
-  let length = 0
-  const finish = (body: JsonRpc.Frame): void => {
-    held = empty
-    done(body)
-  }
-  const onEnd = (): void => finish(held.toString("utf8", 0, length))
-  const onData = (chunk: Buffer): void => {
-    if (length === 0) held = chunk
-    else {
-      const needed = length + chunk.length
-      if (needed > held.length) held = Buffer.concat([held], Math.max(needed, length * 2))
-      chunk.copy(held, length)
-    }
-    length += chunk.length
-    if (length <= bound) return
-    request.off("data", onData).off("end", onEnd)
-    finish({ _tag: "Oversized", head: held.toString("utf8", 0, Math.min(length, headLength)) })
-  }
-  request.on("data", onData).on("end", onEnd)
+/** The body, if a framework's parser came first. */
+const parsedBody = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
+  const { body = "" } = request as { body?: unknown }
+  const pieces = [Buffer.isBuffer(body) ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))]
+  return Effect.sync(() => pieces.pop())
+}
+
+/** The responses that wait their turn on a connection. Node does not close them when that is lost. */
+const pipelined = new WeakMap<Socket, Set<ServerResponse>>()
+
+const closeWith = (socket: Socket, response: ServerResponse): void => {
+  const waiting = pipelined.get(socket) ?? new Set()
+  if (!pipelined.has(socket)) socket.once("close", () => waiting.forEach((one) => one.destroy().emit("close")))
+  pipelined.set(socket, waiting.add(response))
+  response.once("socket", () => waiting.delete(response))
 }
 
 class NodeResponder implements Responder {
@@ -74,34 +77,47 @@ class NodeResponder implements Responder {
     return outflow.write
   }
 
+  readonly finish = (): Effect.Effect<void> =>
+    Effect.callback((resume) => {
+      this.end()
+      if (this.#response.destroyed) resume(Effect.void)
+      else this.#response.once("close", () => resume(Effect.void))
+    })
+
   end(): void {
+    // What is left of the body is read and dropped.
+    this.#response.req.resume()
     if (!this.#response.headersSent) this.reply(500, {}, "")
     if (this.#outflow === undefined) return
     this.#outflow.end(Effect.void)
+    this.#outflow = undefined
     this.#response.end()
   }
 }
 
+/** `onAnswered` hears of each request that the endpoint is done with, and no longer counts. */
 export const make = (
   endpoint: HttpEndpoint,
-  run: (effect: Effect.Effect<void>) => Fiber.Fiber<void>
+  run: (effect: Effect.Effect<void>) => Fiber.Fiber<void>,
+  onAnswered?: (request: IncomingMessage) => void
 ): RequestListener => {
-  const handle = (request: IncomingMessage, response: ServerResponse, body: JsonRpc.Frame): void => {
+  const handle = (request: IncomingMessage, response: ServerResponse, wasRead: boolean): void => {
     const responder = new NodeResponder(response)
-    const { method = "GET", url = "/" } = request
-    const incoming = { method, url, headers: request.headers as Headers, body }
-    const fiber = run(Effect.suspend(() => endpoint.handle(incoming, responder)))
+    const { method = "GET", url = "/", socket } = request
+    const next = wasRead ? parsedBody(request) : nextPiece(request)
+    const unread = { method, url, headers: request.headers as Headers, address: socket?.remoteAddress, next }
+    const fiber = run(HttpAdapter.handle(endpoint, unread, responder))
     fiber.addObserver((exit) => {
       responder.end()
-      if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Effect.logError("An HTTP request failed.", exit.cause))
+      onAnswered?.(request)
+      if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Log.error("An HTTP request failed.", exit.cause))
     })
     if (fiber.pollUnsafe() !== undefined) return
-    const onClose = (): void => {
-      if (!response.writableEnded) fiber.interruptUnsafe()
-    }
-    if (response.destroyed) onClose()
-    else response.once("close", onClose)
+    if (response.destroyed) fiber.interruptUnsafe()
+    else response.once("close", () => fiber.interruptUnsafe())
   }
-  return (request, response) =>
-    readBody(request, endpoint.limits.messageBytes, (body) => setImmediate(handle, request, response, body))
+  return (request, response) => {
+    if (response.socket === null) closeWith(request.socket, response)
+    setImmediate(handle, request, response, request.readableEnded)
+  }
 }

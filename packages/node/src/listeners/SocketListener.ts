@@ -13,8 +13,8 @@ import type { Target } from "../transports/SocketTransport.ts"
 export type Options = Binding.Place & Binding.Shutdown
 
 // Any web page can POST to a local port, and the lines of its body would otherwise be served as messages.
-const unlessHttp = ({ send, incoming }: Connection): Connection => ({
-  send,
+const unlessHttp = ({ incoming, ...connection }: Connection): Connection => ({
+  ...connection,
   incoming: Stream.takeWhile(
     incoming,
     (frame, index) => index > 0 || !/^[A-Z]+ \//.test(typeof frame === "string" ? frame : frame.head)

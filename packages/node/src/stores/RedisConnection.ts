@@ -8,7 +8,7 @@ import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
-import { SessionStore } from "mcp-negotiate"
+import { Log, SessionStore } from "mcp-negotiate"
 import { isIP } from "node:net"
 import * as RedisRole from "./RedisRole.ts"
 
@@ -107,7 +107,7 @@ export const make: (options: Options) => Effect.Effect<Send, never, Scope.Scope>
   const onLost = Effect.fnUntraced(function* (error: SessionStore.StoreUnavailable) {
     send = () => Effect.fail(error)
     const missed = (yield* Deferred.isDone(tried)) ? " Messages between replicas are lost meanwhile." : ""
-    if (!down) yield* Effect.logWarning(`${error.message} Legacy requests get 503 until it is back.${missed}`)
+    if (!down) yield* Log.warning(`${error.message} Legacy requests get 503 until it is back.${missed}`)
     down = true
     yield* Deferred.succeed(tried, undefined)
     yield* Effect.sleep(reconnectMs)

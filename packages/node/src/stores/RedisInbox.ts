@@ -6,6 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
+import { Log } from "mcp-negotiate"
 
 /** Room for 10,000 sealed changes of 16 kB. */
 const capacityMiB = 256
@@ -31,7 +32,7 @@ export const make: (
     overflowed.closeUnsafe()
     const count = dropped
     dropped = 0
-    yield* Effect.logWarning(`${count} messages from other replicas were dropped: ${capacityMiB} MiB were waiting.`)
+    yield* Log.warning(`${count} messages from other replicas were dropped: ${capacityMiB} MiB were waiting.`)
     yield* Effect.sleep("1 second")
   })
   yield* Effect.forkScoped(Effect.forever(deliver, { disableYield: true }))

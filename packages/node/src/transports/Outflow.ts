@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Writable } from "node:stream"
 
 export interface Outflow<E> {
-  /** Text that is still waiting when its writer is interrupted is never written. */
+  /** Waits while the sink is full, also of its own text. Text that is still waiting its turn when its writer is interrupted is never written. */
   readonly write: (text: string) => Effect.Effect<void, E>
   /** Flushes, and gives the waiting and later writers this outcome. */
   readonly end: (outcome: Effect.Effect<void, E>) => void
@@ -14,7 +14,7 @@ const batchLength = 4096
 
 /** The owner of `sink` decides what its errors mean, and calls `end`. */
 export const make = <E = never>(sink: Writable): Outflow<E> => {
-  const waiting = new Set<{ readonly text: string; readonly resume: (outcome: Effect.Effect<void, E>) => void }>()
+  const waiting = new Set<{ text: string; readonly resume: (outcome: Effect.Effect<void, E>) => void }>()
   let batch = ""
   let full = false
   let last: Effect.Effect<void, E> | undefined
@@ -34,8 +34,11 @@ export const make = <E = never>(sink: Writable): Outflow<E> => {
     full = false
     for (const writer of waiting) {
       if (full) return
+      const { text } = writer
+      writer.text = ""
+      if (text !== "") accept(text)
+      if (full) return
       waiting.delete(writer)
-      accept(writer.text)
       writer.resume(Effect.void)
     }
   }
@@ -45,11 +48,10 @@ export const make = <E = never>(sink: Writable): Outflow<E> => {
     write: (text) =>
       Effect.callback((resume) => {
         if (last !== undefined) return resume(last)
-        if (!full && waiting.size === 0) {
-          accept(text)
-          return resume(Effect.void)
-        }
-        const writer = { text, resume }
+        const isNext = !full && waiting.size === 0
+        if (isNext) accept(text)
+        if (isNext && !full) return resume(Effect.void)
+        const writer = { text: isNext ? "" : text, resume }
         waiting.add(writer)
         return Effect.sync(() => void waiting.delete(writer))
       }),

@@ -34,6 +34,6 @@ export const make = (socket: Socket, limits: Limits): Effect.Effect<Connection, 
     }
     return Effect.as(
       Effect.addFinalizer(() => Effect.promise(close)),
-      Lines.make({ read: inflow.bytes, write: outflow.write }, limits)
+      { ...Lines.make({ read: inflow.bytes, write: outflow.write }, limits), address: socket.remoteAddress }
     )
   })

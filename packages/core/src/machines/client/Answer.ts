@@ -44,7 +44,9 @@ export interface Answer {
   /** For a call on a stream under an assumed version: nothing has come for the probe timeout. */
   readonly silence?: boolean | undefined
   /** The reply could not be taken: it passed a limit, or its envelope is broken. */
-  readonly unreadable?: { readonly message: string; readonly limit?: keyof Limits | undefined } | undefined
+  readonly unreadable?:
+    | { readonly message: string; readonly limit?: Exclude<keyof Limits, "memoryBytes"> | undefined }
+    | undefined
 }
 
 export const hasStatus = ({ http }: Answer, ...statuses: ReadonlyArray<number>): boolean =>

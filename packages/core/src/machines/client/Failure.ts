@@ -10,7 +10,7 @@ import { type Config, spoken } from "./ClientConfig.ts"
 export type Failure = { readonly message: string } & (
   | { readonly _tag: "VersionMismatch"; readonly ours: ReadonlyArray<string>; readonly theirs: ReadonlyArray<string> }
   | { readonly _tag: "Unauthorized"; readonly status: number; readonly challenge?: string | undefined }
-  | { readonly _tag: "LimitExceeded"; readonly limit: keyof Limits }
+  | { readonly _tag: "LimitExceeded"; readonly limit: Exclude<keyof Limits, "memoryBytes"> }
   | { readonly _tag: "RpcError"; readonly code: number; readonly data?: unknown }
   | { readonly _tag: "ConnectionFailed" | "ProtocolViolation" | "OutcomeUnknown" | "TimedOut" }
 )

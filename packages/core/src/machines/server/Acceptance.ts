@@ -190,10 +190,11 @@ const modernRules: ReadonlyArray<Rule<Input, Command>> = [
   },
   {
     id: "accept.removed",
-    given: "A method that the revision has removed, such as ping or initialize",
+    given: "A request that the revision has removed, such as ping or initialize",
     outcome: "404, -32601",
     spec: Spec.versionHeader,
-    when: ({ revision, method }) => !Revision.allows(revision as Revision.Revision, method),
+    field: "Clients still send notifications that were removed, and hang up on an error status, so those are served.",
+    when: ({ revision, method, isRequest }) => isRequest && !Revision.allows(revision as Revision.Revision, method),
     decide: ({ config, revision, method }) =>
       refuse(
         404,

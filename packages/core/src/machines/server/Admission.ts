@@ -4,12 +4,15 @@
  * `frame` judges what was read, before acceptance and the session rules see it. Once they have passed a message,
  * `request` or `notification` judges it against the work that the server already has. `handshake` follows an
  * `initialize`, and decides whether it leaves a session. `outage` answers for any of them when the session store fails.
- * The machine has no state: each event says how things stand.
+ * `memory` is asked whenever something more is to be held for a client. The machine has no state: each event says how things stand.
  */
 import type * as JsonRpc from "../../protocol/JsonRpc.ts"
 import type { RuleInfo } from "../Rule.ts"
 import { frameRules } from "./admission/FrameRules.ts"
+import { memoryRules } from "./admission/MemoryRules.ts"
 import type {
+  Demand,
+  MemoryCommand,
   Frame,
   FrameCommand,
   Handshake,
@@ -24,11 +27,13 @@ import { ruleOn, type Ruling } from "./Ruling.ts"
 
 export type {
   Config,
+  Demand,
   Frame,
   FrameCommand,
   Handshake,
   HandshakeCommand,
   Load,
+  MemoryCommand,
   NotificationCommand,
   Rejection,
   RequestCommand
@@ -40,7 +45,8 @@ export const rules: ReadonlyArray<RuleInfo> = [
   ...requestRules,
   ...notificationRules,
   ...handshakeRules,
-  ...outageRules
+  ...outageRules,
+  ...memoryRules
 ]
 
 /** Judges what was read. */
@@ -58,3 +64,6 @@ export const handshake = (event: Handshake): Ruling<HandshakeCommand> => ruleOn(
 
 /** Answers the message with this id, when the session store has failed it. */
 export const outage = (id: Rejection["id"]): Ruling<Rejection> => ruleOn(outageRules, id)
+
+/** Judges a wish to hold more memory. */
+export const memory = (event: Demand): Ruling<MemoryCommand> => ruleOn(memoryRules, event)

@@ -3,7 +3,6 @@
  * with which method. The machine has no state. A request that needs credentials is judged again once they are checked.
  */
 import { quote } from "../../protocol/Envelope.ts"
-import * as Events from "../../protocol/Events.ts"
 import { Header, type Headers, versionOf } from "../../protocol/Headers.ts"
 import { Code } from "../../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../../protocol/Limits.ts"
@@ -65,8 +64,8 @@ export type Command =
   | { readonly _tag: "Preflight" }
   /** Check its credentials, and ask again. */
   | { readonly _tag: "Authenticate" }
-  /** Read its body as a frame. With `events`, messages may go out ahead of the response. */
-  | { readonly _tag: "Read"; readonly events: boolean }
+  /** Read its body as a frame. With `events`, messages may go out ahead of the response; without `json`, even that is one. */
+  | { readonly _tag: "Read"; readonly events: boolean; readonly json: boolean }
   /** Open an HTTP+SSE stream. */
   | { readonly _tag: "OpenSse" }
   /** Pass its body to the HTTP+SSE stream that it names. */
@@ -88,8 +87,8 @@ const bare = (path: string): string => path.replace(/\/$/, "")
 
 const isJson = (type = ""): boolean => type === "application/json" || /^application\/json\s*(;|$)/i.test(type)
 
-const takesEvents = ({ accept }: Headers): boolean =>
-  accept === undefined || accept.includes(Events.contentType) || accept.includes("/*")
+const takesEvents = /text\/(event-stream|\*)|\*\/\*/i
+const takesJson = /application\/(json|\*)|\*\/\*/i
 
 const hostsSse = ({ config }: Event): boolean => config.sse && config.legacy.length > 0
 
@@ -179,10 +178,14 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
   {
     id: "http.post",
     given: "A POST that names no HTTP+SSE stream, or any POST where HTTP+SSE is not hosted",
-    outcome: "Judge its body as a frame. Send messages ahead of the response only if Accept allows an event stream",
+    outcome:
+      "Judge its body as a frame. Use an event stream only if Accept allows one, and always if it allows no JSON",
     spec: posting,
     when: (event) => event.method === "POST" && (event.stream === undefined || !hostsSse(event)),
-    decide: ({ headers }) => ({ _tag: "Read", events: takesEvents(headers) })
+    decide: ({ headers: { accept = "*/*" } }) => {
+      const events = takesEvents.test(accept)
+      return { _tag: "Read", events, json: !events || takesJson.test(accept) }
+    }
   },
   {
     id: "http.sse.post",

@@ -21,9 +21,9 @@ const standsAlone = (frame: Frame): boolean => {
 }
 
 /** A broken response carries one of our ids, and an error with that id would pass for the response to a request. */
-const unreadable = ({ id, error, limit, response }: JsonRpc.Invalid): Rejection => ({
+const unreadable = ({ id, error, limit, response, status }: JsonRpc.Invalid): Rejection => ({
   _tag: "Refuse",
-  status: limit === "messageBytes" ? 413 : 400,
+  status: status ?? (limit === "messageBytes" ? 413 : 400),
   error,
   id: response === true ? null : id
 })
@@ -85,7 +85,7 @@ export const frameRules: ReadonlyArray<Rule<Frame, FrameCommand>> = [
   },
   {
     id: "frame.invalid",
-    given: "Text that is no JSON-RPC message, or that passes a limit",
+    given: "Text that is not UTF-8, is no JSON-RPC message, or passes a limit",
     outcome: "400, or 413 past messageBytes, with -32700 or -32600",
     spec: Spec.errors,
     when: ({ parsed }) => parsed._tag === "Invalid",

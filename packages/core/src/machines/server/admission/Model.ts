@@ -55,7 +55,7 @@ export interface Load<Message> {
   readonly draining: boolean
   /** How many requests its group has in flight. For a notification, how many notifications its sender has. */
   readonly inFlight: number
-  /** Whether a request's id is that of one in flight. */
+  /** Whether a request's id is that of one in flight on the same stream, or in the same POST. */
   readonly duplicate?: boolean | undefined
 }
 
@@ -85,6 +85,27 @@ export interface Handshake {
 
 /** What becomes of the session that an `initialize` asks for. */
 export type HandshakeCommand = { readonly _tag: "Keep" } | { readonly _tag: "Drop" } | Rejection
+
+/** A wish to hold more memory for a client, and how the budget stands. All are in bytes. */
+export interface Demand {
+  /** The `memoryBytes` limit. */
+  readonly limit: number
+  /** What is held for all clients. */
+  readonly used: number
+  /** What is held for this one. */
+  readonly held: number
+  /** What the thing would take in all. */
+  readonly bytes: number
+  /** How much of that is not held yet. */
+  readonly more: number
+  /** It is a message that is being read, `work` that is about to start, or a `reply` on its way out. */
+  readonly use: "reading" | "work" | "reply"
+  /** Whether its reader can still be kept waiting. */
+  readonly mayWait: boolean
+}
+
+/** Hold it, ask again soon, or do without. */
+export type MemoryCommand = { readonly _tag: "Take" } | { readonly _tag: "Wait" } | Refusal
 
 export const reject = (id: Rejection["id"], ...why: Parameters<typeof refuse>): Rejection => ({ ...refuse(...why), id })
 
