@@ -163,7 +163,8 @@ export const open = (
       if (typeof frame === "string" && lengthHeader.test(frame)) options.onStray(lengthFramed)
       return skip(`a line from the server that is not JSON-RPC: ${quote(frame)}`)
     }
-    if (invalid.id !== null) return settle(invalid.id, unreadableOf(invalid))
+    // The id of a server's own request says nothing of ours.
+    if (invalid.id !== null && invalid.response !== false) return settle(invalid.id, unreadableOf(invalid))
     if (invalid.limit === undefined) options.onStray({ unreadable: { message: invalid.error.message } })
     else suspect(unreadableOf(invalid))
     return skip(`a message from the server. ${invalid.error.message}`)

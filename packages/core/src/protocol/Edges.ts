@@ -13,10 +13,14 @@ const opening = String.raw`^\s*\{(?:${member},)*`
 
 const leadingId = new RegExp(`${opening}${id}[,}]`)
 const trailingId = new RegExp(String.raw`,${id}(?:,${member})*\}\s*$`)
-const leadingOutcome = new RegExp(String.raw`${opening}\s*"(?:result|error)"`)
+const leadingKind = new RegExp(String.raw`${opening}\s*"(result|error|params)"`)
 
 /** The id, as it was written. */
 export const idIn = (head: string, tail = ""): string | undefined =>
   (leadingId.exec(head.slice(0, edgeLength)) ?? trailingId.exec(tail.slice(-edgeLength)))?.[1]
 
-export const isResponse = (head: string): boolean => leadingOutcome.test(head.slice(0, edgeLength))
+/** Undefined if its start does not tell. */
+export const isResponse = (head: string): boolean | undefined => {
+  const key = leadingKind.exec(head.slice(0, edgeLength))?.[1]
+  return key === undefined ? undefined : key !== "params"
+}

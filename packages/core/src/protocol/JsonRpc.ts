@@ -94,7 +94,7 @@ export interface Invalid {
   readonly error: ErrorObject
   /** Set when it was refused for its size. */
   readonly limit?: "messageBytes" | "nesting"
-  /** Set when it was plainly meant as a response, so that it is not answered and its request can fail. */
+  /** True if it was plainly meant as a response, so that it is not answered and its request can fail. False if plainly not. */
   readonly response?: boolean
   /** The HTTP status of the `reason` for which it was dropped, if it had one. */
   readonly status?: number
@@ -226,7 +226,8 @@ const refused = (
     limit,
     ...(reason && { status: reason.status, error: reason.error })
   }
-  return Edges.isResponse(head) ? { ...broken, response: true } : broken
+  const response = Edges.isResponse(head)
+  return response === undefined ? broken : { ...broken, response }
 }
 
 const read = (frame: Frame, limits: Bounds, isVerbatim: boolean): Parsed => {

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
-import { Claim, overhead } from "./Budget.ts"
+import { Claim, overhead, together } from "./Budget.ts"
 import { accepted, type Outgoing, silence } from "./Outgoing.ts"
 
 /** What came of one item. Its id is null unless it was a request. */
@@ -45,15 +45,14 @@ export const serve = Effect.fnUntraced(function* (
 ) {
   const claims: Array<Claim> = []
   yield* Effect.addFinalizer(() => Effect.sync(() => claims.forEach((claim) => claim.release())))
-  const running: Array<Fiber.Fiber<Part>> = []
-  for (const item of items) {
+  const start = (item: JsonRpc.Single, at: number): Effect.Effect<Fiber.Fiber<Part>> => {
     const claim = new Claim(whole.account, overhead.streamRequest, whole)
     claims.push(claim)
     const id = item._tag === "Request" ? item.message.id : null
     const part = Effect.map(handle(item, claim), (outgoing) => ({ ...outgoing, id }))
-    running.push(yield* Effect.forkChild(part, { startImmediately: true }))
-    // Handlers that return promises would otherwise all make their results before any was counted.
-    yield* Effect.yieldNow
+    const turn = at > 0 && at % together === 0 ? Effect.yieldNow : Effect.void
+    return Effect.andThen(turn, Effect.forkChild(part, { startImmediately: true }))
   }
+  const running = yield* Effect.uninterruptible(Effect.forEach(items, start))
   return join(yield* Fiber.joinAll(running), limits)
 }, Effect.scoped)

@@ -20,6 +20,9 @@ export const overhead = {
   unsentMessage: 2048
 } as const
 
+/** Handlers that return promises would all make their results before any was counted, so they start this many at a time. */
+export const together = 8
+
 /** How long a reader is kept waiting for room. */
 export const patienceMs = 5000
 

@@ -10,7 +10,7 @@ import * as Background from "../runtime/Background.ts"
 import * as Log from "../runtime/Log.ts"
 import { Intake } from "../services/Intake.ts"
 import type { Connection } from "../services/Transport.ts"
-import { Account, Claim, overhead } from "./Budget.ts"
+import { Account, Claim, overhead, together } from "./Budget.ts"
 import { Outbox } from "./Outbox.ts"
 import { type Outgoing, refusalOf, textFor } from "./Outgoing.ts"
 import * as Reading from "./Reading.ts"
@@ -21,9 +21,6 @@ import type { State } from "./State.ts"
 
 /** How long to wait for one more response after the client has stopped sending, as when requests are piped in. */
 const graceMs = 5000
-
-/** Handlers that return promises would all make their results before any was counted, so they start this many at a time. */
-const together = 8
 
 const notificationsIn = (parsed: JsonRpc.Parsed): number =>
   parsed._tag === "Batch" ? parsed.items.filter(notificationsIn).length : Number(parsed._tag === "Notification")

@@ -48,14 +48,16 @@ export const make = (options: Options): Subscribers => {
       return subscriber === undefined ? Effect.andThen(joined.await, reach(address)) : Effect.succeed(subscriber)
     })
 
-  /** Where memory is short, it is taken from those who have left the most unread. */
-  const makeRoom = (account: Account, bytes: number): void => {
-    if (account.refusal(bytes, "reply") === undefined) return
-    for (const feed of [...feeds.values()].filter(({ size }) => size > 0).sort((a, b) => b.size - a.size)) {
+  /** Where memory is short, it is taken from those who have left the most unread, if that is more than `spared`. */
+  const makeRoom = (isShort: () => boolean, spared: number): void => {
+    if (!isShort()) return
+    for (const feed of [...feeds.values()].filter(({ size }) => size > spared).sort((a, b) => b.size - a.size)) {
       feed.cut("memoryBytes")
-      if (account.refusal(bytes, "reply") === undefined) return
+      if (!isShort()) return
     }
   }
+
+  const shared = { ...options, makeRoom }
 
   /** Returns the wait for each subscriber that is now behind. */
   const offer = (notification: Notification, address: string | undefined): Array<Fiber.Fiber<unknown>> => {
@@ -68,7 +70,7 @@ export const make = (options: Options): Subscribers => {
     const text = codec.stringify(notification)
     const account = isAddressed ? readers[0].subscriber.account : everyone
     const bytes = Weight.ofMessage(text, codec.isVerbatim, limits.nesting) + 16 * readers.length
-    makeRoom(account, bytes)
+    makeRoom(() => account.refusal(bytes, "work") !== undefined, 0)
     const claim = new Claim(account, bytes)
     const change = { notification, isAddressed, size: text.length, unsent: Weight.ofUnsent(text), claim }
     const waits = readers.flatMap((feed) => feed.add(change) ?? [])
@@ -84,7 +86,7 @@ export const make = (options: Options): Subscribers => {
     reach,
 
     serve: Effect.fnUntraced(function* (subscriber) {
-      const feed = new Feed(subscriber, options)
+      const feed = new Feed(subscriber, shared)
       feeds.set(subscriber, feed)
       yield* Effect.addFinalizer(() =>
         Effect.sync(() => {

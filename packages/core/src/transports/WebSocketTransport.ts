@@ -10,8 +10,9 @@ import type { Headers } from "../protocol/Headers.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { type Connection, type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
 import { AddedHeaders } from "./AddedHeaders.ts"
-import { decodeStrictly } from "./FrameBuffer.ts"
+import { decode, decodeStrictly } from "./FrameBuffer.ts"
 import * as PushQueue from "./PushQueue.ts"
+import { SocketMeter } from "./SocketMeter.ts"
 
 /** What is needed of a WebSocket. One that can `pause`, as the `ws` package's can, slows a peer that sends too fast. */
 export interface Socket {
@@ -31,6 +32,8 @@ export interface Socket {
   pause?(): void
   /** Reads again after `pause`. */
   resume?(): void
+  /** Reports the length of each piece that arrives, so that a server can count a message before it is whole. */
+  onPiece?(listener: (bytes: number) => void): void
 }
 
 /** How a client's socket is made. */
@@ -42,31 +45,36 @@ export interface Options {
 }
 
 const [connecting, open] = [0, 1]
+const tryAgainLater = 1013
 /** Normal, going away, and no code given. */
 const orderly = new Set([1000, 1001, 1005])
 
 // A WebSocket has no event for a buffer that has drained, and the network does not follow a virtual clock.
 const moment = Effect.callback<void>((resume) => void setTimeout(() => resume(Effect.void), 5))
 
-/** A sender waits while this much is unsent, and so goes on counting its message as held. */
+/** A server waits while this much is unsent, and so goes on counting its message as held. */
 const bufferedBytes = 64 * 1024
 
-const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits, "messageBytes">, peer: string) {
+const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits, "messageBytes">, server?: string) {
+  const isServer = server === undefined
   const settled = Latch.makeUnsafe(socket.readyState !== connecting)
   const turn = Semaphore.makeUnsafe(1)
   let opened = socket.readyState === open
   let failure: TransportError | undefined
 
-  const end = (error?: TransportError): void => {
+  const end = (error?: TransportError, code = 1000): void => {
     if (failure !== undefined) return
     failure = error ?? new TransportError({ kind: "closed", message: "the WebSocket was closed" })
     // A paused socket would not read the peer's half of the closing handshake. `ws` throws if it never opened.
     if (opened) socket.resume?.()
-    if (socket.readyState <= open) socket.close(1000)
+    if (socket.readyState <= open) socket.close(code)
     queue.end(error)
     settled.openUnsafe()
   }
-  const queue = PushQueue.make(limits.messageBytes, { overflow: end, taken: () => socket.resume?.() })
+  const meter = new SocketMeter(socket, ({ error: { message } }) =>
+    end(new TransportError({ kind: "closed", message }), tryAgainLater)
+  )
+  const queue = PushQueue.make(limits.messageBytes, { overflow: end, taken: () => meter.taken() })
   const broke = (what: string, code: unknown, http?: Fault["http"]): void => {
     const detail = typeof code === "string" || typeof code === "number" ? ` (${code})` : ""
     end(
@@ -74,7 +82,7 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
         ? new TransportError({ kind: "closed", message: `the WebSocket ${what}${detail}` })
         : new TransportError({
             kind: "unreachable",
-            message: `could not open a WebSocket to ${peer}${detail}`,
+            message: `could not open a WebSocket to ${server ?? "the client"}${detail}`,
             ...(http && { http })
           })
     )
@@ -87,7 +95,9 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   })
   socket.addEventListener("message", (event) => {
     const { data } = event as { readonly data: string | ArrayBuffer }
-    if (!queue.push(typeof data === "string" ? data : decodeStrictly(new Uint8Array(data)))) socket.pause?.()
+    meter.completed()
+    if (!queue.push(typeof data === "string" ? data : (isServer ? decodeStrictly : decode)(new Uint8Array(data))))
+      meter.pause()
   })
   socket.addEventListener("error", (event) => {
     const { error } = event as { readonly error?: { readonly code?: unknown } & Pick<Fault, "http"> }
@@ -101,7 +111,8 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
   if (socket.readyState > open) broke("was closed", undefined)
   yield* Effect.addFinalizer(() => Effect.sync(end))
 
-  const isBackedUp = (): boolean => failure === undefined && (socket.bufferedAmount ?? 0) >= bufferedBytes
+  const isBackedUp = (): boolean =>
+    failure === undefined && (socket.bufferedAmount ?? 0) >= (isServer ? bufferedBytes : PushQueue.window)
   const drained: Effect.Effect<void> = Effect.suspend(() =>
     isBackedUp() ? Effect.andThen(moment, drained) : Effect.void
   )
@@ -110,19 +121,19 @@ const attach = Effect.fnUntraced(function* (socket: Socket, limits: Pick<Limits,
       if (failure !== undefined) return Effect.fail(failure)
       if (socket.readyState !== open || isBackedUp()) return Effect.andThen(moment, write(text))
       socket.send(text)
-      return drained
+      return isServer ? drained : Effect.void
     })
 
   yield* settled.await
   if (!opened && failure !== undefined) return yield* failure
-  return { send: (text: string) => turn.withPermit(write(text)), incoming: queue.frames }
+  return { send: (text: string) => turn.withPermit(write(text)), incoming: meter.around(queue.frames) }
 })
 
 /** A connection on a socket that a server has accepted, for `server.accept`. Closing the scope closes the socket. */
 export const connection = (
   socket: Socket,
   limits: Pick<Limits, "messageBytes">
-): Effect.Effect<Connection, TransportError, Scope.Scope> => attach(socket, limits, "the client")
+): Effect.Effect<Connection, TransportError, Scope.Scope> => attach(socket, limits)
 
 const unreachable = (message: string): TransportError => new TransportError({ kind: "unreachable", message })
 

@@ -22,7 +22,7 @@ describe("the envelope", () => {
     { id: 1.5, method: "m" },
     { id: 2 ** 53, method: "m" },
     { method: 1 },
-    { method: "m", params: null },
+    { method: "m", params: [] },
     { id: 1, method: "m", params: [] },
     { id: 1, result: [] },
     { result: {} },

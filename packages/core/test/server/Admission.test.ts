@@ -11,12 +11,14 @@ import {
   initialize,
   mirrored,
   notification,
+  pass,
   quiet,
   refusal,
   request,
   run,
   serverOf,
-  streamOf
+  streamOf,
+  unnamed
 } from "./Raw.ts"
 
 const fired = vi.hoisted(() => new Set<string>())
@@ -51,7 +53,7 @@ const firing = (
 
 const refused = (status: number, id: unknown, code: number, text?: string) => ({
   status,
-  messages: [{ id, ...refusal(code, text) }]
+  messages: [id === undefined ? unnamed(code, text) : { id, ...refusal(code, text) }]
 })
 const json = { "content-type": "application/json" }
 const wait = (id: number) => request(id, "wait")
@@ -83,7 +85,7 @@ firing("frame.response", "a response reaches its question", {}, function* ({ pos
 firing("frame.broken-response", "a broken response fails its question", {}, function* ({ post, open }) {
   const session = yield* open()
   const call = yield* post(request(7, "ask"), session)
-  expect(yield* post(response(1, "text"), session)).toMatchObject(refused(400, null, -32600))
+  expect(yield* post(response(1, "text"), session)).toMatchObject(refused(400, undefined, -32600))
   expect(call.messages.at(-1)).toMatchObject({ id: 7, ...refusal(-32603, "could not be read") })
 })
 
@@ -93,8 +95,8 @@ firing("frame.invalid", "only size gets 413", { limits: { messageBytes: 500 } },
 })
 
 firing("frame.modern-only", "there are no modern responses or batches", { era: "modern" }, function* ({ post }) {
-  expect(yield* post(response(1, {}))).toMatchObject(refused(400, null, -32600, "sends no responses"))
-  expect(yield* post([wait(1)])).toMatchObject(refused(400, null, -32600, "sends no batches"))
+  expect(yield* post(response(1, {}))).toMatchObject(refused(400, undefined, -32600, "sends no responses"))
+  expect(yield* post([wait(1)])).toMatchObject(refused(400, undefined, -32600, "sends no batches"))
 })
 
 firing("request.draining handshake.draining http.draining", "nothing starts in a shutdown", {}, function* (rig) {
@@ -106,16 +108,55 @@ firing("request.draining handshake.draining http.draining", "nothing starts in a
 })
 
 firing(
-  "request.in-session request.duplicate request.too-many notification.cancel",
-  "a session's request keeps its id and its place after a disconnect, until it is cancelled",
+  "request.in-session request.too-many notification.cancel",
+  "a session's request keeps its place after a disconnect, until it is cancelled",
   { limits: { inFlight: 1 } },
   function* ({ post, open }) {
     const session = yield* open()
     yield* (yield* post(wait(1), session)).hangUp
-    expect(yield* post(wait(1), session)).toMatchObject(refused(409, null, -32600))
     expect(yield* post(wait(2), session)).toMatchObject(refused(429, 2, -32603, "inFlight"))
     yield* post(cancel(1), session)
     expect(yield* post(request(1, "echo"), session)).toMatchObject({ status: 200, messages: [{ result: {} }] })
+  }
+)
+
+firing("request.duplicate", "one POST cannot use an id twice", {}, function* ({ post, open }) {
+  const session = yield* open(batching)
+  const batch = yield* post([wait(1), request(1, "echo")], session)
+  yield* post(cancel(1), session)
+  expect(batch.messages).toMatchObject([[{ id: null, ...refusal(-32600, "already in flight") }]])
+})
+
+firing(
+  "memory.room memory.full memory.never memory.ran memory.wait",
+  "a budget refuses what did not run, and says so of what did",
+  { limits: { memoryBytes: 4e6 }, handlers: { large: () => Effect.succeed({ text: "x".repeat(1e6) }) } },
+  function* ({ server, post }) {
+    const send = (method: string, length = 0) =>
+      post(request(1, method, { _meta, text: "x".repeat(length) }), mirrored(method))
+    expect(yield* send("echo", 2e6)).toMatchObject(refused(413, 1, -32600, "memoryBytes limit of 4000000"))
+    yield* send("wait", 1e6)
+    expect(yield* send("echo", 1e6)).toMatchObject(refused(429, 1, -32603, "did not run"))
+    expect(yield* send("large")).toMatchObject(refused(200, 1, -32603, "request ran"))
+    const listen = "subscriptions/listen"
+    const stream = yield* post(
+      request(1, listen, { _meta, notifications: { toolsListChanged: true } }),
+      mirrored(listen)
+    )
+    yield* server.publish("notifications/tools/list_changed", { text: "x".repeat(5e5) })
+    yield* pass(5000)
+    expect(stream.messages.at(-1)).toMatchObject(refusal(-32603, "memoryBytes limit"))
+  }
+)
+
+firing(
+  "memory.share",
+  "a client that holds little is served past the line",
+  { limits: { memoryBytes: 8e6 } },
+  function* (rig) {
+    yield* rig.post(request(1, "wait", { _meta, text: "x".repeat(2.9e6) }), mirrored("wait"))
+    const stream = yield* streamOf(rig.server)
+    expect(yield* stream.send(request(1, "echo", { _meta, text: "x".repeat(4e4) }))).toMatchObject([{ result: {} }])
   }
 )
 
@@ -144,7 +185,7 @@ firing(
     const session = yield* open()
     expect(yield* post(notification("notifications/initialized"), session)).toMatchObject({ status: 202 })
     expect(yield* post(notification("slow"), session)).toMatchObject({ over: false })
-    expect(yield* post(notification("slow"), session)).toMatchObject(refused(429, null, -32603, "inFlight"))
+    expect(yield* post(notification("slow"), session)).toMatchObject(refused(429, undefined, -32603, "inFlight"))
   }
 )
 

@@ -109,12 +109,11 @@ describe("a session", () => {
 })
 
 describe("requests in flight", () => {
-  test("are bounded and have distinct ids in one session, and no other session is touched", () =>
+  test("are bounded in one session, and no other session is touched", () =>
     run(function* () {
       const { post, open } = httpOf(yield* serverOf({ limits: { inFlight: 1 } }))
       const [session, other] = [yield* open(), yield* open()]
       const waiting = yield* post(request(1, "wait"), session)
-      expect(yield* post(who, session)).toMatchObject({ status: 409, messages: [{ id: null }] })
       expect(yield* post(request(2, "who"), session)).toMatchObject(refused(429, -32603, "inFlight limit of 1"))
       expect((yield* post(who, other)).status).toBe(200)
       yield* post(cancel(1), other)

@@ -36,6 +36,10 @@ export const initialize = (protocolVersion = legacy) =>
 
 export const refusal = (code: number, text = "") => ({ error: { code, message: expect.stringContaining(text) } })
 
+/** An error with no id at all, as from 2025-11-25. */
+export const unnamed = (code: number, text = "") =>
+  expect.toSatisfy(({ id, error }) => id === undefined && error.code === code && error.message.includes(text))
+
 /** `echo` returns its params, `who` its context, `wait` never returns, and `ask` asks for roots. */
 export const serverOf = (options: Partial<Server.Options> = {}) =>
   Server.make({
@@ -57,7 +61,7 @@ export const httpOf = (server: Server.Server, options?: HttpOptions) => {
   const endpoint = server.http(options)
 
   const exchange = Effect.fnUntraced(function* (method: string, headers: Headers = {}, body = "", url = "/mcp") {
-    const seen = { status: 0, headers: {} as Headers, messages: [] as Array<unknown>, over: false }
+    const seen = { status: 0, headers: {} as Headers, messages: [] as Array<unknown>, comments: 0, over: false }
     const reading = Latch.makeUnsafe(true)
     const fiber = yield* Effect.forkScoped(
       endpoint.handle(
@@ -69,6 +73,7 @@ export const httpOf = (server: Server.Server, options?: HttpOptions) => {
             Object.assign(seen, { status, headers: head })
             return (chunk) =>
               Effect.map(reading.await, () => {
+                if (chunk.startsWith(":")) seen.comments++
                 for (const [, data] of chunk.matchAll(/^data: (.+)$/gm)) seen.messages.push(JSON.parse(data!))
               })
           }

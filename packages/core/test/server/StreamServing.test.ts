@@ -15,7 +15,8 @@ import {
   request,
   run,
   serverOf,
-  streamOf
+  streamOf,
+  unnamed
 } from "./Raw.ts"
 
 describe("a stream", () => {
@@ -52,7 +53,7 @@ describe("a stream", () => {
     run(function* () {
       const { send } = yield* streamOf(yield* serverOf({ limits: { inFlight: 1 } }))
       expect(yield* send(...[1, 1, 2].map((id) => request(id, "wait", { _meta })))).toMatchObject([
-        { id: null, ...refusal(-32600, "already in flight") },
+        unnamed(-32600, "already in flight"),
         { id: 2, ...refusal(-32603, "inFlight limit of 1") }
       ])
       expect(yield* send(cancel(1))).toEqual([])
@@ -68,7 +69,7 @@ describe("a stream", () => {
       yield* send(initialize(), request(1, "wait"))
       expect(yield* send(request(2, "ask"))).toMatchObject([{ id: 1, method: "roots/list" }])
       const replies = yield* send({ jsonrpc: "2.0", id: 1, result })
-      expect(replies.filter(({ id }) => id !== null)).toMatchObject([{ id: 2, ...refusal(-32603, cause) }])
+      expect(replies.filter(({ id }) => id !== undefined)).toMatchObject([{ id: 2, ...refusal(-32603, cause) }])
     })
   )
 

@@ -29,6 +29,16 @@ describe("newline framing", () => {
     expect(frames(["12345", "67890", "12345\nok"].map(bytes), 4)).toEqual([{ _tag: "Oversized", head: "12345" }, "ok"])
   })
 
+  it("keeps the end of an oversized line whose start has no id, in any pieces", () => {
+    const line = bytes(`{"params":{"a":"${"x".repeat(5000)}"},"id":70}\nok\n`)
+    for (const pieces of [[line], [...line].map((byte) => Uint8Array.of(byte))]) {
+      expect(frames(pieces, 2000)).toMatchObject([
+        { _tag: "Oversized", tail: expect.stringMatching(/x"},"id":70}$/) },
+        "ok"
+      ])
+    }
+  })
+
   it("is not confused by a source that reuses its buffer", () => {
     const buffer = new Uint8Array(2)
     const read = Stream.make("ab", "cd", "e\n").pipe(

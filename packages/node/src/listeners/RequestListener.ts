@@ -72,7 +72,7 @@ class NodeResponder implements Responder {
     socket?.cork()
     response.writeHead(status, headers).flushHeaders()
     process.nextTick(() => socket?.uncork())
-    const outflow = (this.#outflow = Outflow.make(response))
+    const outflow = (this.#outflow = Outflow.make(response, true))
     response.once("close", () => outflow.end(Effect.void))
     return outflow.write
   }
@@ -80,8 +80,9 @@ class NodeResponder implements Responder {
   readonly finish = (): Effect.Effect<void> =>
     Effect.callback((resume) => {
       this.end()
-      if (this.#response.destroyed) resume(Effect.void)
-      else this.#response.once("close", () => resume(Effect.void))
+      const done = (): void => resume(Effect.void)
+      if (this.#response.destroyed || this.#response.writableFinished) done()
+      else this.#response.once("finish", done).once("close", done)
     })
 
   end(): void {
@@ -113,11 +114,16 @@ export const make = (
       if (Exit.isFailure(exit) && Exit.hasDies(exit)) run(Log.error("An HTTP request failed.", exit.cause))
     })
     if (fiber.pollUnsafe() !== undefined) return
-    if (response.destroyed) fiber.interruptUnsafe()
-    else response.once("close", () => fiber.interruptUnsafe())
+    const onClose = (): void => {
+      if (!response.writableEnded) fiber.interruptUnsafe()
+    }
+    if (response.destroyed) onClose()
+    else response.once("close", onClose)
   }
   return (request, response) => {
     if (response.socket === null) closeWith(request.socket, response)
+    // Another listener would take the body before we do. It still gets each piece that we read.
+    if (request.readableFlowing === true) request.pause()
     setImmediate(handle, request, response, request.readableEnded)
   }
 }

@@ -29,6 +29,8 @@ export const listen = Effect.fnUntraced(function* (
   // A client that has ended its half still gets its answers, as on stdio.
   const listener = createServer({ allowHalfOpen: true })
   const serve = yield* Acceptor.make(server, listener, options)
-  listener.on("connection", (socket) => serve(Effect.map(SocketConnection.make(socket, server.limits), unlessHttp)))
+  listener.on("connection", (socket) =>
+    serve(Effect.map(SocketConnection.make(socket, server.limits, true), unlessHttp))
+  )
   return { ...Binding.netOptions(options), ...("path" in options ? {} : { port: Binding.boundTo(listener).port }) }
 })

@@ -40,9 +40,14 @@ export const listen = Effect.fnUntraced(function* (
   yield* Effect.addFinalizer(() => Effect.sync(() => listener.closeAllConnections()))
   const serve = yield* Acceptor.make(server, listener, binding)
   listener.on("upgrade", (request, socket, head) =>
-    upgrades.handleUpgrade(request, socket, head, (accepted) =>
-      serve(Effect.flatMap(Ws.own(accepted), (it) => WebSocketTransport.connection(it, server.limits)))
-    )
+    upgrades.handleUpgrade(request, socket, head, (accepted) => {
+      const onPiece = (count: (bytes: number) => void): void =>
+        void socket.prependListener("data", ({ length }: Buffer) => count(length))
+      const opening = Effect.flatMap(Ws.own(accepted), (it) =>
+        WebSocketTransport.connection(Object.assign(it, { onPiece }), server.limits)
+      )
+      serve(Effect.map(opening, (connection) => ({ ...connection, address: request.socket.remoteAddress })))
+    })
   )
   const { authority, port } = Binding.boundTo(listener)
   return { url: `ws://${authority}${path}`, port }

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import type { Writable } from "node:stream"
 
 export interface Outflow<E> {
-  /** Waits while the sink is full, also of its own text. Text that is still waiting its turn when its writer is interrupted is never written. */
+  /** Text that is still waiting its turn when its writer is interrupted is never written. */
   readonly write: (text: string) => Effect.Effect<void, E>
   /** Flushes, and gives the waiting and later writers this outcome. */
   readonly end: (outcome: Effect.Effect<void, E>) => void
@@ -12,8 +12,11 @@ export interface Outflow<E> {
 /** Enough to share a system call among a dozen messages, yet the peer can start on them while we make the rest. */
 const batchLength = 4096
 
-/** The owner of `sink` decides what its errors mean, and calls `end`. */
-export const make = <E = never>(sink: Writable): Outflow<E> => {
+/**
+ * The owner of `sink` decides what its errors mean, and calls `end`. With `untilWritten`, a writer whose text fills the
+ * sink waits for it to drain, so that a server goes on counting that text.
+ */
+export const make = <E = never>(sink: Writable, untilWritten = false): Outflow<E> => {
   const waiting = new Set<{ text: string; readonly resume: (outcome: Effect.Effect<void, E>) => void }>()
   let batch = ""
   let full = false
@@ -37,7 +40,7 @@ export const make = <E = never>(sink: Writable): Outflow<E> => {
       const { text } = writer
       writer.text = ""
       if (text !== "") accept(text)
-      if (full) return
+      if (full && untilWritten) return
       waiting.delete(writer)
       writer.resume(Effect.void)
     }
@@ -50,7 +53,7 @@ export const make = <E = never>(sink: Writable): Outflow<E> => {
         if (last !== undefined) return resume(last)
         const isNext = !full && waiting.size === 0
         if (isNext) accept(text)
-        if (isNext && !full) return resume(Effect.void)
+        if (isNext && !(full && untilWritten)) return resume(Effect.void)
         const writer = { text: isNext ? "" : text, resume }
         waiting.add(writer)
         return Effect.sync(() => void waiting.delete(writer))

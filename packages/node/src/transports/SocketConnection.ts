@@ -10,10 +10,10 @@ import { within } from "../Grace.ts"
 const flushMs = 5000
 const lingerMs = 1000
 
-export const make = (socket: Socket, limits: Limits): Effect.Effect<Connection, never, Scope.Scope> =>
+export const make = (socket: Socket, limits: Limits, isServer = false): Effect.Effect<Connection, never, Scope.Scope> =>
   Effect.suspend(() => {
     const inflow = Inflow.make(socket)
-    const outflow = Outflow.make<TransportError>(socket)
+    const outflow = Outflow.make<TransportError>(socket, isServer)
     const end = (error?: TransportError): void => {
       outflow.end(Effect.fail(error ?? new TransportError({ kind: "closed", message: "the socket was closed" })))
       inflow.end(error)

@@ -241,7 +241,7 @@ const httpEvents = (): ReadonlyArray<HttpEvent> => [
     url: ["/mcp"],
     headers: mixes<Headers>({
       "content-type": [...jsonTypes, "application/jsonl", "text/plain", undefined],
-      accept: [undefined, json, `${json}, text/event-stream`, "*/*"],
+      accept: [undefined, json, "text/event-stream", `${json}, text/event-stream`, "*/*"],
       "mcp-protocol-version": [undefined, modern, legacy],
       "mcp-session-id": [undefined, "s"]
     }),
@@ -277,6 +277,8 @@ const httpLaws = (event: HttpAdmission.Event, command: HttpAdmission.Command): T
     "a POST of JSON is read, even while the server shuts down, so that questions can be answered":
       !(mayAsk && isJsonPost && (stream === undefined || !hostsSse)) || _tag === "Read",
     "events go only to a client that accepts them": _tag !== "Read" || command.events === (headers.accept !== json),
+    "a result is JSON unless its client accepts only events":
+      _tag !== "Read" || command.json === (headers.accept !== "text/event-stream"),
     "an HTTP+SSE stream takes messages from its own caller alone":
       (_tag === "PostSse") === (mayAsk && isJsonPost && hostsSse && stream === "own"),
     "HTTP+SSE streams open only for its own clients, and stay within the limit":

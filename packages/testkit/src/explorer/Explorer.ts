@@ -19,6 +19,7 @@ import * as AdmissionModels from "./AdmissionModels.ts"
 import * as AgreementModel from "./AgreementModel.ts"
 import * as CallModel from "./CallModel.ts"
 import * as DetectionModel from "./DetectionModel.ts"
+import * as MemoryModel from "./MemoryModel.ts"
 import * as RenewalModel from "./RenewalModel.ts"
 import * as ResumptionModel from "./ResumptionModel.ts"
 import * as ServerModels from "./ServerModels.ts"
@@ -52,6 +53,9 @@ export const session = (step: typeof Session.step = Session.step): Report => wal
 export const admission = (
   steps: Pick<typeof Admission, "frame" | "request" | "notification" | "handshake" | "outage"> = Admission
 ): Report => walk(AdmissionModels.admission(steps))
+
+/** Walks the memory rules, as two clients fill a budget. */
+export const memory = (step: typeof Admission.memory = Admission.memory): Report => walk(MemoryModel.model(step))
 
 /** Walks the admission of HTTP requests, in every era, with and without sessions and HTTP+SSE. */
 export const httpAdmission = (step: typeof HttpAdmission.step = HttpAdmission.step): Report =>

@@ -21,7 +21,8 @@ const machines = {
   renewal: Renewal,
   acceptance: Acceptance,
   session: Session,
-  admission: Admission,
+  admission: { rules: Admission.rules.filter(({ id }) => !id.startsWith("memory.")) },
+  memory: { rules: Admission.rules.filter(({ id }) => id.startsWith("memory.")) },
   httpAdmission: HttpAdmission
 }
 const reports = {}
@@ -138,6 +139,13 @@ describe("a planted fault is found", () => {
       "no two requests in flight share an id",
       "the requests in flight stay within the limit"
     ])
+  })
+
+  test("a budget that one client can take whole", () => {
+    const report = Explorer.memory((demand) =>
+      demand.used + demand.more <= demand.limit ? { command: { _tag: "Take" }, rule: "all" } : Admission.memory(demand)
+    )
+    expect(broken(report)).toContain("whatever one client holds, another's small request is served")
   })
 
   test("an endpoint that skips authentication", () => {

@@ -198,6 +198,12 @@ ${prefixed(Admission, "handshake")}
 
 ${prefixed(Admission, "outage")}
 
+### More memory for a client
+
+These are asked for each thing that a server [would hold](deployment.md#the-memory-budget).
+
+${prefixed(Admission, "memory")}
+
 ## Field rules
 
 These depart from the specification, or fill a gap in it, because of what real peers do.
@@ -230,5 +236,6 @@ ${walked("Resumption", reportOf("resumption"))}
 ${walked("Acceptance", reportOf("acceptance"))}
 ${walked("Session", reportOf("session"))}
 ${walked("Admission", reportOf("admission"))}
+${walked("Admission, for memory", reportOf("memory"))}
 ${walked("HttpAdmission", reportOf("httpAdmission"))}
 `

@@ -73,7 +73,7 @@ export const frameRules: ReadonlyArray<Rule<Frame, FrameCommand>> = [
   {
     id: "frame.broken-response",
     given: "A response that cannot be read, to a server with a legacy version",
-    outcome: "Fail the question that it was for. 400, or 413 past messageBytes, with a null id",
+    outcome: "Fail the question that it was for. 400, or 413 past messageBytes, without its id",
     spec: responses,
     when: ({ config, parsed }) => parsed._tag === "Invalid" && parsed.response === true && config.legacy.length > 0,
     decide: (frame) => {

@@ -35,7 +35,7 @@ export const requestRules: ReadonlyArray<Rule<Load<JsonRpc.Request>, RequestComm
   {
     id: "request.duplicate",
     given: "A request whose id is already in flight on its stream or in its POST",
-    outcome: "409, -32600, with a null id so that it cannot pass for the first one's response",
+    outcome: "409, -32600, without its id so that it cannot pass for the first one's response",
     spec: requests,
     field:
       "Some hosts give every request one id. On separate POSTs both run, and a cancellation of that id stops neither.",
