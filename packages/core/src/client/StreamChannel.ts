@@ -166,7 +166,9 @@ export const open = (
     // The id of a server's own request says nothing of ours.
     if (invalid.id !== null && invalid.response !== false) return settle(invalid.id, unreadableOf(invalid))
     if (invalid.limit === undefined) options.onStray({ unreadable: { message: invalid.error.message } })
-    else suspect(unreadableOf(invalid))
+    // A notification for which there was no memory is no call's answer.
+    else if (invalid.status === undefined || invalid.response !== false || invalid.id !== null)
+      suspect(unreadableOf(invalid))
     return skip(`a message from the server. ${invalid.error.message}`)
   }
 

@@ -184,7 +184,7 @@ const nestsDeeperThan = (text: string, limit: number): boolean => {
     if (char === 0x22) at = Verbatim.endOfString(text, at) - 1
     else if (char === 0x5b || char === 0x7b) {
       if (++depth > limit) return true
-    } else if (char === 0x5d || char === 0x7d) depth--
+    } else if (char === 0x5d || char === 0x7d) depth = Math.max(0, depth - 1)
   }
   return false
 }

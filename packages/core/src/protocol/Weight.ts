@@ -75,7 +75,7 @@ export const ofValue = (text: string, isVerbatim = false, nesting = Infinity): n
       at = end - 1
       characters += end - start
       weight += price.string
-    } else if (char === 0x3a) {
+    } else if (char === 0x3a && end > start) {
       characters -= end - start
       weight += keyed(start, end, depth) - price.string
       start = end

@@ -41,8 +41,8 @@ interface Options {
   readonly limits: Limits
   readonly codec: Codec
   readonly fork: Fork
-  /** Cuts off readers that have left more than `spared` unread, for as long as memory is short. */
-  readonly makeRoom: (isShort: () => boolean, spared: number) => void
+  /** Cuts off an account's readers that have left more than `spared` unread, for as long as memory is short. */
+  readonly makeRoom: (account: Account, isShort: () => boolean, spared: number) => void
 }
 
 /** How long a reader may stay past its backlog before it is cut off. */
@@ -119,7 +119,7 @@ export class Feed {
     const unsent = this.#ready.at(-1)?.unsent
     if (unsent !== undefined) {
       if (unsent <= overhead.subscription) return this.#sendNext()
-      this.#options.makeRoom(() => account.refusal(unsent, "reply") !== undefined, this.size)
+      this.#options.makeRoom(account, () => account.refusal(unsent, "reply") !== undefined, this.size)
       return Effect.flatMap(account.room(unsent, "reply"), (refusal): Effect.Effect<End | void> =>
         refusal === undefined ? this.#sendNext() : Effect.succeed("memoryBytes")
       )

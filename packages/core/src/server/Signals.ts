@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
+import type { Limits } from "../protocol/Limits.ts"
 import * as Log from "../runtime/Log.ts"
 import * as Seal from "../runtime/Seal.ts"
 import type { Replicas, StoreUnavailable } from "../services/SessionStore.ts"
@@ -35,6 +36,7 @@ export const connect = (
   replicas: Replicas,
   from: string,
   secret: string | undefined,
+  limits: Limits,
   onSignal: (signal: Signal) => Effect.Effect<void>
 ): Effect.Effect<Broadcast, never, Scope.Scope> => {
   const seal = secret ? Seal.make<Signal>(secret, sealedMs) : undefined
@@ -63,7 +65,7 @@ export const connect = (
     replicas.broadcast(JSON.stringify({ format: 1, from, signal }))
   // Sealing thousands at once would leave no time to hear from the store, which would then count as down.
   const turns = Semaphore.makeUnsafe(1)
-  return Effect.as(replicas.receive(onText), (signal) =>
+  return Effect.as(replicas.receive(onText, limits), (signal) =>
     seal === undefined ? send(signal) : Effect.flatMap(turns.withPermit(seal.close(signal, from)), send)
   )
 }

@@ -93,14 +93,18 @@ export const make: (
   const questions = Questions.make(replica, inputTimeoutMs, codec)
   const bindings = ToolBindings.make(clock)
 
+  const noted = (notification: JsonRpc.Notification): JsonRpc.Notification => {
+    if (notification.method === "notifications/tools/list_changed") bindings.clear()
+    return notification
+  }
+
   /** Returns whether other replicas may have a part in the signal too. */
-  const act = (signal: Signals.Signal, isOurs: boolean): Effect.Effect<boolean> =>
+  const act = (signal: Signals.Signal): Effect.Effect<boolean> =>
     Effect.suspend(() => {
       switch (signal._tag) {
         case "Publish":
-          if (signal.notification.method === "notifications/tools/list_changed") bindings.clear()
-          // All that another replica says comes in one line, which must not wait for a reader.
-          return Effect.as((isOurs ? subscribers.tell : subscribers.post)(signal.notification, signal.session), true)
+          // All that the other replicas say comes in one line, which must not wait for a reader.
+          return Effect.as(subscribers.post(noted(signal.notification), signal.session), true)
         case "Cancel":
           return Effect.succeed(!inFlight.cancel(signal.session, signal.id))
         case "Answer":
@@ -136,7 +140,14 @@ export const make: (
     seal: Seal.make(options.secret, inputTimeoutMs),
     bindings,
     signal: (signal) =>
-      Effect.flatMap(act(signal, true), (shared) => (shared && broadcast ? broadcast(signal) : Effect.void)),
+      Effect.suspend(() => {
+        const shared = broadcast === undefined ? Effect.void : Effect.suspend(() => broadcast(signal))
+        if (signal._tag !== "Publish")
+          return Effect.flatMap(act(signal), (isShared) => (isShared ? shared : Effect.void))
+        // A publisher waits for our slow readers only once the other replicas have been told.
+        const caughtUp = subscribers.begin(noted(signal.notification), signal.session)
+        return Effect.flatMap(Effect.exit(shared), (told) => Effect.andThen(caughtUp, told))
+      }),
     draining: false,
     drained: Latch.makeUnsafe()
   }
@@ -144,7 +155,7 @@ export const make: (
 
   const broadcast: Signals.Broadcast | undefined =
     store.replicas && replica
-      ? yield* Signals.connect(store.replicas, replica, options.secret, (signal) => Effect.asVoid(act(signal, false)))
+      ? yield* Signals.connect(store.replicas, replica, options.secret, limits, (signal) => Effect.asVoid(act(signal)))
       : undefined
   return state
 })

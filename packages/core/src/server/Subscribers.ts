@@ -19,6 +19,8 @@ export interface Subscribers {
   readonly serve: (subscriber: Subscriber) => Effect.Effect<End>
   /** Offers a notification to every subscriber, or to those at one address, and waits for those that are behind. */
   readonly tell: (notification: Notification, address?: string) => Effect.Effect<void>
+  /** The same in two steps: it is offered at once, and what this returns is the wait. */
+  readonly begin: (notification: Notification, address?: string) => Effect.Effect<void>
   /** The same with no wait, for a source that others share. */
   readonly post: (notification: Notification, address?: string) => Effect.Effect<void>
   /** The subscriber at an address, if there is one now. */
@@ -48,10 +50,15 @@ export const make = (options: Options): Subscribers => {
       return subscriber === undefined ? Effect.andThen(joined.await, reach(address)) : Effect.succeed(subscriber)
     })
 
-  /** Where memory is short, it is taken from those who have left the most unread, if that is more than `spared`. */
-  const makeRoom = (isShort: () => boolean, spared: number): void => {
+  /**
+   * Where memory is short, it is taken from those who have left the most unread, if that is more than `spared`. What one
+   * client lacks is never taken from another.
+   */
+  const makeRoom = (account: Account, isShort: () => boolean, spared: number): void => {
     if (!isShort()) return
-    for (const feed of [...feeds.values()].filter(({ size }) => size > spared).sort((a, b) => b.size - a.size)) {
+    const mayCut = ({ size, subscriber }: Feed): boolean =>
+      size > spared && (account === everyone || subscriber.account === account)
+    for (const feed of [...feeds.values()].filter(mayCut).sort((a, b) => b.size - a.size)) {
       feed.cut("memoryBytes")
       if (!isShort()) return
     }
@@ -70,7 +77,7 @@ export const make = (options: Options): Subscribers => {
     const text = codec.stringify(notification)
     const account = isAddressed ? readers[0].subscriber.account : everyone
     const bytes = Weight.ofMessage(text, codec.isVerbatim, limits.nesting) + 16 * readers.length
-    makeRoom(() => account.refusal(bytes, "work") !== undefined, 0)
+    makeRoom(account, () => account.refusal(bytes, "work") !== undefined, 0)
     const claim = new Claim(account, bytes)
     const change = { notification, isAddressed, size: text.length, unsent: Weight.ofUnsent(text), claim }
     const waits = readers.flatMap((feed) => feed.add(change) ?? [])
@@ -80,6 +87,9 @@ export const make = (options: Options): Subscribers => {
 
   // Subscribers wake on a timer, and a Worker drops the timers of a request that has been answered.
   const handOver = Effect.yieldNow
+
+  const begin: Subscribers["begin"] = (notification, address) =>
+    Effect.andThen(Fiber.awaitAll(offer(notification, address)), handOver)
 
   return {
     at,
@@ -98,8 +108,8 @@ export const make = (options: Options): Subscribers => {
       return yield* feed.run()
     }, Effect.scoped),
 
-    tell: (notification, address) =>
-      Effect.suspend(() => Effect.andThen(Fiber.awaitAll(offer(notification, address)), handOver)),
+    begin,
+    tell: (notification, address) => Effect.suspend(() => begin(notification, address)),
 
     post: (notification, address) =>
       Effect.suspend(() => {

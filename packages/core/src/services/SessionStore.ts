@@ -30,8 +30,14 @@ export interface SessionStore {
 export interface Replicas {
   /** Sends text to every replica. The sender may get it too. */
   readonly broadcast: (text: string) => Effect.Effect<void, StoreUnavailable>
-  /** Receives broadcasts in order until the scope closes, across outages. Returns once listening, or found down. */
-  readonly receive: (onText: (text: string) => Effect.Effect<void>) => Effect.Effect<void, never, Scope.Scope>
+  /**
+   * Receives broadcasts in order until the scope closes, across outages. Returns once listening, or found down. What
+   * waits for `onText` should stay within the server's `memoryBytes`.
+   */
+  readonly receive: (
+    onText: (text: string) => Effect.Effect<void>,
+    limits?: Limits
+  ) => Effect.Effect<void, never, Scope.Scope>
 }
 
 /** The service. Without a layer, each server keeps its sessions in its own memory. */

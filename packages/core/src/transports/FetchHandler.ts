@@ -11,11 +11,15 @@ const encoder = new TextEncoder()
 /** A host takes a piece whole, however slow its client, so a body goes in pieces of this size. */
 const pieceBytes = 64 * 1024
 
+/** How long a host may take to begin to read a response. */
+const unreadMs = 1000
+
 class FetchResponder implements Responder {
   hasResponded = false
   readonly #respond: (response: Response) => void
   readonly #onCancel: () => void
   readonly #taken = Latch.makeUnsafe()
+  #body: ReadableStream<Uint8Array> | undefined
   #open: ReadableStreamDefaultController<Uint8Array> | undefined
 
   constructor(respond: (response: Response) => void, onCancel: () => void) {
@@ -36,7 +40,8 @@ class FetchResponder implements Responder {
       }
     }
     const strategy = { highWaterMark: pieceBytes, size: (bytes: Uint8Array) => bytes.length }
-    this.#respond(new Response(new ReadableStream(source, strategy), { status, headers }))
+    this.#body = new ReadableStream(source, strategy)
+    this.#respond(new Response(this.#body, { status, headers }))
   }
 
   #enqueue(bytes: Uint8Array): void {
@@ -52,7 +57,15 @@ class FetchResponder implements Responder {
     })
   }
 
-  readonly finish = (): Effect.Effect<void> => this.#whenTaken(() => Effect.void)
+  /** A response that nobody has begun to read has been dropped, and nothing would ever tell us so. */
+  readonly finish = (): Effect.Effect<void> => {
+    if ((this.#open?.desiredSize ?? 1) > 0) return Effect.void
+    const dropped = Effect.flatMap(Effect.sleep(unreadMs), () => (this.#body?.locked ? Effect.never : Effect.void))
+    return Effect.raceFirst(
+      this.#whenTaken(() => Effect.void),
+      dropped
+    )
+  }
 
   readonly reply: Responder["reply"] = (status, headers, text) => {
     if (text.length <= pieceBytes) return this.#respond(new Response(text === "" ? null : text, { status, headers }))

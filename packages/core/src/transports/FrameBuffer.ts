@@ -46,7 +46,7 @@ export const oversized = (bytes: Uint8Array, reason?: Reason): Oversized => ({
 
 const notUtf8: Reason = {
   status: 400,
-  error: { code: Code.ParseError, message: "The message is not valid UTF-8, so it did not run. Send it in UTF-8." }
+  error: { code: Code.ParseError, message: "The message is not valid UTF-8. Send it in UTF-8." }
 }
 
 /** A client's whole message. It is dropped if it is not UTF-8, since a handler would get other text than was meant. */

@@ -1,7 +1,7 @@
 /** What every adapter between an HTTP server and an endpoint needs: a body that is read no sooner than it must be. */
 import * as Effect from "effect/Effect"
 import { edgeLength } from "../protocol/Edges.ts"
-import type { Frame } from "../protocol/JsonRpc.ts"
+import type { Frame, Reason } from "../protocol/JsonRpc.ts"
 import type { HttpEndpoint, IncomingRequest, Responder } from "../services/HttpEndpoint.ts"
 import { type Hold, type LateRequest, readsLate, unaskedBytes } from "../services/Intake.ts"
 import { decodeStrictly, FrameBuffer, oversized } from "./FrameBuffer.ts"
@@ -14,24 +14,38 @@ export interface UnreadRequest extends Omit<IncomingRequest, "body"> {
 
 const unbounded: Hold = () => Effect.undefined
 
+/** Room is set aside for all that is declared, so that no two bodies wait for each other's, but only for this long. */
+const aheadMs = 2000
+
 const readBody = ({ headers, next }: UnreadRequest, maxBytes: number, hold: Hold): Effect.Effect<Frame> => {
   const declared = Number(headers["content-length"]) || 0
-  const [expected, bound] = declared > maxBytes ? [0, Math.min(edgeLength, maxBytes)] : [declared, maxBytes]
+  const bound = declared > maxBytes ? Math.min(edgeLength, maxBytes) : maxBytes
   const held = new FrameBuffer()
+  let expected = declared > maxBytes ? 0 : declared
   let granted = unaskedBytes
+
+  const giveBack = (): Effect.Effect<never> => {
+    expected = 0
+    granted = held.length
+    return Effect.andThen(hold(granted), Effect.never)
+  }
+
+  const drop = (piece: Uint8Array, reason?: Reason): Effect.Effect<Frame> => {
+    held.append(piece)
+    return Effect.succeed(oversized(held.take(), reason))
+  }
 
   const add = (piece: Uint8Array | undefined): Effect.Effect<Frame> => {
     if (piece === undefined) return Effect.succeed(decodeStrictly(held.take()))
     const length = held.length + piece.length
-    const drop = (reason?: Parameters<typeof oversized>[1]): Effect.Effect<Frame> => {
-      held.append(piece)
-      return Effect.succeed(oversized(held.take(), reason))
-    }
-    if (length > bound) return drop()
-    // Room is asked for all that is declared, so that no two bodies wait for each other's.
+    if (length > bound) return drop(piece)
     if (Math.max(length, expected) > granted) {
       granted = Math.max(length, expected)
-      return Effect.flatMap(hold(granted), (reason) => (reason === undefined ? add(piece) : drop(reason)))
+      return Effect.flatMap(hold(granted), (reason) => {
+        if (reason !== undefined) return drop(piece, reason)
+        if (granted === length) return add(piece)
+        return Effect.raceFirst(add(piece), Effect.flatMap(Effect.sleep(aheadMs), giveBack))
+      })
     }
     if (held.length === 0 && length === expected) {
       return Effect.flatMap(next, (after) => {
@@ -40,7 +54,8 @@ const readBody = ({ headers, next }: UnreadRequest, maxBytes: number, hold: Hold
         return add(after)
       })
     }
-    held.append(piece, expected)
+    // A buffer for the whole saves copying, once the sender has shown that it means to fill it.
+    held.append(piece, length * 16 >= expected ? expected : 0)
     return Effect.flatMap(next, add)
   }
   return Effect.flatMap(next, add)

@@ -1,8 +1,9 @@
 /** The memory budget at a small size. test/load tries it on real processes. */
 import * as Effect from "effect/Effect"
+import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import { Bridge, HttpAdapter, Lines, type Server, SessionStore, Transport } from "mcp-negotiate"
+import { Bridge, FetchHandler, HttpAdapter, Lines, type Server, SessionStore, Transport } from "mcp-negotiate"
 import { Link } from "mcp-negotiate/testkit"
 import { describe, expect, test, vi } from "vitest"
 import * as Budget from "../../src/server/Budget.ts"
@@ -150,6 +151,91 @@ describe("a body", () => {
     }))
 })
 
+test.each(["]".repeat(300) + "[".repeat(300), `{${":".repeat(900_000)}}`])(
+  "junk at its end makes no message lighter (%#)",
+  (junk) =>
+    run(function* () {
+      const parse = vi.spyOn(JSON, "parse")
+      const text = `[${"{},".repeat(250_000)}0]${junk}`
+      expect((yield* httpOf(yield* serverOf({ limits })).post(text)).status).toBeGreaterThanOrEqual(400)
+      expect(parse.mock.calls.filter(([given]) => given === text)).toHaveLength(0)
+      parse.mockRestore()
+    })
+)
+
+test("a body that stalls gives back the room that was set aside for it", () =>
+  run(function* () {
+    const server = yield* serverOf({ limits })
+    const pieces = [Uint8Array.of(0x7b)]
+    const next = Effect.suspend(() => (pieces.length > 0 ? Effect.succeed(pieces.pop()) : Effect.never))
+    const headers = { host: "localhost", "content-type": "application/json", "content-length": "2900000" }
+    const responder = { reply: () => {}, stream: () => () => Effect.void }
+    yield* Effect.forkScoped(
+      HttpAdapter.handle(server.http(), { method: "POST", url: "/mcp", headers, next }, responder)
+    )
+    const other = Effect.andThen(quiet, httpOf(server).post(call("echo", 1e6), mirrored("echo")))
+    expect((yield* other).status).toBe(429)
+    yield* pass(2000)
+    expect((yield* other).status).toBe(200)
+  }))
+
+test("a large response to fetch counts while it is being read, and not if it is dropped", () =>
+  run(function* () {
+    const fetch = yield* FetchHandler.make((yield* serverOf({ limits })).http())
+    const headers = { "content-type": "application/json", ...mirrored("echo") }
+    const send = Effect.promise(() =>
+      fetch(new Request("http://localhost/mcp", { method: "POST", headers, body: JSON.stringify(call("echo", 2e6)) }))
+    )
+    yield* Effect.andThen(send, pass(1000))
+    const reader = (yield* send).body?.getReader()
+    yield* pass(1000)
+    yield* Effect.promise(async () => expect((await reader?.read())?.value).toHaveLength(65_536))
+    const waiting = yield* Effect.forkScoped(send)
+    while (waiting.pollUnsafe() === undefined) yield* pass(1000)
+    expect((yield* Fiber.join(waiting)).status).toBe(429)
+  }))
+
+test("an answer that finds no room on HTTP can be sent again", () =>
+  run(function* () {
+    const { post, open } = httpOf(yield* serverOf({ limits }))
+    const session = yield* open()
+    const [asking, held] = [yield* post(request(7, "ask"), session), yield* post(call("wait", 2e6), mirrored("wait"))]
+    const answer = { jsonrpc: "2.0", id: 1, result: { roots: [], text: "x".repeat(1e6) } }
+    expect(yield* post(answer, session)).toMatchObject(full)
+    yield* held.hangUp
+    expect((yield* post(answer, session)).status).toBe(202)
+    expect(asking.messages.at(-1)).toMatchObject({ id: 7, result: {} })
+  }))
+
+test("a notification from behind a bridge that finds no room fails no call", () =>
+  run(function* () {
+    const chatty: Server.Handler = (_, context) =>
+      Effect.as(context.notify("odd", { objects: Array(200_000).fill({}) }), {})
+    const behind = yield* serverOf({ handlers: { chatty } })
+    const bridge = yield* Effect.provideService(Bridge.make({ limits }), Transport, Link.stream(behind))
+    const reply = yield* clientOf(bridge, "any")(call("chatty"))
+    yield* Effect.replicateEffect(pass(100), 10)
+    expect(reply.messages).toMatchObject([{ id: 1, result: {} }])
+  }))
+
+test("a client at its limit costs another's subscription through a bridge nothing", () =>
+  run(function* () {
+    const behind = yield* serverOf()
+    const bridge = yield* Effect.provideService(
+      Bridge.make({ limits: { memoryBytes: 4e7 } }),
+      Transport,
+      Link.stream(behind)
+    )
+    const [heavy, polite] = [clientOf(bridge, "heavy"), clientOf(bridge, "polite")]
+    const [slow] = [yield* polite(listen), yield* heavy(listen)]
+    yield* Effect.replicateEffect(pass(100), 10)
+    for (const length of [1e6, 0]) yield* untilRefused(() => heavy(call("wait", length)))
+    slow.reading.closeUnsafe()
+    yield* Effect.replicateEffect(Effect.andThen(behind.publish(changed, { text: "x".repeat(3e4) }), pass(10)), 4)
+    yield* Effect.andThen(slow.reading.open, pass(100))
+    expect([slow.messages.length, slow.over]).toEqual([5, false])
+  }))
+
 test("a line that finds no room is skipped, and refused with its id even if that comes last", () =>
   run(function* () {
     const server = yield* serverOf({ limits })
@@ -197,6 +283,15 @@ describe("changes", () => {
       yield* pass(5000)
       yield* Effect.andThen(stalled.reading.open, quiet)
       expect(stalled.messages.at(-1)).toMatchObject(refusal(-32603, "backlog limit"))
+    }))
+
+  test("reach other replicas in order while the publisher waits for a subscriber of its own", () =>
+    run(function* () {
+      const [here, there] = yield* replicated()(Effect.all([serverOf({ limits: { backlog: 1 } }), serverOf()]))
+      const [stalled, reading] = [yield* clientOf(here, "a")(listen), yield* clientOf(there, "b")(listen)]
+      stalled.reading.closeUnsafe()
+      for (const n of [1, 2, 3, 4]) yield* Effect.andThen(Effect.forkScoped(here.publish(changed, { n })), quiet)
+      expect(reading.messages.slice(1)).toMatchObject([1, 2, 3, 4].map((n) => ({ params: { n } })))
     }))
 
   test("that fill the budget cut off who has left the most unread, even among one client's subscribers", () =>

@@ -9,15 +9,17 @@ import type * as Scope from "effect/Scope"
 import { Log } from "mcp-negotiate"
 
 /** Room for 10,000 sealed changes of 16 kB. */
-const capacityMiB = 256
+const mostMiB = 256
 
 /** The surcharge bounds the number of small messages, whose objects are on the heap. */
 const costOf = (message: Buffer): number => message.length + 1024
 
 /** Returns the way to add a message. `onText` gets them one at a time and in order, until the scope closes. */
 export const make: (
-  onText: (text: string) => Effect.Effect<void>
-) => Effect.Effect<(message: Buffer) => void, never, Scope.Scope> = Effect.fnUntraced(function* (onText) {
+  onText: (text: string) => Effect.Effect<void>,
+  memoryBytes: number
+) => Effect.Effect<(message: Buffer) => void, never, Scope.Scope> = Effect.fnUntraced(function* (onText, memoryBytes) {
+  const capacityMiB = Math.min(mostMiB, Math.ceil(memoryBytes / 2 ** 20))
   const queue = yield* Queue.unbounded<Buffer>()
   const overflowed = yield* Latch.make()
   let held = 0

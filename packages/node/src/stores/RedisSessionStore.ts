@@ -91,8 +91,8 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
     const run = (script: keyof typeof scripts, id: string, ...args: ReadonlyArray<string>) =>
       send("EVAL", scripts[script], "2", keyOf(id), `${prefix}sessions`, ...args)
 
-    const receive: SessionStore.Replicas["receive"] = Effect.fnUntraced(function* (onText) {
-      const receiver = yield* RedisInbox.make(onText)
+    const receive: SessionStore.Replicas["receive"] = Effect.fnUntraced(function* (onText, limits) {
+      const receiver = yield* RedisInbox.make(onText, limits?.memoryBytes ?? Infinity)
       yield* Effect.acquireRelease(
         Effect.sync(() => receivers.add(receiver)),
         () => Effect.sync(() => receivers.delete(receiver))

@@ -72,13 +72,17 @@ export const frameRules: ReadonlyArray<Rule<Frame, FrameCommand>> = [
   },
   {
     id: "frame.broken-response",
-    given: "A response that cannot be read, to a server with a legacy version",
+    given: "A response that cannot be read, to a server with a legacy version, unless HTTP can have it sent again",
     outcome: "Fail the question that it was for. 400, or 413 past messageBytes, without its id",
     spec: responses,
-    when: ({ config, parsed }) => parsed._tag === "Invalid" && parsed.response === true && config.legacy.length > 0,
+    when: ({ config, parsed, headers }) =>
+      parsed._tag === "Invalid" &&
+      parsed.response === true &&
+      config.legacy.length > 0 &&
+      !(parsed.status === 429 && headers),
     decide: (frame) => {
       const invalid = as<"Invalid">(frame)
-      const message = `The client's answer could not be read. ${invalid.error.message}`
+      const message = `The client's answer could not be read. ${invalid.status === 429 ? "It found no room within memoryBytes." : invalid.error.message}`
       const response = JsonRpc.error(invalid.id, { code: Code.InternalError, message })
       return { _tag: "Settle", response, refusal: unreadable(invalid) }
     }
