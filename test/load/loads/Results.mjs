@@ -13,9 +13,10 @@ const unread = (count, kind) => async (subject, heavy, meanwhile) => {
   await Promise.race([asked, subject.atRest()])
   if (subject.front !== "stdio") await meanwhile()
   heavy.resume()
-  // A server on a stream stops reading instead, and need lose nothing.
-  const some = subject.front === "http" ? ["served", "lost"] : ["served"]
-  await Outcomes.expectOfCalls(subject, await asked, some, ["lost", "refused"])
+  const outcomes = await asked
+  await Outcomes.expectOfCalls(subject, outcomes, ["served"], ["lost", "refused"])
+  // Whether the rest are refused or lost depends on how many had started. A server on a stream stops reading instead.
+  if (subject.front === "http") assert.ok(outcomes.some(({ kind }) => kind !== "served"))
 }
 
 export const results = [

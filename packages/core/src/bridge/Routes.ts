@@ -54,6 +54,8 @@ interface Entry {
   usedAt: number
 }
 
+const heavyIdleMs = 2000
+
 const keyOf = ({ peer, connection }: Sender): string =>
   peer.session ?? canonical([peer.era, connection, peer.caller, peer.capabilities])
 
@@ -72,8 +74,10 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     return Fiber.join(fork(Effect.uninterruptible(Scope.close(entry.scope, Exit.void))))
   }
 
-  const isIdle = ({ users, route, sender, tasks }: Entry): boolean =>
-    users === 0 && sender.connection === undefined && route?.isAwaited() === false && !tasks.any()
+  const isUnused = ({ users, route, tasks }: Entry): boolean =>
+    users === 0 && route?.isAwaited() === false && !tasks.any()
+
+  const isIdle = (entry: Entry): boolean => entry.sender.connection === undefined && isUnused(entry)
 
   const idlest = (other: Entry | undefined): Entry | undefined =>
     [...entries.values()].filter((entry) => entry !== other && isIdle(entry)).sort((a, b) => a.usedAt - b.usedAt)[0]
@@ -114,12 +118,10 @@ export const make = (frontend: Frontend, options: Options): Routes => {
       return upstream
     }
 
-  /** A pool on HTTP closes when it has been idle. A stream's routes end with it. */
-  const expire = Effect.fnUntraced(function* (entry: Entry) {
-    const { sessionIdleMs } = limits
-    for (let left = sessionIdleMs; left > 0;) {
+  const expire = Effect.fnUntraced(function* (entry: Entry, idleMs: number) {
+    for (let left = idleMs; left > 0;) {
       yield* Effect.sleep(left)
-      left = isIdle(entry) ? entry.usedAt + sessionIdleMs - clock.currentTimeMillisUnsafe() : sessionIdleMs
+      left = isUnused(entry) ? entry.usedAt + idleMs - clock.currentTimeMillisUnsafe() : idleMs
     }
     fork(close(entry))
   })
@@ -144,7 +146,8 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     if (!hasRoom()) return full
     // The route outlives the message that opened it. It keeps what its client offers as a key, a value and a handshake.
     const { capabilities, clientInfo } = first.peer
-    const release = frontend.hold(first, 3 * Weight.ofKept([capabilities, clientInfo]))
+    const weight = 3 * Weight.ofKept([capabilities, clientInfo])
+    const release = frontend.hold(first, weight)
     if (typeof release !== "function") return refusal(release)
     const sender = { ...first, peer: { ...first.peer, ...Verbatim.detached({ capabilities, clientInfo }) } }
     const scope = Scope.forkUnsafe(options.scope)
@@ -163,7 +166,10 @@ export const make = (frontend: Frontend, options: Options): Routes => {
         ? PoolRoute.make(ground, { size: options.pool, inputTimeout: options.inputTimeout, full })
         : SessionRoute.make(ground, frontend.session(session))
     entry.route = route
-    if (sender.connection === undefined) own(session === undefined ? expire(entry) : keepForTasks(entry, session))
+    // A pool on HTTP closes when it has been idle, and a stream's routes end with it. One that is heavy goes sooner.
+    if (session === undefined && weight > (limits.memoryBytes ?? Infinity) / 256) own(expire(entry, heavyIdleMs))
+    else if (sender.connection === undefined)
+      own(session === undefined ? expire(entry, limits.sessionIdleMs) : keepForTasks(entry, session))
     return entry
   }
 

@@ -26,13 +26,16 @@ const shapesKept = 4096
 /** An object with more keys than this is a table of its own, and shares nothing. */
 const sharedKeys = 127
 
+/** Up to this length, a message is taken for a heavy one of its size, which is quicker than weighing it. */
+const shortLength = 1024
+
 const beyondLatin1 = /[\u0100-\uffff]/
 
 /** One character beyond Latin-1 makes every character of its string take two bytes. */
 export const ofText = (text: string): number => (beyondLatin1.test(text) ? 2 : 1) * text.length
 
 /** What a text takes until it has been written: itself, and its bytes. */
-export const ofUnsent = (text: string): number => 2 * ofText(text)
+export const ofUnsent = (text: string): number => (text.length <= shortLength ? 4 * text.length : 2 * ofText(text))
 
 const isDigit = (char: number): boolean => char >= 0x30 && char <= 0x39
 
@@ -88,9 +91,6 @@ export const ofValue = (text: string, isVerbatim = false, nesting = Infinity): n
   }
   return weight + characters * (beyondLatin1.test(text) || text.includes("\\u") ? 2 : 1)
 }
-
-/** Up to this length, a message is taken for a heavy one of its size, which is quicker than weighing it. */
-const shortLength = 1024
 
 /** What a message takes, as text and as a value. One that is read verbatim is passed on, so it has a second text. */
 export const ofMessage = (text: string, isVerbatim: boolean, nesting: number): number =>

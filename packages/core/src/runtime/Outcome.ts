@@ -21,7 +21,9 @@ export const encode = (response: Response, limits: Limits, codec: Codec): string
     codec.stringify(error(response.id ?? null, { code: Code.InternalError, message }))
   try {
     const text = codec.stringify(response)
-    return exceeds(text, limits.messageBytes) ? instead(overLimit("The response", "messageBytes", limits)) : text
+    return exceeds(text, limits.messageBytes)
+      ? instead(overLimit("The request ran, but its response", "messageBytes", limits))
+      : text
   } catch (cause) {
     return instead(`The response is not JSON: ${(cause as Error).message}`)
   }

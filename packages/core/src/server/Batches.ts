@@ -3,8 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
-import { Claim, overhead, together } from "./Budget.ts"
+import { Claim, overhead } from "./Budget.ts"
 import { accepted, type Outgoing, silence } from "./Outgoing.ts"
+import * as Pacing from "./Pacing.ts"
 
 /** What came of one item. Its id is null unless it was a request. */
 interface Part extends Outgoing {
@@ -17,7 +18,10 @@ const encoder = new TextEncoder()
 const encode = (responses: ReadonlyArray<Part>, limits: Limits): string => {
   const sizeOf = (text: string): number => encoder.encode(text).length + 1
   const parts = responses.map(({ id, text }) => ({ id, text, size: sizeOf(text) }))
-  const error = { code: JsonRpc.Code.InternalError, message: overLimit("The batch's reply", "messageBytes", limits) }
+  const error = {
+    code: JsonRpc.Code.InternalError,
+    message: overLimit("The request ran, but the batch's reply", "messageBytes", limits)
+  }
   let excess = parts.reduce((sum, { size }) => sum + size, 1) - limits.messageBytes
   for (const part of parts.toSorted((a, b) => a.size - b.size).toReversed()) {
     if (excess <= 0) break
@@ -50,7 +54,7 @@ export const serve = Effect.fnUntraced(function* (
     claims.push(claim)
     const id = item._tag === "Request" ? item.message.id : null
     const part = Effect.map(handle(item, claim), (outgoing) => ({ ...outgoing, id }))
-    const turn = at > 0 && at % together === 0 ? Effect.yieldNow : Effect.void
+    const turn = Pacing.after(at) ?? Effect.void
     return Effect.andThen(turn, Effect.forkChild(part, { startImmediately: true }))
   }
   const running = yield* Effect.uninterruptible(Effect.forEach(items, start))

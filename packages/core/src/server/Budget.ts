@@ -20,9 +20,6 @@ export const overhead = {
   unsentMessage: 2048
 } as const
 
-/** Handlers that return promises would all make their results before any was counted, so they start this many at a time. */
-export const together = 8
-
 /** How long a reader is kept waiting for room. */
 export const patienceMs = 5000
 
@@ -42,6 +39,8 @@ const patiently = (
 export class Budget {
   readonly limit: number
   used = 0
+  /** What is held by the readers that are waiting for more. */
+  waiting = 0
   readonly #accounts = new Map<string, Account>()
   #sweepAt = 64
 
@@ -121,9 +120,26 @@ export class Claim {
     return command._tag === "Refuse" ? command : undefined
   }
 
-  /** The same for a message that is being read, whose sender can be kept waiting. */
-  grow(bytes: number, ms: number): Effect.Effect<Refusal | undefined> {
-    return patiently((mayWait) => this.#ask(bytes, "reading", mayWait), ms)
+  /**
+   * The same for a message that is being read, whose sender can be kept waiting. It holds at least `meanwhile` then.
+   * Those who wait keep what they have, so only a few may, or they would all be waiting for each other.
+   */
+  grow(bytes: number, ms: number, meanwhile = 0): Effect.Effect<Refusal | undefined> {
+    return Effect.suspend(() => {
+      const { budget } = this.account
+      const kept = Math.max(this.bytes, meanwhile)
+      const mayWait = ms > 0 && (budget.waiting === 0 || budget.waiting + kept <= budget.limit / 32)
+      const command = this.#ask(bytes, "reading", mayWait)
+      if (command._tag !== "Wait") return Effect.succeed(command._tag === "Take" ? undefined : command)
+      return Effect.acquireUseRelease(
+        Effect.sync(() => {
+          this.set(kept)
+          budget.waiting += kept
+        }),
+        () => patiently((again) => this.#ask(bytes, "reading", again), ms),
+        () => Effect.sync(() => void (budget.waiting -= kept))
+      )
+    })
   }
 
   /** It is then held until `release` has been called once more. */

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Refusal } from "../machines/server/Refusal.ts"
+import * as Weight from "../protocol/Weight.ts"
 import type { Options, Server } from "./Api.ts"
 import type { Backend, Frontend, Session } from "./Backend.ts"
 import { Account, Claim, overhead } from "./Budget.ts"
@@ -20,9 +21,9 @@ const sessionOf = (state: State.State, id: string): Session => ({
 
 const upstreamOf = ({ budget, codec }: State.State): Frontend["upstream"] => {
   const account = new Account(budget)
-  // What is parsed is passed on at once, and counted from then on as its client's.
-  const check = (weight: number): Refusal | undefined =>
-    weight <= overhead.httpRequest ? undefined : account.refusal(weight, "reply")
+  // Only the value needs room here. It is passed on at once, and its text then takes the place of its request.
+  const check = (weight: number, text: string): Refusal | undefined =>
+    weight <= overhead.httpRequest ? undefined : account.refusal(weight - Weight.ofUnsent(text), "reply")
   return {
     codec: { ...codec, parse: (frame, limits) => Reading.parse(codec, frame, limits, check) },
     intake: Reading.fromServer(account)

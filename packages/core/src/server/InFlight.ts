@@ -94,8 +94,13 @@ export const make = (fork: Fork): InFlight => {
         claim.retain()
         fiber.addObserver(() => claim.release())
         hold(fiber)
-        const aside = meanwhile && fork(meanwhile())
+        let aside: Fiber.Fiber<never> | undefined
+        let isAwaited = true
+        // Most work ends within this turn, and is spared the timer.
+        if (meanwhile !== undefined)
+          fiber.currentDispatcher.scheduleTask(() => void (isAwaited && (aside = fork(meanwhile()))), 0)
         return Effect.onExit(Effect.flatMap(restore(Fiber.await(fiber)), valueOf), ({ _tag }) => {
+          isAwaited = false
           aside?.interruptUnsafe()
           return _tag === "Success" || detached ? Effect.void : Fiber.interrupt(fiber)
         })

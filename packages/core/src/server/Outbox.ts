@@ -24,10 +24,10 @@ export class Outbox {
   }
 
   send(text: string, write: (text: string) => Effect.Effect<void>): Effect.Effect<void> {
-    return Effect.uninterruptibleMask((restore) => {
+    return Effect.suspend(() => {
       const cost = Weight.ofUnsent(text) + overhead.unsentMessage
       this.claim.set(this.claim.bytes + cost)
-      return Effect.onExit(restore(write(text)), ({ _tag }) => {
+      return Effect.onExit(write(text), ({ _tag }) => {
         const stranded = _tag === "Success" ? 0 : Math.max(this.#stranded, cost)
         this.claim.set(this.claim.bytes - cost - this.#stranded + stranded)
         this.#stranded = stranded

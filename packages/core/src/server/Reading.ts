@@ -22,11 +22,7 @@ const readAhead = 160 * 1024
 export const holdOf =
   (claim: Claim, overhead: number): Hold =>
   (bytes) =>
-    Effect.suspend(() => {
-      // Waiting takes memory too, so it is refused at once where there is none for that.
-      const refusal = claim.resize(Math.max(claim.bytes, overhead + Math.min(bytes, readAhead)), "reading")
-      return refusal === undefined ? claim.grow(overhead + roomFor(claim, bytes), patienceMs) : Effect.succeed(refusal)
-    })
+    claim.grow(overhead + roomFor(claim, bytes), patienceMs, overhead + Math.min(bytes, readAhead))
 
 const claimIn = (account: Account) =>
   Effect.acquireRelease(
@@ -52,7 +48,7 @@ export const fromClient = (account: Account): Intake => ({
 /** For the server behind a bridge. It is never kept waiting, since its next message may be another client's. */
 export const fromServer = (account: Account): Intake => ({
   isStrict: false,
-  open: Effect.map(claimIn(account), (claim) => (bytes) => Effect.sync(() => claim.resize(2 * bytes, "reply")))
+  open: Effect.map(claimIn(account), (claim) => (bytes) => Effect.sync(() => claim.resize(bytes, "reply")))
 })
 
 /** Parses a client's frame, and has `claim` hold what comes of it. */
@@ -64,10 +60,10 @@ export const parse = (
   codec: JsonRpc.Codec,
   frame: JsonRpc.Frame,
   limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight">,
-  take: (weight: number) => JsonRpc.Reason | undefined
+  take: (weight: number, text: string) => JsonRpc.Reason | undefined
 ): JsonRpc.Parsed => {
   if (typeof frame !== "string") return codec.parse(frame, limits)
-  const reason = take(Weight.ofMessage(frame, codec.isVerbatim, limits.nesting))
+  const reason = take(Weight.ofMessage(frame, codec.isVerbatim, limits.nesting), frame)
   if (reason === undefined) return codec.parse(frame, limits)
   const dropped = { _tag: "Oversized", head: frame, tail: frame } as const
   return codec.parse(exceeds(frame, limits.messageBytes) ? dropped : { ...dropped, reason }, limits)

@@ -10,9 +10,10 @@ import * as Background from "../runtime/Background.ts"
 import * as Log from "../runtime/Log.ts"
 import { Intake } from "../services/Intake.ts"
 import type { Connection } from "../services/Transport.ts"
-import { Account, Claim, overhead, together } from "./Budget.ts"
+import { Account, Claim, overhead } from "./Budget.ts"
 import { Outbox } from "./Outbox.ts"
 import { type Outgoing, refusalOf, textFor } from "./Outgoing.ts"
+import * as Pacing from "./Pacing.ts"
 import * as Reading from "./Reading.ts"
 import * as Router from "./Router.ts"
 import { forSession } from "./Sessions.ts"
@@ -134,7 +135,8 @@ export const admitted = Effect.fnUntraced(function* (
       })
       // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
       if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
-      else if (++started % together === 0) yield* Effect.yieldNow
+      const pause = Pacing.after(++started)
+      if (pause !== undefined) yield* pause
     }
   })
 

@@ -13,7 +13,7 @@ type Event = { readonly client: 0 | 1 } & (
   | Pick<Admission.Demand, "bytes" | "use" | "mayWait">
 )
 
-const demands = [small, 8 * small, 48 * small, 49 * small].flatMap((bytes) =>
+const demands = [small, 8 * small, 44 * small, 45 * small].flatMap((bytes) =>
   (["reading", "work", "reply"] as const).flatMap((use) => [false, true].map((mayWait) => ({ bytes, use, mayWait })))
 )
 
@@ -38,7 +38,7 @@ export const model = (step: typeof Admission.memory): Model<Node, Event> => ({
     const alone = step({ limit, used: 0, held: 0, bytes, more: bytes, use, mayWait }).command
     const laws = {
       "what is held stays within the budget": !takes || used + bytes <= limit,
-      "a lone client may use three quarters": takes || used > held || used + bytes > (limit * 3) / 4,
+      "a lone client may use two thirds": takes || used > held || used + bytes > (limit * 2) / 3,
       "whatever one client holds, another's small request is served": takes || held > 0 || bytes > small,
       "413 is for what would not fit an empty budget": use === "reply" || (status === 413) === (alone._tag !== "Take"),
       "a result is never refused as if its request had not run":

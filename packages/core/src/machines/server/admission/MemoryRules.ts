@@ -9,14 +9,14 @@ const take = { _tag: "Take" } as const
 
 /** New work stops first, so that what has run can be answered, and a client at its limit can still cancel. */
 const lineOf = ({ limit, use, bytes }: Demand): number =>
-  (limit / 16) * (use === "reply" ? 13 : use === "reading" && bytes <= 256 * 1024 ? 14 : 12)
+  (limit / 32) * (use === "reply" ? 27 : use === "reading" && bytes <= 256 * 1024 ? 28 : 22)
 
 const over = (what: string, { limit }: Demand): string => overLimit(what, "memoryBytes", { memoryBytes: limit })
 
 export const memoryRules: ReadonlyArray<Rule<Demand, MemoryCommand>> = [
   {
     id: "memory.room",
-    given: "New work within 12/16 of memoryBytes, a reply within 13/16, or a small message to read within 14/16",
+    given: "New work within 22/32 of memoryBytes, a reply within 27/32, or a small message to read within 28/32",
     outcome: "Hold it",
     spec,
     when: (demand) => demand.used + demand.more <= lineOf(demand) || (demand.more <= 0 && demand.use !== "work"),

@@ -1,0 +1,16 @@
+/**
+ * Handlers that return promises would all make their results before any was counted. So those of one batch, or of one
+ * piece of a stream, start a few at a time.
+ */
+import * as Effect from "effect/Effect"
+
+const together = 8
+
+/** Long enough for a result to reach its count, and too short for the replies so far to be written apart. */
+const microtasks = Effect.promise(async () => {
+  for (let hop = 0; hop < 4; hop++) await Promise.resolve()
+})
+
+/** What to wait for once so many have started, if anything. */
+export const after = (started: number): Effect.Effect<void> | undefined =>
+  started > 0 && started % together === 0 ? microtasks : undefined
