@@ -1,4 +1,5 @@
-// What the budget costs in calls a second: this build races one from before it, in short rounds that alternate.
+// What the budget costs in calls a second: this build races one from before it, at the same time and on one core, so that
+// whatever slows the machine slows both.
 import { join, resolve } from "node:path"
 import * as Racers from "./Racers.mjs"
 
@@ -20,8 +21,8 @@ const programs = {
 }
 
 const transports = {
-  stdio: { warmUps: 8, rounds: 16, start: (program, checkout) => Racers.overStdio(program(checkout)) },
-  HTTP: { warmUps: 3, rounds: 6, start: (program, checkout) => Racers.overHttp(program(checkout, "{port}")) }
+  stdio: { warmUps: 16, rounds: 16, start: (program, checkout) => Racers.overStdio(program(checkout)) },
+  HTTP: { warmUps: 6, rounds: 6, start: (program, checkout) => Racers.overHttp(program(checkout, "{port}")) }
 }
 
 const racePair = async (program, { warmUps, rounds, start }) => {
@@ -30,11 +31,8 @@ const racePair = async (program, { warmUps, rounds, start }) => {
   )
   const figures = []
   for (let turn = 0; turn < warmUps + rounds; turn++) {
-    figures.push(
-      turn % 2 === 0
-        ? { ours: await ours.round(), release: await release.round() }
-        : { release: await release.round(), ours: await ours.round() }
-    )
+    const [own, theirs] = await Promise.all([ours.round(), release.round()])
+    figures.push({ ours: own, release: theirs })
   }
   await Promise.all([ours.stop(), release.stop()])
   return figures.slice(warmUps)

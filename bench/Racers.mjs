@@ -1,4 +1,5 @@
 // Echo loads whose `round()` gives calls for each second of the clock (`wall`), and of the server's processor time (`cpu`).
+import { execFileSync } from "node:child_process"
 import { readdirSync, readFileSync } from "node:fs"
 import { eachLine } from "../test/load/Lines.mjs"
 
@@ -19,14 +20,19 @@ const cpuSeconds = (pid) =>
     .map((thread) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8")) / 1e9)
     .reduce((sum, seconds) => sum + seconds)
 
-const racer = ({ child, stop }, run) => ({
-  stop,
-  round: async () => {
+const pin = (pid, core) => execFileSync("taskset", ["--all-tasks", "--pid", "--cpu-list", String(core), String(pid)])
+
+/** Servers run on one core, and their load on another. */
+const racer = ({ child, stop }, run) => {
+  pin(child.pid, 0)
+  pin(process.pid, 1)
+  const round = async () => {
     const before = cpuSeconds(child.pid)
     const { rate, count } = await run()
     return { wall: rate, cpu: count / (cpuSeconds(child.pid) - before) }
   }
-})
+  return { stop, round }
+}
 
 export const overStdio = (args) => {
   const server = start(args, ["pipe", "pipe", "inherit"])

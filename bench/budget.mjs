@@ -1,4 +1,4 @@
-// Measures the memory budget, and fails if a target is missed. Needs Linux and wrk.
+// Measures the memory budget, and fails if a target is missed. Needs Linux, two cores and wrk.
 // Usage: npm run bench:budget [-- growth cost]      ONLY picks rows by a pattern, and PAIRS tunes the cost.
 // RELEASE names a built checkout from before the budget, against which the cost is measured.
 import { availableParallelism, cpus } from "node:os"

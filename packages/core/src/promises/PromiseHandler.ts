@@ -62,12 +62,15 @@ export const make =
       const running = new Set<Fiber.Fiber<unknown, unknown>>()
       const finished = Deferred.makeUnsafe<void>()
       const finish = (): void => void Deferred.doneUnsafe(finished, Effect.void)
+      // A signal is costly to make, and is made only when it is asked for.
+      let aborted = false
       let over = false
       let refused = 0
       let unfinishedOnces = 0
       let giveUp = ignore
 
       const reason = (): unknown => {
+        aborted = true
         controller.abort(new DOMException("The handler's turn is over, so its result is not used.", "AbortError"))
         return controller.signal.reason
       }
@@ -86,8 +89,7 @@ export const make =
         )
       }
 
-      const tell = (effect: Effect.Effect<void>): Promise<void> =>
-        controller.signal.aborted || over ? Promise.resolve() : run(effect)
+      const tell = (effect: Effect.Effect<void>): Promise<void> => (aborted || over ? Promise.resolve() : run(effect))
 
       const promised: Context = {
         era: context.era,
@@ -116,7 +118,7 @@ export const make =
               )
             : run(context.ask(questions)),
         once: (key, work) => {
-          if (controller.signal.aborted) return run(Effect.interrupt)
+          if (aborted) return run(Effect.interrupt)
           unfinishedOnces++
           const counted = Effect.sync(() => unfinishedOnces--)
           return run(Effect.ensuring(context.once(key, attempt(work)), counted))
@@ -132,8 +134,7 @@ export const make =
           over = true
           resume(Effect.interrupt)
         }
-        const end = (exit: Effect.Effect<JsonObject, unknown>): void =>
-          resume(controller.signal.aborted ? Effect.interrupt : exit)
+        const end = (exit: Effect.Effect<JsonObject, unknown>): void => resume(aborted ? Effect.interrupt : exit)
         result.then(
           (value) => end(Effect.succeed(value)),
           (error: unknown) => end(Effect.fail(error))

@@ -86,7 +86,8 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
     const answer = (status: number, response: JsonRpc.Response): Outgoing => {
       job.send = undefined
       const text = Outcome.encode(response, state.limits, state.codec)
-      const refusal = accepted.claim.resize(Math.max(accepted.overhead, Weight.ofUnsent(text)), "reply")
+      const bytes = Weight.ofUnsent(text)
+      const refusal = bytes > accepted.overhead ? accepted.claim.resize(bytes, "reply") : undefined
       return refusal === undefined ? { status, text, owed: true } : refusalOf(id, refusal)
     }
     const fail = ({ code, message, data, status }: Failure): Outgoing =>

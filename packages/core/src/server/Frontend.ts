@@ -1,11 +1,9 @@
 /** A server that speaks for another one, through a backend. */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import type { Refusal } from "../machines/server/Refusal.ts"
-import * as Weight from "../protocol/Weight.ts"
 import type { Options, Server } from "./Api.ts"
 import type { Backend, Frontend, Session } from "./Backend.ts"
-import { Account, Claim, overhead } from "./Budget.ts"
+import { Account, Claim } from "./Budget.ts"
 import * as Reading from "./Reading.ts"
 import * as ServerHandle from "./ServerHandle.ts"
 import * as State from "./State.ts"
@@ -21,13 +19,7 @@ const sessionOf = (state: State.State, id: string): Session => ({
 
 const upstreamOf = ({ budget, codec }: State.State): Frontend["upstream"] => {
   const account = new Account(budget)
-  // Only the value needs room here. It is passed on at once, and its text then takes the place of its request.
-  const check = (weight: number, text: string): Refusal | undefined =>
-    weight <= overhead.httpRequest ? undefined : account.refusal(weight - Weight.ofUnsent(text), "reply")
-  return {
-    codec: { ...codec, parse: (frame, limits) => Reading.parse(codec, frame, limits, check) },
-    intake: Reading.fromServer(account)
-  }
+  return { codec: Reading.codecFor(codec, account), intake: Reading.fromServer(account) }
 }
 
 const hold: Frontend["hold"] = ({ account }, bytes) => {

@@ -6,6 +6,7 @@ import * as Latch from "effect/Latch"
 import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 import type { Claim } from "./Budget.ts"
+import { microtasks } from "./Pacing.ts"
 import type { Source } from "./Source.ts"
 
 /** The work for one message. */
@@ -32,8 +33,8 @@ export interface InFlight {
   readonly cancelAll: (group: string) => void
   /** Whether this is the fiber of a cancelled request, for which nothing more may be sent. */
   readonly wasCancelled: (fiber: Fiber.Fiber<unknown, unknown> | undefined) => boolean
-  /** Counts a fiber as in flight, so that draining waits for it. */
-  readonly hold: (fiber: Fiber.Fiber<unknown>) => void
+  /** Counts a fiber as in flight, so that draining waits for it, and releases the claim at its end. */
+  readonly hold: (fiber: Fiber.Fiber<unknown>, claim: Claim) => void
   /** Waits until nothing is in flight. */
   readonly idle: Effect.Effect<void>
 }
@@ -63,9 +64,10 @@ export const make = (fork: Fork): InFlight => {
   const named = (group: string | undefined, id: unknown): ReadonlyArray<Member> | undefined =>
     groups.get(group)?.members.get(keyOf(id))
 
-  const hold: InFlight["hold"] = (fiber) => {
+  const hold: InFlight["hold"] = (fiber, claim) => {
     if (count++ === 0) idle.closeUnsafe()
     fiber.addObserver(() => {
+      claim.release()
       if (--count === 0) idle.openUnsafe()
     })
   }
@@ -74,10 +76,14 @@ export const make = (fork: Fork): InFlight => {
     const group = groups.get(name) ?? { members: new Map<unknown, ReadonlyArray<Member>>(), size: 0 }
     const { members } = group
     if (group.size++ === 0) groups.set(name, group)
-    members.set(key, [...(members.get(key) ?? []), member])
+    members.set(key, members.get(key)?.concat(member) ?? [member])
     member.fiber.addObserver(() => {
-      const others = members.get(key)?.filter((other) => other !== member) ?? []
-      if (others.length > 0) members.set(key, others)
+      const sharing = members.get(key) ?? []
+      if (sharing.length > 1)
+        members.set(
+          key,
+          sharing.filter((other) => other !== member)
+        )
       else members.delete(key)
       if (--group.size === 0) groups.delete(name)
     })
@@ -91,21 +97,18 @@ export const make = (fork: Fork): InFlight => {
         const exit = fiber.pollUnsafe()
         if (exit !== undefined) return valueOf(exit)
         if (group !== undefined) enrol(group, keyOf(id), { fiber, source })
-        claim.retain()
-        fiber.addObserver(() => claim.release())
-        hold(fiber)
+        hold(fiber, claim.retain())
         let aside: Fiber.Fiber<never> | undefined
         let isAwaited = true
-        // Most work ends within this turn, and is spared the timer.
-        if (meanwhile !== undefined)
-          fiber.currentDispatcher.scheduleTask(() => void (isAwaited && (aside = fork(meanwhile()))), 0)
+        // Work that waits for nothing outside ends first, and is spared the timer.
+        if (meanwhile !== undefined) void microtasks().then(() => (aside = isAwaited ? fork(meanwhile()) : undefined))
         return Effect.onExit(Effect.flatMap(restore(Fiber.await(fiber)), valueOf), ({ _tag }) => {
           isAwaited = false
           aside?.interruptUnsafe()
           return _tag === "Success" || detached ? Effect.void : Fiber.interrupt(fiber)
         })
       }),
-    count: (group) => groups.get(group)?.size ?? 0,
+    count: (group) => (group === undefined ? 0 : (groups.get(group)?.size ?? 0)),
     has: (group, id, source) => named(group, id)?.some((member) => member.source === source) === true,
     cancel: (group, id) => {
       const members = named(group, id)

@@ -6,11 +6,13 @@ import * as Effect from "effect/Effect"
 
 const together = 8
 
-/** Long enough for a result to reach its count, and too short for the replies so far to be written apart. */
-const microtasks = Effect.promise(async () => {
-  for (let hop = 0; hop < 4; hop++) await Promise.resolve()
-})
+/** Long enough for a promised result to be answered, and too short for the replies so far to be written apart. */
+export const microtasks = async (): Promise<void> => {
+  for (let hop = 0; hop < 2; hop++) await Promise.resolve()
+}
+
+const pause = Effect.promise(microtasks)
 
 /** What to wait for once so many have started, if anything. */
 export const after = (started: number): Effect.Effect<void> | undefined =>
-  started > 0 && started % together === 0 ? microtasks : undefined
+  started > 0 && started % together === 0 ? pause : undefined

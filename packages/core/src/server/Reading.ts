@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
 import { exceeds, type Limits } from "../protocol/Limits.ts"
 import * as Weight from "../protocol/Weight.ts"
-import type { Hold, Intake } from "../services/Intake.ts"
+import { type Hold, type Intake, unaskedBytes } from "../services/Intake.ts"
 import { type Account, Claim, patienceMs } from "./Budget.ts"
 import type { State } from "./State.ts"
 
@@ -51,20 +51,37 @@ export const fromServer = (account: Account): Intake => ({
   open: Effect.map(claimIn(account), (claim) => (bytes) => Effect.sync(() => claim.resize(bytes, "reply")))
 })
 
-/** Parses a client's frame, and has `claim` hold what comes of it. */
-export const read = ({ codec, limits }: State, frame: JsonRpc.Frame, claim: Claim, overhead: number): JsonRpc.Parsed =>
-  parse(codec, frame, limits, (weight) => claim.resize(overhead + weight, "reading"))
+/** Refuses a text that there is no room to parse, by the id that its ends show. */
+const dropped = (
+  text: string,
+  reason: JsonRpc.Reason,
+  { messageBytes }: Pick<Limits, "messageBytes">
+): JsonRpc.Frame => ({
+  _tag: "Oversized",
+  head: text,
+  tail: text,
+  reason: exceeds(text, messageBytes) ? undefined : reason
+})
 
-/** Parses a frame if `take` finds room for its weight. Otherwise it is refused, by the id that its ends show. */
-export const parse = (
-  codec: JsonRpc.Codec,
+/** Parses a client's frame, if there is room for `claim` to hold what comes of it. */
+export const read = (
+  { codec, limits }: State,
   frame: JsonRpc.Frame,
-  limits: Pick<Limits, "messageBytes" | "nesting" | "inFlight">,
-  take: (weight: number, text: string) => JsonRpc.Reason | undefined
+  claim: Claim,
+  overhead: number
 ): JsonRpc.Parsed => {
   if (typeof frame !== "string") return codec.parse(frame, limits)
-  const reason = take(Weight.ofMessage(frame, codec.isVerbatim, limits.nesting), frame)
-  if (reason === undefined) return codec.parse(frame, limits)
-  const dropped = { _tag: "Oversized", head: frame, tail: frame } as const
-  return codec.parse(exceeds(frame, limits.messageBytes) ? dropped : { ...dropped, reason }, limits)
+  const refusal = claim.resize(overhead + Weight.ofMessage(frame, codec.isVerbatim, limits.nesting), "reading")
+  return codec.parse(refusal === undefined ? frame : dropped(frame, refusal, limits), limits)
 }
+
+/** For the server behind a bridge. Only a value needs room: it is passed on at once, and its text replaces its request. */
+export const codecFor = (codec: JsonRpc.Codec, account: Account): JsonRpc.Codec => ({
+  ...codec,
+  parse: (frame, limits) => {
+    if (typeof frame !== "string") return codec.parse(frame, limits)
+    const weight = Weight.ofMessage(frame, codec.isVerbatim, limits.nesting) - Weight.ofUnsent(frame)
+    const refusal = weight > unaskedBytes ? account.refusal(weight, "reply") : undefined
+    return codec.parse(refusal === undefined ? frame : dropped(frame, refusal, limits), limits)
+  }
+})

@@ -24,14 +24,15 @@ const run = (state: State, message: Request, sender: Sender, rule: string, sourc
   const { headers, send, keepOpen } = source
   const { id, method } = message
   const group = sender.connection ?? sender.peer.session
+  const running = inFlight.count(group)
   const { command } = Admission.request({
     config,
     message,
     onHttp: headers !== undefined,
     group,
     draining,
-    inFlight: inFlight.count(group),
-    duplicate: inFlight.has(group, id, source)
+    inFlight: running,
+    duplicate: running > 0 && inFlight.has(group, id, source)
   })
   if (command._tag === "Refuse") return refused(command.id, command)
   // A bridge makes a request of its own for each.

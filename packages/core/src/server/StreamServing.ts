@@ -125,11 +125,10 @@ export const admitted = Effect.fnUntraced(function* (
       }
       working.add(fiber)
       // A request is not answered until its response has been sent.
-      state.inFlight.hold(fiber)
+      state.inFlight.hold(fiber, claim)
       const notifications = notificationsIn(parsed)
       hearing += notifications
       fiber.addObserver(() => {
-        claim.release()
         working.delete(fiber)
         hearing -= notifications
       })

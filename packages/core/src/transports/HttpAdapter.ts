@@ -17,63 +17,83 @@ const unbounded: Hold = () => Effect.undefined
 /** Room is set aside for all that is declared, so that no two bodies wait for each other's, but only for this long. */
 const aheadMs = 2000
 
-const readBody = ({ headers, next }: UnreadRequest, maxBytes: number, hold: Hold): Effect.Effect<Frame> => {
-  const declared = Number(headers["content-length"]) || 0
-  const bound = declared > maxBytes ? Math.min(edgeLength, maxBytes) : maxBytes
-  const held = new FrameBuffer()
-  let expected = declared > maxBytes ? 0 : declared
-  let granted = unaskedBytes
+/** A body on its way in. It is a class so that a request costs one small object. */
+class BodyReader {
+  readonly #next: UnreadRequest["next"]
+  readonly #hold: Hold
+  readonly #bound: number
+  readonly #held = new FrameBuffer()
+  #expected: number
+  #granted = unaskedBytes
 
-  const giveBack = (): Effect.Effect<never> => {
-    expected = 0
-    granted = held.length
-    return Effect.andThen(hold(granted), Effect.never)
+  constructor({ headers, next }: UnreadRequest, maxBytes: number, hold: Hold) {
+    const declared = Number(headers["content-length"]) || 0
+    this.#next = next
+    this.#hold = hold
+    this.#bound = declared > maxBytes ? Math.min(edgeLength, maxBytes) : maxBytes
+    this.#expected = declared > maxBytes ? 0 : declared
   }
 
-  const drop = (piece: Uint8Array, reason?: Reason): Effect.Effect<Frame> => {
-    held.append(piece)
-    return Effect.succeed(oversized(held.take(), reason))
+  read(): Effect.Effect<Frame> {
+    return Effect.flatMap(this.#next, (piece) => this.#add(piece))
   }
 
-  const add = (piece: Uint8Array | undefined): Effect.Effect<Frame> => {
+  #giveBack(): Effect.Effect<never> {
+    this.#expected = 0
+    this.#granted = this.#held.length
+    return Effect.andThen(this.#hold(this.#granted), Effect.never)
+  }
+
+  #drop(piece: Uint8Array, reason?: Reason): Effect.Effect<Frame> {
+    this.#held.append(piece)
+    return Effect.succeed(oversized(this.#held.take(), reason))
+  }
+
+  #ask(piece: Uint8Array, length: number): Effect.Effect<Frame> {
+    this.#granted = Math.max(length, this.#expected)
+    return Effect.flatMap(this.#hold(this.#granted), (reason) => {
+      if (reason !== undefined) return this.#drop(piece, reason)
+      if (this.#granted === length) return this.#add(piece)
+      return Effect.raceFirst(
+        this.#add(piece),
+        Effect.flatMap(Effect.sleep(aheadMs), () => this.#giveBack())
+      )
+    })
+  }
+
+  #add(piece: Uint8Array | undefined): Effect.Effect<Frame> {
+    const [held, expected] = [this.#held, this.#expected]
     if (piece === undefined) return Effect.succeed(decodeStrictly(held.take()))
     const length = held.length + piece.length
-    if (length > bound) return drop(piece)
-    if (Math.max(length, expected) > granted) {
-      granted = Math.max(length, expected)
-      return Effect.flatMap(hold(granted), (reason) => {
-        if (reason !== undefined) return drop(piece, reason)
-        if (granted === length) return add(piece)
-        return Effect.raceFirst(add(piece), Effect.flatMap(Effect.sleep(aheadMs), giveBack))
-      })
-    }
+    if (length > this.#bound) return this.#drop(piece)
+    if (Math.max(length, expected) > this.#granted) return this.#ask(piece, length)
+    // Most bodies come in one piece, which need not be copied.
     if (held.length === 0 && length === expected) {
-      return Effect.flatMap(next, (after) => {
+      return Effect.flatMap(this.#next, (after) => {
         if (after === undefined) return Effect.succeed(decodeStrictly(piece))
         held.append(piece)
-        return add(after)
+        return this.#add(after)
       })
     }
     // A buffer for the whole saves copying, once the sender has shown that it means to fill it.
     held.append(piece, length * 16 >= expected ? expected : 0)
-    return Effect.flatMap(next, add)
+    return this.read()
   }
-  return Effect.flatMap(next, add)
 }
 
 /**
  * Has an endpoint answer a request. A server's own checks the path, the host, the origin and the credentials first, and
  * reads the body within its `memoryBytes`. Any other `handle` gets the body already read.
  */
-export const handle = (endpoint: HttpEndpoint, request: UnreadRequest, responder: Responder): Effect.Effect<void> =>
-  Effect.suspend(() => {
-    const { method, url, headers, address } = request
-    const read = (hold: Hold): Effect.Effect<Frame> => readBody(request, endpoint.limits.messageBytes, hold)
-    if (readsLate.has(endpoint.handle)) {
-      const late: LateRequest = { method, url, headers, address, body: "", read }
-      return endpoint.handle(late, responder)
-    }
-    return Effect.flatMap(read(unbounded), (body) =>
-      endpoint.handle({ method, url, headers, address, body }, responder)
-    )
-  })
+export const handle = (endpoint: HttpEndpoint, request: UnreadRequest, responder: Responder): Effect.Effect<void> => {
+  const { method, url, headers, address } = request
+  const read = (hold: Hold): Effect.Effect<Frame> => new BodyReader(request, endpoint.limits.messageBytes, hold).read()
+  if (readsLate.has(endpoint.handle)) {
+    const late: LateRequest = { method, url, headers, address, body: "", read }
+    return endpoint.handle(late, responder)
+  }
+  return Effect.flatMap(
+    Effect.suspend(() => read(unbounded)),
+    (body) => endpoint.handle({ method, url, headers, address, body }, responder)
+  )
+}

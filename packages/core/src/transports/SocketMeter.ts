@@ -67,7 +67,9 @@ export class SocketMeter {
       Effect.gen({ self: this }, function* () {
         const hold = yield* (yield* Intake)?.open ?? Effect.undefined
         if (hold === undefined) return frames
-        yield* Effect.forkScoped(Effect.forever(Effect.flatMap(this.#changed.await, () => this.#settle(hold))))
+        // With no yield, what the reader takes is given back before the reader counts it as its own.
+        const settling = Effect.flatMap(this.#changed.await, () => this.#settle(hold))
+        yield* Effect.forkScoped(Effect.forever(settling, { disableYield: true }))
         return frames
       })
     )

@@ -154,7 +154,7 @@ firing(
   "a client that holds little is served past the line",
   { limits: { memoryBytes: 8e6 } },
   function* (rig) {
-    yield* rig.post(request(1, "wait", { _meta, text: "x".repeat(2.9e6) }), mirrored("wait"))
+    yield* rig.post(request(1, "wait", { _meta, text: "x".repeat(2.65e6) }), mirrored("wait"))
     const stream = yield* streamOf(rig.server)
     expect(yield* stream.send(request(1, "echo", { _meta, text: "x".repeat(4e4) }))).toMatchObject([{ result: {} }])
   }

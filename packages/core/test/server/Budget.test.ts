@@ -143,9 +143,10 @@ describe("a body", () => {
       const first = yield* upload(server, 1e6)
       yield* pass(4000)
       expect(first).toEqual({ status: 0, read: 1000 })
-      const second = yield* upload(server, 1e6)
+      expect(yield* upload(server, 1e6), "Only a few may wait.").toEqual({ status: 429, read: 1000 })
       yield* pass(1000)
       expect(first).toEqual({ status: 429, read: 1000 })
+      const second = yield* upload(server, 1e6)
       yield* Effect.andThen(held.hangUp, pass(100))
       expect(second.status).toBe(200)
     }))
@@ -168,7 +169,7 @@ test("a body that stalls gives back the room that was set aside for it", () =>
     const server = yield* serverOf({ limits })
     const pieces = [Uint8Array.of(0x7b)]
     const next = Effect.suspend(() => (pieces.length > 0 ? Effect.succeed(pieces.pop()) : Effect.never))
-    const headers = { host: "localhost", "content-type": "application/json", "content-length": "2900000" }
+    const headers = { host: "localhost", "content-type": "application/json", "content-length": "2600000" }
     const responder = { reply: () => {}, stream: () => () => Effect.void }
     yield* Effect.forkScoped(
       HttpAdapter.handle(server.http(), { method: "POST", url: "/mcp", headers, next }, responder)

@@ -15,7 +15,11 @@ import * as Outflow from "../transports/Outflow.ts"
 /** Nothing is taken from the socket until it is asked for, so a body that has to wait holds its sender back. */
 const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
   const next: Effect.Effect<Uint8Array | undefined> = Effect.suspend(() => {
-    const piece = request.read() as Buffer | string | null
+    // Asking for more than a whole body has left would only set off events that nobody waits for.
+    const piece =
+      request.complete && request.readableLength === 0 && request.readableDidRead
+        ? null
+        : (request.read() as Buffer | string | null)
     if (piece !== null) return Effect.succeed(typeof piece === "string" ? Buffer.from(piece) : piece)
     if (request.complete || request.readableEnded) return Effect.undefined
     return Effect.callback((resume) => {
@@ -77,17 +81,19 @@ class NodeResponder implements Responder {
     return outflow.write
   }
 
-  readonly finish = (): Effect.Effect<void> =>
-    Effect.callback((resume) => {
+  finish(): Effect.Effect<void> {
+    return Effect.callback((resume) => {
       this.end()
       const done = (): void => resume(Effect.void)
       if (this.#response.destroyed || this.#response.writableFinished) done()
       else this.#response.once("finish", done).once("close", done)
     })
+  }
 
   end(): void {
+    const { req: request } = this.#response
     // What is left of the body is read and dropped.
-    this.#response.req.resume()
+    if (!request.complete || request.readableLength > 0) request.resume()
     if (!this.#response.headersSent) this.reply(500, {}, "")
     if (this.#outflow === undefined) return
     this.#outflow.end(Effect.void)

@@ -89,16 +89,16 @@ test("a WebSocket's message counts while it arrives, and one that can never fit 
     expect((await once(socket, "close"))[0]).toBe(1013)
   }))
 
-test("past the bound, the connection that has been idle longest is closed, and never one with a request", () => {
+test("past the bound, the connections that have been idle longest are closed, and never one with a request", () => {
   const listener = Http.createServer().removeAllListeners("connection")
-  const rest = IdleConnections.bound(listener, { memoryBytes: 1 })
-  const sockets = Array.from({ length: 1026 }, () => new Net.Socket())
+  const { busy, rest } = IdleConnections.bound(listener, { memoryBytes: 1 })
+  const sockets = Array.from({ length: 1025 }, () => new Net.Socket())
   for (const [at, socket] of sockets.entries()) {
     listener.emit("connection", socket)
-    if (at === 0) listener.emit("request", { socket })
+    if (at === 0) busy(socket)
   }
   const closed = () => sockets.flatMap(({ destroyed }, at) => (destroyed ? [at] : []))
-  expect(closed()).toEqual([1])
+  expect(closed()).toEqual([])
   rest(sockets[0]!)
-  expect(closed()).toEqual([1, 2])
+  expect(closed()).toEqual(Array.from({ length: 128 }, (_, at) => at + 1))
 })

@@ -87,8 +87,7 @@ const bare = (path: string): string => path.replace(/\/$/, "")
 
 const isJson = (type = ""): boolean => type === "application/json" || /^application\/json\s*(;|$)/i.test(type)
 
-const takesEvents = /text\/(event-stream|\*)|\*\/\*/i
-const takesJson = /application\/(json|\*)|\*\/\*/i
+const takes = (accept: string, type: string): boolean => accept.includes(type) || accept.includes("/*")
 
 const hostsSse = ({ config }: Event): boolean => config.sse && config.legacy.length > 0
 
@@ -183,8 +182,8 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
     spec: posting,
     when: (event) => event.method === "POST" && (event.stream === undefined || !hostsSse(event)),
     decide: ({ headers: { accept = "*/*" } }) => {
-      const events = takesEvents.test(accept)
-      return { _tag: "Read", events, json: !events || takesJson.test(accept) }
+      const events = takes(accept, "text/event-stream")
+      return { _tag: "Read", events, json: !events || takes(accept, "application/json") }
     }
   },
   {
