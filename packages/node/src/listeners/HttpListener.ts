@@ -8,6 +8,7 @@ import * as Net from "node:net"
 import * as Binding from "./Binding.ts"
 import * as IdleConnections from "./IdleConnections.ts"
 import * as RequestListener from "./RequestListener.ts"
+import * as Unread from "./Unread.ts"
 
 /** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
 export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown {}
@@ -58,7 +59,10 @@ export const listen = Effect.fnUntraced(function* (
   const endpoint = server.http({ ...http, allowedHosts })
   const connections = IdleConnections.bound(listener, endpoint.limits)
   const run = Effect.runForkWith(yield* Effect.context())
-  const onRequest = RequestListener.make(endpoint, run, ({ socket }) => connections.rest(socket))
+  const onRequest = RequestListener.make(endpoint, run, (request) => {
+    connections.rest(request.socket)
+    Unread.free(request)
+  })
   listener.on("request", (request, response) => {
     if (unanswered++ === 0) answered.closeUnsafe()
     connections.busy(request.socket)

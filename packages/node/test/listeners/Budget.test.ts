@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { Server } from "mcp-negotiate"
 import { HttpListener, WebSocketListener } from "mcp-negotiate/node"
+import { subscribe, unsubscribe } from "node:diagnostics_channel"
 import { once } from "node:events"
 import * as Http from "node:http"
 import * as Net from "node:net"
@@ -76,6 +77,31 @@ test("a body reaches the server though another listener reads it too", () =>
       expect([result.text.length, logged]).toEqual([1e6, body.length])
     }
   ))
+
+test.each([
+  ["is freed as it comes", false, 0],
+  ["stays whole for another listener", true, 1e6]
+])("the rest of a refused body %s", (_, isWatched, left) =>
+  served(HttpListener.listen, async ({ port }) => {
+    const started = new Promise<Http.IncomingMessage>((resolve) => {
+      const onStart = (message) => resolve(message.request)
+      subscribe("http.server.request.start", onStart)
+      onTestFinished(() => void unsubscribe("http.server.request.start", onStart))
+    })
+    const socket = Net.connect(port, "127.0.0.1")
+    socket.write("POST /elsewhere HTTP/1.1\r\nhost: localhost\r\ncontent-length: 1000000\r\n\r\n")
+    expect(String(await once(socket, "data"))).toMatch(/^HTTP\/1.1 404/)
+    const request = await started
+    const push = vi.spyOn(request, "push")
+    if (isWatched) request.on("data", () => {})
+    socket.write("x".repeat(1e6))
+    await once(request, "end")
+    socket.destroy()
+    const lengths = push.mock.calls.flatMap(([piece]) => piece?.length ?? [])
+    expect(lengths.length).toBeGreaterThan(1)
+    expect(lengths.reduce((sum, length) => sum + length)).toBe(left)
+  })
+)
 
 test("a WebSocket's message counts while it arrives, and one that can never fit closes it", () =>
   served(WebSocketListener.listen, async ({ url }) => {
