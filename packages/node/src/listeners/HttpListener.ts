@@ -5,10 +5,10 @@ import type * as Scope from "effect/Scope"
 import type { HttpEndpoint, HttpOptions, TransportError } from "mcp-negotiate"
 import * as Http from "node:http"
 import * as Net from "node:net"
+import * as Pieces from "../transports/Pieces.ts"
 import * as Binding from "./Binding.ts"
 import * as IdleConnections from "./IdleConnections.ts"
 import * as RequestListener from "./RequestListener.ts"
-import * as Unread from "./Unread.ts"
 
 /** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
 export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown {}
@@ -61,7 +61,7 @@ export const listen = Effect.fnUntraced(function* (
   const run = Effect.runForkWith(yield* Effect.context())
   const onRequest = RequestListener.make(endpoint, run, (request) => {
     connections.rest(request.socket)
-    Unread.free(request)
+    if (!request.complete) request.on("data", (piece: Buffer) => Pieces.free(piece, request))
   })
   listener.on("request", (request, response) => {
     if (unanswered++ === 0) answered.closeUnsafe()

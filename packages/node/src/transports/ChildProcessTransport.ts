@@ -71,7 +71,7 @@ const attach = (
   root.stderr.on("error", () => {})
 
   return {
-    connection: Lines.make({ read: inflow.bytes, write: outflow.write }, limits),
+    connection: Lines.make({ read: inflow.lent, write: outflow.write }, limits),
     close: () => {
       end(closed("the connection was closed"))
       return stop()

@@ -34,6 +34,6 @@ export const make = (socket: Socket, limits: Limits, isServer = false): Effect.E
     }
     return Effect.as(
       Effect.addFinalizer(() => Effect.promise(close)),
-      { ...Lines.make({ read: inflow.bytes, write: outflow.write }, limits), address: socket.remoteAddress }
+      { ...Lines.make({ read: inflow.lent, write: outflow.write }, limits), address: socket.remoteAddress }
     )
   })

@@ -35,7 +35,7 @@ export const make = (): StreamTransport => ({
         return within(flushMs, new Promise((flushed) => stdout.write("", flushed)))
       })
     )
-    return Lines.make({ read: inflow.bytes, write: outflow.write }, limits)
+    return Lines.make({ read: inflow.lent, write: outflow.write }, limits)
   })
 })
 

@@ -79,9 +79,9 @@ test("a body reaches the server though another listener reads it too", () =>
   ))
 
 test.each([
-  ["is freed as it comes", false, 0],
-  ["stays whole for another listener", true, 1e6]
-])("the rest of a refused body %s", (_, isWatched, left) =>
+  ["is freed as it comes", false],
+  ["stays whole for another listener", true]
+])("the rest of a refused body %s", (_, isWatched) =>
   served(HttpListener.listen, async ({ port }) => {
     const started = new Promise<Http.IncomingMessage>((resolve) => {
       const onStart = (message) => resolve(message.request)
@@ -98,8 +98,8 @@ test.each([
     await once(request, "end")
     socket.destroy()
     const lengths = push.mock.calls.flatMap(([piece]) => piece?.length ?? [])
-    expect(lengths.length).toBeGreaterThan(1)
-    expect(lengths.reduce((sum, length) => sum + length)).toBe(left)
+    expect(lengths.includes(0)).toBe(!isWatched)
+    expect(lengths.some((length) => length >= 16 * 1024)).toBe(isWatched)
   })
 )
 
