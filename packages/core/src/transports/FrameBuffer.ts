@@ -6,6 +6,11 @@ const lenient = new TextDecoder()
 const strict = new TextDecoder("utf-8", { fatal: true })
 const empty = new Uint8Array(0)
 
+/** Gives a buffer's memory back now, where the runtime can. A flood of refused messages outruns the garbage collector. */
+export const free = ({ buffer }: Uint8Array): void => {
+  if (buffer.byteLength >= 16 * 1024) (buffer as { transfer?: (length: number) => unknown }).transfer?.(0)
+}
+
 export class FrameBuffer {
   #store = empty
   length = 0
@@ -20,6 +25,7 @@ export class FrameBuffer {
     if (length > this.#store.length) {
       const grown = new Uint8Array(length <= expected ? expected : Math.max(length, this.length * 2))
       grown.set(this.bytes)
+      free(this.#store)
       this.#store = grown
     }
     this.#store.set(piece, this.length)

@@ -6,7 +6,7 @@ import type { Frame, Oversized, Reason } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import { type Hold, Intake, unaskedBytes } from "../services/Intake.ts"
 import type { Connection, TransportError } from "../services/Transport.ts"
-import { decode, decodeStrictly, FrameBuffer, oversized } from "./FrameBuffer.ts"
+import { decode, decodeStrictly, FrameBuffer, free, oversized } from "./FrameBuffer.ts"
 
 /** Both directions of a stream of bytes. */
 export interface ByteStream {
@@ -44,9 +44,11 @@ class Splitter {
     const line = content(this.held.take())
     const dropped = oversized(line, reason)
     this.#skipping = true
-    if (!/^\s*\{/.test(dropped.head) || idIn(dropped.head) !== undefined) return void this.#frames.push(dropped)
-    this.#unnamed = dropped
-    this.held.append(line.subarray(-edgeLength))
+    if (/^\s*\{/.test(dropped.head) && idIn(dropped.head) === undefined) {
+      this.#unnamed = dropped
+      this.held.append(line.subarray(-edgeLength))
+    } else this.#frames.push(dropped)
+    free(line)
   }
 
   #skip(piece: Uint8Array, isComplete: boolean): void {
