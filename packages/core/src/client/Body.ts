@@ -25,11 +25,11 @@ export interface Options {
 }
 
 /** Returns whether to read on, once `intake` has had its say on the unfinished message. */
-const holding = (reading: ReplyBody.Reading, intake: Intake | undefined) => {
+const holding = (reading: ReplyBody.Reading, intake: Intake) => {
   let hold: Hold | undefined
   return Effect.fnUntraced(function* () {
     const bytes = reading.events?.held() ?? reading.json.length
-    if (intake === undefined || (hold === undefined && bytes <= unaskedBytes)) return true
+    if (hold === undefined && bytes <= unaskedBytes) return true
     const reason = yield* (hold ??= yield* intake.open)(bytes)
     if (reason === undefined) return true
     reading.last = { _tag: "Invalid", id: null, error: reason.error, limit: "messageBytes", response: true }
@@ -49,13 +49,13 @@ export const read = (
     ReplyBody.feed(reading, reply.body)
     return end()
   }
-  const mayHold = holding(reading, intake)
+  const mayHold = intake && holding(reading, intake)
   return Effect.matchEffect(
-    Stream.runForEachWhile(reply.body, (chunk) =>
-      Effect.flatMap(handOn(reading, onMessage, ReplyBody.feed(reading, chunk)), (more) =>
-        more ? mayHold() : Effect.succeed(false)
-      )
-    ),
+    Stream.runForEachWhile(reply.body, (chunk) => {
+      const more = ReplyBody.feed(reading, chunk)
+      const handed = handOn(reading, onMessage, more)
+      return more && mayHold ? Effect.flatMap(handed, mayHold) : handed
+    }),
     {
       onSuccess: end,
       // The request has arrived, whatever the transport made of the break.

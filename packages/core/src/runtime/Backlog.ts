@@ -11,8 +11,6 @@ import type { Limits } from "../protocol/Limits.ts"
 export interface Backlog<A, E> {
   /** Waits for room. Once the scope has closed, it drops the item. */
   readonly offer: (item: A) => Effect.Effect<void>
-  /** Returns whether there was room. */
-  readonly offerNow: (item: A) => Effect.Effect<boolean>
   readonly stream: Stream.Stream<A, E>
   /** Ends `stream` after what is waiting. */
   readonly end: (cause: Cause.Cause<E | Cause.Done>) => void
@@ -28,17 +26,12 @@ export const make = Effect.fnUntraced(function* <A, E = never>(
   const room = Semaphore.makeUnsafe(limits.backlog)
   const queue = yield* Queue.unbounded<{ readonly item: A; readonly shares: number }, E | Cause.Done>()
   yield* Effect.addFinalizer(() => Effect.andThen(Queue.shutdown(queue), room.resize(Infinity)))
-  const add = (item: A, shares: number): boolean => Queue.offerUnsafe(queue, { item, shares })
   return {
     offer: (item) => {
       const shares = sharesOf(item)
       return Effect.uninterruptibleMask((restore) =>
-        Effect.map(restore(room.take(shares)), () => void add(item, shares))
+        Effect.map(restore(room.take(shares)), () => void Queue.offerUnsafe(queue, { item, shares }))
       )
-    },
-    offerNow: (item) => {
-      const shares = sharesOf(item)
-      return Effect.map(room.takeIfAvailable(shares), (taken) => taken && add(item, shares))
     },
     stream: Stream.mapArrayEffect(Stream.fromQueue(queue), (entries) =>
       Effect.as(

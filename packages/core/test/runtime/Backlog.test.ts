@@ -16,7 +16,9 @@ describe("a backlog", () => {
   ] as const)("of items of size %i holds %i, and has room again once they are read", ([size, held]) =>
     Effect.runPromise(
       Effect.gen(function* () {
-        const { offerNow, stream } = yield* make
+        const { offer, stream } = yield* make
+        const offerNow = (item: number) =>
+          Effect.raceFirst(Effect.as(offer(item), true), Effect.as(Effect.yieldNow, false))
         expect((yield* Effect.replicateEffect(offerNow(size), 10)).filter(Boolean)).toHaveLength(held)
         yield* Stream.runDrain(Stream.take(stream, held))
         expect(yield* offerNow(size)).toBe(true)
