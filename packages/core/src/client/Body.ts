@@ -24,18 +24,23 @@ export interface Options {
   readonly intake?: Intake | undefined
 }
 
-/** Returns whether to read on, once `intake` has had its say on the unfinished message. */
+/** Counts the unfinished message with `intake`. */
 const holding = (reading: ReplyBody.Reading, intake: Intake) => {
   let hold: Hold | undefined
-  return Effect.fnUntraced(function* () {
-    const bytes = reading.events?.held() ?? reading.json.length
-    if (hold === undefined && bytes <= unaskedBytes) return true
-    const reason = yield* (hold ??= yield* intake.open)(bytes)
-    if (reason === undefined) return true
-    reading.last = { _tag: "Invalid", id: null, error: reason.error, limit: "messageBytes", response: true }
-    reading.json = ""
-    return false
-  })
+  return {
+    /** Comes before anything that may parse the message, which is then weighed afresh and must not count twice. */
+    giveBack: Effect.suspend(() => hold?.(0) ?? Effect.undefined),
+    /** Returns whether to read on. */
+    ask: Effect.gen(function* () {
+      const bytes = reading.events?.held() ?? reading.json.length
+      if (bytes <= unaskedBytes) return true
+      const reason = yield* (hold ??= yield* intake.open)(bytes)
+      if (reason === undefined) return true
+      reading.last = { _tag: "Invalid", id: null, error: reason.error, limit: "messageBytes", response: true }
+      reading.json = ""
+      return false
+    })
+  }
 }
 
 export const read = (
@@ -49,15 +54,19 @@ export const read = (
     ReplyBody.feed(reading, reply.body)
     return end()
   }
-  const mayHold = intake && holding(reading, intake)
+  const held = intake && holding(reading, intake)
+  const feed = (chunk: string): Effect.Effect<boolean> => handOn(reading, onMessage, ReplyBody.feed(reading, chunk))
   return Effect.matchEffect(
-    Stream.runForEachWhile(reply.body, (chunk) => {
-      const more = ReplyBody.feed(reading, chunk)
-      const handed = handOn(reading, onMessage, more)
-      return more && mayHold ? Effect.flatMap(handed, mayHold) : handed
-    }),
+    Stream.runForEachWhile(reply.body, (chunk) =>
+      held === undefined
+        ? feed(chunk)
+        : held.giveBack.pipe(
+            Effect.flatMap(() => feed(chunk)),
+            Effect.flatMap((more) => (more ? held.ask : Effect.succeed(false)))
+          )
+    ),
     {
-      onSuccess: end,
+      onSuccess: () => (held === undefined ? end() : Effect.flatMap(held.giveBack, end)),
       // The request has arrived, whatever the transport made of the break.
       onFailure: ({ message }) => {
         const broken = { foreign: false, fault: { kind: "network", message } } as const

@@ -3,7 +3,16 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Queue from "effect/Queue"
 import * as Stream from "effect/Stream"
-import { Bridge, FetchHandler, HttpAdapter, Lines, type Server, SessionStore, Transport } from "mcp-negotiate"
+import {
+  Bridge,
+  FetchHandler,
+  HttpAdapter,
+  Lines,
+  type Server,
+  SessionStore,
+  Transport,
+  type TransportError
+} from "mcp-negotiate"
 import { Link } from "mcp-negotiate/testkit"
 import { describe, expect, test, vi } from "vitest"
 import * as Budget from "../../src/server/Budget.ts"
@@ -99,6 +108,24 @@ test.each(["stream", "http"] as const)("so does one from the server behind a bri
     const replies = [yield* post(call("objects")), yield* post(call("echo"))]
     yield* Effect.replicateEffect(pass(100), 10)
     expect(replies).toMatchObject([{ messages: [refusal(-32603, "request ran")] }, { messages: [{ result: {} }] }])
+  })
+)
+
+test.each(["JSON", "an event stream"])("a reply in %s is not counted twice while a bridge parses it", (form) =>
+  run(function* () {
+    const mirror: Server.Handler = ({ text }, context) =>
+      Effect.as(form === "JSON" ? Effect.void : context.notify("odd"), { text })
+    const link = Link.http(yield* serverOf({ handlers: { mirror } }))
+    const inPieces = (body: string | Stream.Stream<string, TransportError>) =>
+      Stream.flatMap(typeof body === "string" ? Stream.succeed(body) : body, (text) =>
+        Stream.fromIterable(text.match(/[^]{1,65536}/g) ?? [])
+      )
+    const exchange: typeof link.exchange = (sent) =>
+      Effect.map(link.exchange(sent), (reply) => ({ ...reply, body: inPieces(reply.body) }))
+    const bridge = yield* Effect.provideService(Bridge.make({ limits }), Transport, { ...link, exchange })
+    const reply = yield* clientOf(bridge, "any")(call("mirror", 1.5e6))
+    yield* Effect.replicateEffect(pass(100), 10)
+    expect(reply.messages.at(-1)).toMatchObject({ result: { text: expect.stringMatching(/^x{1500000}$/) } })
   })
 )
 
