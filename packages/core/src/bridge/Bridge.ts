@@ -33,6 +33,8 @@ export interface Options {
   readonly secret?: string | undefined
   /** For both hops. One `memoryBytes` covers the two together. */
   readonly limits?: Partial<Limits> | undefined
+  /** Wraps the transport anew for each connection to the server, as to record it. The scope is the connection's. */
+  readonly wrap?: ((transport: Transport) => Effect.Effect<Transport, never, Scope.Scope>) | undefined
 }
 
 const count = (name: string, value: number): number => {
@@ -42,7 +44,7 @@ const count = (name: string, value: number): number => {
 
 /** Makes a bridge to the server behind the transport in context. It connects for its first client. */
 export const make: (options?: Options) => Effect.Effect<Server, never, Transport | Scope.Scope> = Effect.fnUntraced(
-  function* ({ upstream, pool = 4, connections = 64, inputTimeout = "5 minutes", secret, limits }: Options = {}) {
+  function* ({ upstream, pool = 4, connections = 64, inputTimeout = "5 minutes", secret, limits, wrap }: Options = {}) {
     // A mode that names no revision is refused now, and not at the first client.
     revisionsFor(upstream ?? {})
     const services = yield* Effect.context<Transport>()
@@ -65,7 +67,8 @@ export const make: (options?: Options) => Effect.Effect<Server, never, Transport
           { ...upstream, ...offer, limits, verbatim: true },
           { ...frontend.upstream, onLoss }
         )
-        const own = Effect.provideService(Scope.provide(client, yield* Effect.scope), Transport, transport)
+        const wrapped = wrap === undefined ? transport : yield* wrap(transport)
+        const own = Effect.provideService(Scope.provide(client, yield* Effect.scope), Transport, wrapped)
         return yield* Effect.provideContext(own, services)
       })
 

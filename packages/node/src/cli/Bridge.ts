@@ -1,7 +1,7 @@
 /** `bridge`: stands in front of a server, and speaks every revision for it. */
 import { createHash, timingSafeEqual } from "node:crypto"
 import * as Effect from "effect/Effect"
-import { Bridge, ConnectionFailed, type HttpOptions } from "mcp-negotiate"
+import { Bridge, ConnectionFailed, type HttpOptions, type Transport } from "mcp-negotiate"
 import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
@@ -15,6 +15,7 @@ const variable = "MCP_NEGOTIATE_TOKEN"
 export const usage = Connect.usage
 
 export const flags = {
+  ...Target.flags,
   ...Listen.flags,
   "no-auth": { help: `Listen beyond loopback with no bearer token in ${variable}` },
   pool: { value: "COUNT", help: "Connections in which modern HTTP clients take turns to be asked (default 4)" },
@@ -24,6 +25,7 @@ export const flags = {
   timeout: { value: "SECONDS", help: "Give up on a negotiation or a call after this long" },
   "probe-timeout": Connect.flags["probe-timeout"],
   cache: Connect.flags.cache,
+  record: Connect.flags.record,
   ...Access.flags
 } satisfies Arguments.Flags
 
@@ -77,10 +79,11 @@ const checkCommand = Effect.fnUntraced(function* (command: string) {
 
 export const run = (args: Arguments.Arguments): Program => {
   const address = Listen.parse(args)
-  const { target, options: upstream, cache } = Connect.parse(args)
+  const { target, options: upstream, cache, recorder } = Connect.parse(args)
   const guard = guardOf(args, address)
   const options = {
     upstream,
+    wrap: recorder && ((transport: Transport) => recorder(transport, target, Arguments.text(args, "server"))),
     pool: count(args, "pool"),
     connections: count(args, "connections"),
     inputTimeout: Arguments.milliseconds(args, "input-timeout")

@@ -8,6 +8,7 @@ import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
 import * as HostConfig from "./HostConfig.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
+import * as Secrets from "./Secrets.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
@@ -24,41 +25,13 @@ export const flags = {
 
 export const wordsBeforeTarget = 0
 
-/** Anything shorter is a setting, and hiding every `true` or `3000` would garble a message. */
-const shortestSecret = 8
-
-const secretName = /key|token|secret|passw|auth|header/i
-
-/** Most arguments are paths, which a failure must be able to name. A credential follows its name, or is in a URL. */
-const secretsAmong = (args: ReadonlyArray<string>): ReadonlyArray<string | undefined> =>
-  args.flatMap((arg, index) => {
-    const [, name = "", value] = /^([\w-]+)=(.*)/s.exec(arg) ?? []
-    const flag = /^-[\w-]+$/.exec(args[index - 1] ?? "")?.[0] ?? ""
-    const password = /:\/\/[^/:@]*:([^/@]+)@/.exec(arg)?.[1]
-    return [secretName.test(name) ? value : undefined, secretName.test(flag) ? arg : undefined, password]
-  })
-
 /** A failure quotes the server, and a server that refuses a credential often repeats it. */
-const concealed = ({ tag, message, trace }: Terminal.Failure, launch: HostConfig.Launch): Terminal.Failure => {
-  const given =
-    "url" in launch
-      ? [...Object.values(launch.headers), ...launch.url.searchParams.values()]
-      : [...Object.values(launch.env ?? {}), ...secretsAmong(launch.args)]
-  const secrets = given
-    .flatMap((value = "") => [value, ...value.split(" ")])
-    .filter(({ length }) => length >= shortestSecret)
-  const hide = (text: string): string => secrets.reduce((left, secret) => left.replaceAll(secret, "[hidden]"), text)
+const concealed = ({ tag, message, trace }: Terminal.Failure, target: Target.Target): Terminal.Failure => {
+  const hide = Secrets.hider(target)
   return { tag, message: hide(message), trace: trace.map((step) => ({ ...step, evidence: hide(step.evidence) })) }
 }
 
-const transportTo = (launch: HostConfig.Launch): ReturnType<typeof Target.transport> =>
-  "url" in launch
-    ? Target.transport(launch)
-    : Effect.promise(async () =>
-        (await import("../transports/ChildProcessTransport.ts")).make(launch.command, launch.args, launch)
-      )
-
-type Checker = (name: string, launch: HostConfig.Launch) => Effect.Effect<Check.Report, Terminal.Failure>
+type Checker = (name: string, target: Target.Target) => Effect.Effect<Check.Report, Terminal.Failure>
 
 const checkerOf = (args: Arguments.Arguments): Checker => {
   const timeout = Arguments.milliseconds(args, "timeout")
@@ -70,11 +43,11 @@ const checkerOf = (args: Arguments.Arguments): Checker => {
   })
   const late = (): TimedOut =>
     new TimedOut({ message: `The check did not end within the --timeout of ${Number(timeout) / 1000} s.`, trace: [] })
-  return (name, launch) =>
+  return (name, target) =>
     waitingFor(`the check of ${name}`, check).pipe(
       Effect.timeoutOrElse({ duration: timeout ?? Infinity, orElse: late }),
-      (timed) => Target.using(transportTo(launch), timed),
-      Effect.mapError((error) => concealed(Terminal.failureOf(error), launch))
+      (timed) => Target.using(Target.transport(target), timed),
+      Effect.mapError((error) => concealed(Terminal.failureOf(error), target))
     )
 }
 
@@ -83,7 +56,7 @@ const rowOf = (entry: HostConfig.Entry, check: Checker): Effect.Effect<CheckRepo
   if (entry._tag === "Disabled") return Effect.succeed({ name, disabled: true })
   const outcome: ReturnType<Checker> =
     entry._tag === "Server"
-      ? check(name, entry.launch)
+      ? check(name, entry.target)
       : Effect.fail({ tag: "InvalidEntry", message: entry.message, trace: [] })
   return Effect.match(outcome, {
     onSuccess: (report) => ({ name, ...report }),

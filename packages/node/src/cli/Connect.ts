@@ -7,16 +7,19 @@ import { version } from "../Version.ts"
 import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import { waitingFor } from "./Program.ts"
+import * as Recorder from "./Recorder.ts"
 import * as Target from "./Target.ts"
 
 export const usage = "[options] <URL | -- command args…>"
 
 export const flags = {
+  ...Target.flags,
   mode: { value: "MODE", help: "auto (default), modern, legacy, or a YYYY-MM-DD version to pin" },
   opening: { value: "OPENING", help: "discover (default) probes first; lazy sends the request first" },
   timeout: { value: "SECONDS", help: "Give up after this long" },
   "probe-timeout": { value: "SECONDS", help: "How long a silent server gets before the next step (default 3)" },
   cache: { value: "FILE", help: "Remember verdicts in this file, to skip the probe next time" },
+  ...Recorder.flags,
   json: { help: "Print one JSON object on stdout" },
   ...Access.flags
 } satisfies Arguments.Flags
@@ -26,6 +29,7 @@ export interface Settings {
   readonly target: Target.Target
   readonly options: Client.Options & { readonly timeout?: number | undefined }
   readonly cache?: string | undefined
+  readonly recorder?: Recorder.Recorder | undefined
 }
 
 /** Reads `--mode`. Throws `UsageError`. */
@@ -38,8 +42,8 @@ export const modeOf = (args: Arguments.Arguments): string | undefined => {
   )
 }
 
-/** Reads the shared options and the target. Throws `UsageError`. */
-export const parse = (args: Arguments.Arguments): Settings => {
+/** Reads the shared options. Throws `UsageError`. */
+export const parseOptions = (args: Arguments.Arguments): Omit<Settings, "target"> => {
   const timeout = Arguments.milliseconds(args, "timeout")
   return {
     options: {
@@ -51,9 +55,12 @@ export const parse = (args: Arguments.Arguments): Settings => {
     },
     // No shell expands the tilde in `--cache=~/file`, or in a host's configuration.
     cache: Arguments.text(args, "cache")?.replace(/^~(?=[/\\])/, homedir),
-    target: Target.parse(args)
+    recorder: Recorder.parse(args)
   }
 }
+
+/** Reads the shared options and the target. Throws `UsageError`. */
+export const parse = (args: Arguments.Arguments): Settings => ({ ...parseOptions(args), target: Target.parse(args) })
 
 /** Says what a slow negotiation is waiting for. With no era to fall back to, that may last until the deadline. */
 export const agreeing = <A, E>({ target, options }: Settings, verdict: Effect.Effect<A, E>): Effect.Effect<A, E> => {

@@ -12,12 +12,9 @@ import { UsageError } from "./Arguments.ts"
 import type { Target } from "./Target.ts"
 import { placeholder, valueOf, type Variables } from "./Variables.ts"
 
-/** A target with what only a file can say of a command. */
-export type Launch = Target & { readonly env?: Variables; readonly cwd?: string }
-
 /** One server of the file: how to reach it, why that cannot be told, or that it is switched off. */
 export type Entry = { readonly name: string } & (
-  | { readonly _tag: "Server"; readonly launch: Launch }
+  | { readonly _tag: "Server"; readonly target: Target }
   | { readonly _tag: "Invalid"; readonly message: string }
   | { readonly _tag: "Disabled" }
 )
@@ -57,7 +54,7 @@ const expand = (text: string, where: string, folder: string, env: Variables): st
     throw new UsageError(`${where} uses ${shown}, which only the host can fill in. Use \${env:NAME} in its place.`)
   })
 
-const launchOf = (entry: JsonObject, folder: string): Launch => {
+const targetOf = (entry: JsonObject, folder: string): Target => {
   const text = (value: unknown, where: string, env: Variables = process.env): string => {
     if (typeof value === "number" || typeof value === "boolean") return String(value)
     if (typeof value === "string") return expand(value, where, folder, env)
@@ -116,7 +113,7 @@ const entryOf = (name: string, value: unknown, folder: string): Entry => {
     JSON.stringify(flag)?.replaceAll('"', "").toLowerCase() === word
   if (says(value.disabled, "true") || says(value.enabled, "false")) return { _tag: "Disabled", name }
   try {
-    return { _tag: "Server", name, launch: launchOf(value, folder) }
+    return { _tag: "Server", name, target: targetOf(value, folder) }
   } catch (cause) {
     if (cause instanceof UsageError) return { _tag: "Invalid", name, message: cause.message }
     throw cause

@@ -5,13 +5,26 @@ import { ConnectionFailed, Transport } from "mcp-negotiate"
 import type { Options } from "../oauth/Options.ts"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Access from "./Access.ts"
-import { type Arguments, show, UsageError } from "./Arguments.ts"
+import { type Arguments, type Flags, show, UsageError } from "./Arguments.ts"
+import type { Variables } from "./Variables.ts"
 
 export interface Remote extends Access.Access {
   readonly url: URL
 }
 
-export type Target = Remote | { readonly command: string; readonly args: ReadonlyArray<string> }
+export interface Command {
+  readonly command: string
+  readonly args: ReadonlyArray<string>
+  readonly env?: Variables
+  readonly cwd?: string
+}
+
+export type Target = Remote | Command
+
+export const flags = {
+  config: { value: "FILE", help: "Take the server from a host's configuration" },
+  server: { value: "NAME", help: "The entry of --config to use" }
+} satisfies Flags
 
 export const hasScheme = /^[a-z][a-z\d+.-]*:\/\//i
 
@@ -36,7 +49,7 @@ const urlOf = (word: string): URL => {
 }
 
 /** The words after `--`. Throws `UsageError`. */
-export const commandOf = (command: string, args: ReadonlyArray<string>): Extract<Target, { command: string }> => {
+export const commandOf = (command: string, args: ReadonlyArray<string>): Command => {
   if (args.length === 0 && /^[^/\\]*\s/.test(command)) {
     throw new UsageError(`No shell splits ${show(command)}. Remove the quotes around the command and its arguments.`)
   }
@@ -117,7 +130,10 @@ export const transport = (
   "url" in target
     ? remote(target)
     : Effect.promise(async () =>
-        (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, { stderr })
+        (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, {
+          ...target,
+          stderr
+        })
       )
 
 /** Runs an effect with a transport, on timers that stand still while someone logs in. */

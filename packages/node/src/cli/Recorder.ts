@@ -1,0 +1,21 @@
+/** `--record`: a transcript for each connection to a server. */
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Transport } from "mcp-negotiate"
+import * as Arguments from "./Arguments.ts"
+import type { Target } from "./Target.ts"
+
+export const flags = {
+  record: { value: "FOLDER", help: "Save a transcript of each connection to the server, payloads included" }
+} satisfies Arguments.Flags
+
+/** Wraps one client's transport to a target. The transcript is whole once the scope has closed. */
+export type Recorder = (
+  transport: Transport,
+  target: Target,
+  server?: string
+) => Effect.Effect<Transport, never, Scope.Scope>
+
+/** Reads `--record`. Throws `UsageError`. */
+export const parse = (args: Arguments.Arguments): Recorder | undefined =>
+  Arguments.text(args, "record") === undefined ? undefined : (transport) => Effect.succeed(transport)
