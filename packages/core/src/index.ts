@@ -20,6 +20,8 @@ export * as Check from "./check/Check.ts"
 export * as Client from "./client/Client.ts"
 /** Credentials that can be replaced when a server refuses them. */
 export * as Credentials from "./public/Credentials.ts"
+/** Several servers or bridges on one HTTP endpoint, with a health check and metrics. */
+export * as Fleet from "./server/Fleet.ts"
 export type { HeadersFunction } from "./transports/Keeper.ts"
 export type * from "./services/HttpEndpoint.ts"
 /** Log lines that may hold a peer's text, for a transport, a store or a logger of your own. */

@@ -3,16 +3,14 @@ import { type ClientError, RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import type { Failure } from "../server/Backend.ts"
 
-export const failure = (message: string): RpcError => new RpcError({ code: Code.InternalError, message })
+const own = (error: RpcError, how: Pick<Failure, "outcome" | "status">): RpcError => Object.assign(error, how)
+
+export const failure = (message: string): RpcError =>
+  own(new RpcError({ code: Code.InternalError, message }), { outcome: "failed" })
 
 /** The bridge's own refusal, with its status. */
 export const refusal = ({ code, message, status }: Failure): RpcError =>
-  Object.assign(new RpcError({ code, message }), { status })
-
-/** The server has refused the bridge's credentials. A 401 would have the client replace its own, which are not at fault. */
-class Denied extends RpcError {
-  readonly status = 502
-}
+  own(new RpcError({ code, message }), { outcome: "refused", status })
 
 /** The lines after a message's first are the server's stderr, which may tell of its secrets or of other clients. */
 export const firstLine = (message: string): string => message.replace(/\n.*/s, "")
@@ -21,5 +19,6 @@ export const firstLine = (message: string): string => message.replace(/\n.*/s, "
 export const behind = (error: ClientError, showsStderr: boolean): RpcError => {
   const message = `Behind the bridge: ${showsStderr ? error.message : firstLine(error.message)}`
   if (error._tag !== "Unauthorized") return failure(message)
-  return new Denied({ code: Code.InternalError, message: `${message} The credentials at fault are the bridge's.` })
+  // A 401 would have the client replace its own credentials, which are not at fault.
+  return own(failure(`${message} The credentials at fault are the bridge's.`), { status: 502 })
 }

@@ -2,6 +2,7 @@
 import type * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import type { Relay } from "../client/Assembly.ts"
+import type { Observer } from "../protocol/Activity.ts"
 import { type Transport, TransportError } from "../services/Transport.ts"
 import { firstLine } from "./Failures.ts"
 
@@ -16,10 +17,12 @@ const longestMs = 30_000
 /** One crash may be an accident, so it costs no pause. */
 const pauseMs = (crashes: number): number => (crashes < 2 ? 0 : Math.min(1000 * 2 ** (crashes - 2), longestMs))
 
-export const make = (transport: Transport, clock: Clock.Clock): (() => Guarded) => {
+export const make = (transport: Transport, clock: Clock.Clock, observer?: Observer): (() => Guarded) => {
   if (transport.kind !== "stream") return () => ({ transport })
   let crashes = 0
   let last = { until: -Infinity, reason: "" }
+  /** The processes that were lost and have had none started in their place, and how the last of them was. */
+  const lost = { count: 0, reason: "" }
   return () => {
     /** The last crash before this connection's process started. Processes that die together count once. */
     let startedAfter: typeof last | undefined
@@ -28,6 +31,10 @@ export const make = (transport: Transport, clock: Clock.Clock): (() => Guarded) 
       Effect.suspend(() => {
         const left = last.until - clock.currentTimeMillisUnsafe()
         startedAfter = left > 0 ? undefined : last
+        if (left <= 0 && lost.count > 0) {
+          lost.count--
+          observer?.({ event: "restart", reason: lost.reason })
+        }
         if (left <= 0) return transport.open(limits)
         const message = `it keeps failing, and will not be started again for ${Math.ceil(left / 1000)} s. Last time: ${last.reason}`
         return Effect.fail(new TransportError({ kind: "unreachable", message, stderr }))
@@ -35,10 +42,13 @@ export const make = (transport: Transport, clock: Clock.Clock): (() => Guarded) 
     return {
       transport: { ...transport, open },
       onLoss: (loss) => {
+        if (startedAfter === undefined) return
+        lost.count++
+        lost.reason = firstLine(loss.message)
         if (startedAfter !== last) return
         const now = clock.currentTimeMillisUnsafe()
         crashes = now - last.until > longestMs ? 1 : crashes + 1
-        last = { until: now + pauseMs(crashes), reason: firstLine(loss.message) }
+        last = { until: now + pauseMs(crashes), reason: lost.reason }
         stderr = loss.stderr
       }
     }

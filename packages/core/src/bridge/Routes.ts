@@ -4,15 +4,16 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
+import type { Observer } from "../protocol/Activity.ts"
 import { RpcError } from "../protocol/Errors.ts"
-import type { Notification } from "../protocol/JsonRpc.ts"
+import { Code, type Notification } from "../protocol/JsonRpc.ts"
 import type { Era } from "../protocol/Revision.ts"
 import * as Verbatim from "../protocol/Verbatim.ts"
 import * as Weight from "../protocol/Weight.ts"
 import type { Fork } from "../runtime/Background.ts"
 import { canonical } from "../runtime/Seal.ts"
 import type { Frontend, Job, Sender } from "../server/Backend.ts"
-import { failure, refusal } from "./Failures.ts"
+import { refusal } from "./Failures.ts"
 import * as Listing from "./Listing.ts"
 import * as LiveTasks from "./LiveTasks.ts"
 import * as PoolRoute from "./PoolRoute.ts"
@@ -39,6 +40,7 @@ export interface Options extends Pick<Upstream.Place, "connect" | "clock" | "for
   readonly connections: number
   readonly pool: number
   readonly inputTimeout: Duration.Input
+  readonly observer: Observer | undefined
 }
 
 interface Entry {
@@ -64,9 +66,10 @@ export const make = (frontend: Frontend, options: Options): Routes => {
   const { limits } = frontend
   const entries = new Map<string, Entry>()
   const open = new Set<Upstream.Upstream>()
-  const full = failure(
-    `One more connection to the server exceeds the bridge's connections limit of ${options.connections}.`
-  )
+  const full = refusal({
+    code: Code.InternalError,
+    message: `One more connection to the server exceeds the bridge's connections limit of ${options.connections}.`
+  })
 
   const close = (entry: Entry | undefined): Effect.Effect<void> => {
     if (entry === undefined || entries.get(entry.key) !== entry) return Effect.void
@@ -164,7 +167,7 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     const route: Route =
       session === undefined
         ? PoolRoute.make(ground, { size: options.pool, inputTimeout: options.inputTimeout, full })
-        : SessionRoute.make(ground, frontend.session(session))
+        : SessionRoute.make(ground, frontend.session(session), options.observer)
     entry.route = route
     // A pool on HTTP closes when it has been idle, and a stream's routes end with it. One that is heavy goes sooner.
     if (session === undefined && weight > (limits.memoryBytes ?? Infinity) / 256) own(expire(entry, heavyIdleMs))
@@ -176,16 +179,18 @@ export const make = (frontend: Frontend, options: Options): Routes => {
   const enter = <A, R>(
     sender: Sender,
     use: (route: Route) => Effect.Effect<A, RpcError, R>,
-    works = true
+    works: boolean,
+    owner = sender
   ): Effect.Effect<A, RpcError, R> =>
     Effect.uninterruptibleMask((restore) => {
-      const key = keyOf(sender)
-      const entry = entries.get(key) ?? add(key, sender)
+      const key = keyOf(owner)
+      const entry = entries.get(key) ?? add(key, owner)
       if (entry instanceof RpcError) return Effect.fail(entry)
       if (entry.route === undefined) return Effect.fail(full)
       entry.worked ||= works
       entry.users++
       return Effect.onExit(restore(use(entry.route)), () => {
+        sender.serverVersion = entry.route?.first().revision()?.version
         entry.users--
         entry.usedAt = clock.currentTimeMillisUnsafe()
         return Effect.void
@@ -216,8 +221,8 @@ export const make = (frontend: Frontend, options: Options): Routes => {
       const eldest = eldestOf(sender)
       if (eldest === undefined) return enter(sender, work, works)
       const choose = (era: Era): Effect.Effect<A, RpcError, R> =>
-        enter(era === "modern" ? eldest.sender : sender, work, works)
-      const era = eldest.route?.first().era()
+        enter(sender, work, works, era === "modern" ? eldest.sender : sender)
+      const era = eldest.route?.first().revision()?.era
       if (era !== undefined) return choose(era)
       const found = enter(eldest.sender, (route) => route.first().described, false)
       return Effect.flatMap(found, ({ pair }) => choose(pair.server.era))

@@ -4,6 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
+import type { Observer } from "../protocol/Activity.ts"
 import * as Changes from "../protocol/Changes.ts"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
@@ -17,7 +18,11 @@ const everyList = { toolsListChanged: true, promptsListChanged: true, resourcesL
 /** A server that is slow to acknowledge the subscription to its lists must not hold up the handshake. */
 const acknowledgementMs = 1000
 
-export const make = ({ sender: { peer }, scope, fork, connect }: Ground, session: Session): Route => {
+export const make = (
+  { sender: { peer }, scope, fork, connect }: Ground,
+  session: Session,
+  observer?: Observer
+): Route => {
   /** Until the client has said more than `initialize`, it may not have read the answer. */
   const ready = Latch.makeUnsafe()
   const called = Latch.makeUnsafe()
@@ -78,10 +83,28 @@ export const make = ({ sender: { peer }, scope, fork, connect }: Ground, session
     )
   }
 
+  const report = (outcome: "opened" | "closed"): Effect.Effect<void> =>
+    Effect.sync(() =>
+      observer?.({
+        event: "session",
+        client: peer.clientInfo?.name ?? null,
+        version: peer.version,
+        serverVersion: upstream.revision()?.version ?? null,
+        outcome
+      })
+    )
+
+  const begin = Effect.andThen(
+    Effect.timeoutOption(Fiber.await(watchingLists), acknowledgementMs),
+    Scope.provide(
+      Effect.acquireRelease(report("opened"), () => report("closed")),
+      scope
+    )
+  )
+
   return {
     first: () => upstream,
-    describe: () =>
-      Effect.tap(upstream.described, () => Effect.timeoutOption(Fiber.await(watchingLists), acknowledgementMs)),
+    describe: () => Effect.tap(upstream.described, begin),
     call,
     notify: (notification) =>
       notification.method === "notifications/initialized" ? Effect.asVoid(ready.open) : upstream.notify(notification),

@@ -41,8 +41,8 @@ export interface Described {
 
 export interface Upstream {
   readonly described: Effect.Effect<Described, RpcError>
-  /** The era that the server was last found to be in. */
-  readonly era: () => Revision.Era | undefined
+  /** The revision that was last agreed with the server. */
+  readonly revision: () => Revision.Revision | undefined
   readonly forward: (call: Call, params: JsonObject) => Effect.Effect<JsonObject, RpcError>
   /** A request of the bridge's own, which belongs to no call. */
   readonly request: (method: string, params?: JsonObject) => Effect.Effect<JsonObject, ClientError>
@@ -279,7 +279,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
           description: terms.description ?? {}
         })
     }),
-    era: () => assembly?.latest()?.terms.revision.era,
+    revision: () => assembly?.latest()?.terms.revision,
     request: (method, params) => Effect.flatMap(client, (server) => server.request(method, params)),
     notify: ({ method, params }) =>
       Effect.catch(

@@ -42,7 +42,7 @@ export interface Assembly extends Requests.Requests, Pick<Client, "verdict" | "d
  * Makes a client one that speaks for others. It follows no rounds, and leaves their envelopes and answers, and the
  * server's error codes, as they are.
  */
-export type Relay = Pick<Driver.Options, "onLoss" | "intake" | "codec">
+export type Relay = Pick<Driver.Options, "onLoss" | "observer" | "intake" | "codec">
 
 const traitsOf = (transport: Transport): Partial<Traits> =>
   transport.kind === "stream"

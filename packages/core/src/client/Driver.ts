@@ -7,6 +7,7 @@ import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Agreement from "../machines/client/Agreement.ts"
 import { answering, awaitsStray } from "../machines/client/agreement/Moves.ts"
+import type { Observer } from "../protocol/Activity.ts"
 import type { ClientError } from "../protocol/Errors.ts"
 import type { Fault } from "../protocol/Fault.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -57,6 +58,8 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly intake?: Intake | undefined
   /** Hears of each stream that ends under a verdict, or whose end makes a negotiation fail. */
   readonly onLoss?: ((loss: Pick<Fault, "message" | "stderr">) => void) | undefined
+  /** Is told of each negotiation. */
+  readonly observer?: Observer | undefined
 }
 
 /** A caller starts its call's work itself, so that the work has its services, its span and its async context. */
@@ -257,7 +260,12 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       case "Forget":
         return (chore = fork(inTurn(memory.forget)))
       case "Negotiating":
-        return (negotiation = Telemetry.negotiation(services, calls.entries.get(command.call)?.context, fork))
+        return (negotiation = Telemetry.negotiation(
+          services,
+          calls.entries.get(command.call)?.context,
+          fork,
+          options.observer
+        ))
       case "Negotiated": {
         const { trace, agreed, failure } = command
         negotiation?.end(trace, agreed?.terms.revision, failure && errorOf(failure, trace))

@@ -15,16 +15,19 @@ export const errorOf = (method: string, cause: Cause.Cause<unknown>): Effect.Eff
   return Effect.as(Log.error(`The handler of ${JSON.stringify(method)} failed.`, cause), internal)
 }
 
-/** A response as text. One that cannot be sent becomes an error that can, so that the request does not hang. */
-export const encode = (response: Response, limits: Limits, codec: Codec): string => {
-  const instead = (message: string): string =>
-    codec.stringify(error(response.id ?? null, { code: Code.InternalError, message }))
+/** A response as text, or the error that says why it cannot be sent. */
+export const attempt = (response: Response, limits: Limits, codec: Codec): string | ErrorObject => {
   try {
     const text = codec.stringify(response)
-    return exceeds(text, limits.messageBytes)
-      ? instead(overLimit("The request ran, but its response", "messageBytes", limits))
-      : text
+    if (!exceeds(text, limits.messageBytes)) return text
+    return { code: Code.InternalError, message: overLimit("The request ran, but its response", "messageBytes", limits) }
   } catch (cause) {
-    return instead(`The response is not JSON: ${(cause as Error).message}`)
+    return { code: Code.InternalError, message: `The response is not JSON: ${(cause as Error).message}` }
   }
+}
+
+/** A response as text. One that cannot be sent becomes an error that can, so that the request does not hang. */
+export const encode = (response: Response, limits: Limits, codec: Codec): string => {
+  const text = attempt(response, limits, codec)
+  return typeof text === "string" ? text : codec.stringify(error(response.id ?? null, text))
 }

@@ -1,10 +1,13 @@
 /** What an operator sees of negotiation, through Effect's own metrics and tracing. */
+import * as Clock from "effect/Clock"
 import * as Context from "effect/Context"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as Tracer from "effect/Tracer"
+import type { Observer } from "../protocol/Activity.ts"
 import type { Trace } from "../protocol/Decision.ts"
+import type { ClientError } from "../protocol/Errors.ts"
 import type { Revision } from "../protocol/Revision.ts"
 import type { Fork } from "./Background.ts"
 
@@ -34,15 +37,18 @@ const clientNegotiations = counting("mcp_client_negotiations", "Negotiations end
 export interface Negotiation {
   /** The services to send its messages with, so that they fall within it. */
   readonly context: () => Context.Context<never>
-  readonly end: (trace: Trace, revision: Revision | undefined, error: Error | undefined) => void
+  readonly end: (trace: Trace, revision: Revision | undefined, error: ClientError | undefined) => void
 }
 
 /** Starts a negotiation's span, within that of the caller who set it off. */
 export const negotiation = (
   services: Context.Context<never>,
   caller: Context.Context<never> | undefined,
-  fork: Fork
+  fork: Fork,
+  observer: Observer | undefined
 ): Negotiation => {
+  const clock = Context.get(services, Clock.Clock)
+  const began = clock.monotonicTimeNanosUnsafe()
   const ended = Deferred.makeUnsafe<Effect.Effect<void, Error>>()
   const parent = caller && Context.getOrUndefined(caller, Tracer.ParentSpan)
   const fiber = fork(
@@ -55,6 +61,13 @@ export const negotiation = (
     end: (trace, revision, error) => {
       const rule = trace.findLast((decision) => decision.rule !== "initialized.delivered")?.rule ?? "none"
       clientNegotiations(services)(rule, revision)
+      observer?.({
+        event: "negotiation",
+        serverVersion: revision?.version ?? null,
+        ms: Number(clock.monotonicTimeNanosUnsafe() - began) / 1e6,
+        outcome: error?._tag ?? "ok",
+        rule
+      })
       const attributes = { "mcp.era": revision?.era, "mcp.protocol.version": revision?.version, "mcp.rule": rule }
       const outcome = Effect.andThen(Effect.annotateCurrentSpan(attributes), error ? Effect.fail(error) : Effect.void)
       Deferred.doneUnsafe(ended, Effect.succeed(outcome))

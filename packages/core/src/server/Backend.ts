@@ -27,6 +27,8 @@ export interface Sender {
   readonly logLevel: LogLevel | undefined
   /** Identifies the stream that the message came on. Undefined on Streamable HTTP. */
   readonly connection: string | undefined
+  /** A bridge notes here the version at which it spoke to its server for this message. */
+  serverVersion?: string | undefined
 }
 
 export type Send = (text: string) => Effect.Effect<void>
@@ -50,6 +52,8 @@ export interface Job {
 /** An error in its client's revision. Without a `status`, it has the one that goes with its code. */
 export interface Failure extends ErrorObject {
   readonly status?: number | undefined
+  /** Set when the error is a bridge's own, and not its server's. */
+  readonly outcome?: "failed" | "refused" | undefined
 }
 
 export interface Backend {

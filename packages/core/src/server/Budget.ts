@@ -2,6 +2,7 @@
  * The count of the memory that a server holds for its clients. A `Claim` is one thing that is held, and an `Account` is
  * all of one client's. Whether a claim may grow is for the admission rules to say.
  */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Admission from "../machines/server/Admission.ts"
 import type { Refusal } from "../machines/server/Refusal.ts"
@@ -156,6 +157,9 @@ export class Claim {
     if (this.#holders > 0) this.#holders--
   }
 }
+
+/** The budget of the fleet that a server is made for. */
+export const Shared = Context.Reference<Budget | undefined>("mcp-negotiate/Budget", { defaultValue: () => undefined })
 
 let shared: Budget | undefined
 

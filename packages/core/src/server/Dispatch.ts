@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Predicate from "effect/Predicate"
 import * as Acceptance from "../machines/server/Acceptance.ts"
+import type { Refusal } from "../machines/server/Refusal.ts"
 import * as Changes from "../protocol/Changes.ts"
 import { Meta, metaOf, withMeta } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -83,23 +84,32 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
   Effect.suspend(() => {
     const job = new OpenJob(state, accepted, accepted.claim)
     const { id, method } = job.request
-    const answer = (status: number, response: JsonRpc.Response): Outgoing => {
+    const instead = (refusal: Pick<Refusal, "status" | "error">): Outgoing => ({
+      ...refusalOf(id, refusal),
+      outcome: "failed"
+    })
+    const answer = (status: number, response: JsonRpc.Response, outcome: Outgoing["outcome"]): Outgoing => {
       job.send = undefined
-      const text = Outcome.encode(response, state.limits, state.codec)
+      const text = Outcome.attempt(response, state.limits, state.codec)
+      if (typeof text !== "string") return instead({ status, error: text })
       const bytes = Weight.ofUnsent(text)
       const refusal = bytes > accepted.overhead ? accepted.claim.resize(bytes, "reply") : undefined
-      return refusal === undefined ? { status, text, owed: true } : refusalOf(id, refusal)
+      return refusal === undefined
+        ? { status, text, owed: true, outcome, code: response.error?.code }
+        : instead(refusal)
     }
-    const fail = ({ code, message, data, status }: Failure): Outgoing =>
+    const fail = ({ code, message, data, status, outcome }: Failure): Outgoing =>
       answer(
         status ?? (job.sender.revision.era === "modern" ? Acceptance.statusOf(code) : 200),
-        JsonRpc.error(id, { code, message, data })
+        JsonRpc.error(id, { code, message, data }),
+        outcome ?? "error"
       )
     const work = Effect.suspend(() =>
       method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
     )
     return Effect.matchCauseEffect(traced(work, accepted), {
-      onSuccess: (body) => Effect.succeed(answer(200, JsonRpc.result(id, body))),
+      onSuccess: (body) =>
+        Effect.succeed(answer(200, JsonRpc.result(id, body), body.isError === true ? "tool_error" : "ok")),
       onFailure: (cause) => {
         const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
         return failure === undefined ? Effect.map(Outcome.errorOf(method, cause), fail) : Effect.succeed(fail(failure))

@@ -1,6 +1,7 @@
 /** A server that speaks for another one, through a backend. */
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
+import type { Observer } from "../protocol/Activity.ts"
 import type { Options, Server } from "./Api.ts"
 import type { Backend, Frontend, Session } from "./Backend.ts"
 import { Account, Claim } from "./Budget.ts"
@@ -30,6 +31,7 @@ const hold: Frontend["hold"] = ({ account }, bytes) => {
 
 export const make = (
   options: Pick<Options, "info" | "capabilities" | "inputTimeout" | "limits">,
+  observer: Observer | undefined,
   backend: (frontend: Frontend) => Backend
 ): Effect.Effect<Server, never, Scope.Scope> => {
   const behind = (state: State.State): Backend =>
@@ -40,5 +42,5 @@ export const make = (
       upstream: upstreamOf(state),
       hold
     })
-  return Effect.map(State.make({ ...options, handlers: {} }, behind, true), ServerHandle.make)
+  return Effect.map(State.make({ ...options, handlers: {} }, behind, { observer }), ServerHandle.make)
 }

@@ -1,7 +1,7 @@
 /** Serves Streamable HTTP, modern requests and legacy sessions on one path, as the HTTP admission rules say. */
 import * as Effect from "effect/Effect"
 import * as HttpAdmission from "../machines/server/HttpAdmission.ts"
-import { refuse } from "../machines/server/Refusal.ts"
+import { type Refusal, refuse } from "../machines/server/Refusal.ts"
 import { versionOf } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import * as Log from "../runtime/Log.ts"
@@ -43,6 +43,10 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
   const answer = (body: JsonRpc.Frame, source: HttpSource, claim: Claim): Effect.Effect<Outgoing> =>
     Router.handle(state, Reading.read(state, body, claim, overhead.httpRequest), source, claim)
 
+  /** Only a POST holds a request. Its headers are not reported, since it may not have been let in. */
+  const turnAway = ({ method }: LateRequest, refusal: Refusal): Effect.Effect<Outgoing> =>
+    (method === "POST" ? state.audit?.watch(refused(null, refusal)) : undefined) ?? refused(null, refusal)
+
   const replyTo = (
     request: LateRequest,
     response: HttpResponse,
@@ -64,7 +68,7 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
     })
     if (command._tag === "Refuse") {
       if (command.headers !== undefined) response.add(command.headers)
-      return refused(null, command)
+      return turnAway(request, command)
     }
     if (caller !== undefined) response.moveTo(state.budget.accountOf(caller))
     const { claim } = response
@@ -72,7 +76,7 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
     const refusal = isStream
       ? claim.resize(overhead.httpRequest + overhead.subscription, "work")
       : claim.resize(overhead.httpRequest, "reading")
-    if (refusal !== undefined) return refused(null, refusal)
+    if (refusal !== undefined) return turnAway(request, refusal)
     switch (command._tag) {
       case "Read": {
         const source = new HttpSource(state, config, headers, caller, response, command.events)

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Admission from "../machines/server/Admission.ts"
 import type { Refusal } from "../machines/server/Refusal.ts"
+import type { Outcome } from "../protocol/Activity.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { omitsUnknownId } from "../protocol/Revision.ts"
 import * as Log from "../runtime/Log.ts"
@@ -15,6 +16,9 @@ export interface Outgoing {
   readonly owed: boolean
   /** The error in the text, if that names no request. */
   readonly unnamed?: JsonRpc.ErrorObject | undefined
+  /** What the text says of one request. */
+  readonly outcome?: Outcome | undefined
+  readonly code?: number | undefined
 }
 
 /** The handling of a message that may need its session. */
@@ -27,11 +31,13 @@ export const silence: Outgoing = { status: 200, text: "", owed: false }
 
 type Named = JsonRpc.Id | null | undefined
 
-export const refusalOf = (id: Named, { status, error }: Refusal): Outgoing => ({
+export const refusalOf = (id: Named, { status, error }: Pick<Refusal, "status" | "error">): Outgoing => ({
   status,
   text: JsonRpc.verbatim.stringify(JsonRpc.error(id ?? null, error)),
   owed: id !== undefined,
-  unnamed: (id ?? null) === null ? error : undefined
+  unnamed: (id ?? null) === null ? error : undefined,
+  outcome: "refused",
+  code: error.code
 })
 
 export const refused = (id: Named, refusal: Refusal): Effect.Effect<Outgoing> => Effect.succeed(refusalOf(id, refusal))

@@ -23,6 +23,7 @@ const run = (state: State, message: Request, sender: Sender, rule: string, sourc
   const { config, draining, inFlight } = state
   const { headers, send, keepOpen } = source
   const { id, method } = message
+  state.audit?.accepted(message, sender)
   const group = sender.connection ?? sender.peer.session
   const running = inFlight.count(group)
   const { command } = Admission.request({
@@ -86,8 +87,7 @@ const serve = (
     : hear(state, message, sender, source, claim)
 }
 
-/** Read from the text, because a result that cannot be sent becomes an error only there. */
-const isResult = ({ text }: Outgoing): boolean => text !== "" && "result" in JSON.parse(text)
+const isResult = ({ outcome }: Outgoing): boolean => outcome === "ok" || outcome === "tool_error"
 
 const initialize = (
   state: State,
@@ -182,5 +182,12 @@ export const handle = (
   source: Source,
   claim: Claim,
   batched = false
-): Effect.Effect<Outgoing> =>
-  Effect.catch(admit(state, parsed, source, claim, batched), (error) => unavailable(idOf(parsed), error))
+): Effect.Effect<Outgoing> => {
+  const handling = Effect.catch(admit(state, parsed, source, claim, batched), (error) =>
+    unavailable(idOf(parsed), error)
+  )
+  const { audit } = state
+  if (audit === undefined) return handling
+  if (parsed._tag === "Request") return audit.watch(handling, parsed.message, source.headers)
+  return parsed._tag === "Invalid" && !parsed.response ? audit.watch(handling, undefined, source.headers) : handling
+}

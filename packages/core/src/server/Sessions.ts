@@ -46,7 +46,8 @@ export const inSession = (
       if (passedOn) return next(passedOn, after, decisions.at(-1)?.rule ?? "")
       state.count(decisions.at(-1)?.rule ?? "", record && { era: "legacy", version: record.version })
       if (command._tag === "Refuse") return refused(id, command)
-      return Effect.succeed({ status: 200, text: state.codec.stringify(JsonRpc.result(id ?? 0, {})), owed: true })
+      const text = state.codec.stringify(JsonRpc.result(id ?? 0, {}))
+      return Effect.succeed({ status: 200, text, owed: true, outcome: "ok" })
     }
     if (after === record) return proceed()
     const grows = (after?.subscriptions.length ?? 0) > (record?.subscriptions.length ?? 0)

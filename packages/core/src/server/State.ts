@@ -6,6 +6,7 @@ import * as Latch from "effect/Latch"
 import * as Option from "effect/Option"
 import type * as Scope from "effect/Scope"
 import * as Acceptance from "../machines/server/Acceptance.ts"
+import type { Observer } from "../protocol/Activity.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, limitsOf } from "../protocol/Limits.ts"
 import * as Background from "../runtime/Background.ts"
@@ -13,6 +14,7 @@ import * as Seal from "../runtime/Seal.ts"
 import { SessionStore } from "../services/SessionStore.ts"
 import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Handler, Options } from "./Api.ts"
+import * as Audit from "./Audit.ts"
 import * as Subscribers from "./Subscribers.ts"
 import * as InFlight from "./InFlight.ts"
 import type { Backend } from "./Backend.ts"
@@ -38,6 +40,7 @@ export interface State {
   /** Runs user code, with the services that the server was made with. */
   readonly fork: Background.Fork
   readonly count: Telemetry.Count
+  readonly audit: Audit.Audit | undefined
   readonly store: SessionStore
   /** The store, if it is this server's own memory. */
   readonly memory: MemorySessions.MemorySessions | undefined
@@ -72,10 +75,11 @@ const capabilitiesOf = (methods: ReadonlyArray<string>): JsonRpc.JsonObject => {
 export const make: (
   options: Options,
   behind: (state: State) => Backend,
-  relays?: boolean
-) => Effect.Effect<State, never, Scope.Scope> = Effect.fnUntraced(function* (options, behind, relays = false) {
+  relay?: { readonly observer: Observer | undefined }
+) => Effect.Effect<State, never, Scope.Scope> = Effect.fnUntraced(function* (options, behind, relay) {
+  const relays = relay !== undefined
   const given = limitsOf(options.limits)
-  const budget = Budget.make(given.memoryBytes)
+  const budget = (yield* Budget.Shared) ?? Budget.make(given.memoryBytes)
   const limits = { ...given, memoryBytes: budget.limit }
   const config = { ...Acceptance.configure(options), limits }
   const inputTimeoutMs = Duration.toMillis(options.inputTimeout ?? "10 minutes")
@@ -130,6 +134,7 @@ export const make: (
     handlers,
     fork,
     count: Telemetry.serverMessages(yield* Effect.context<never>()),
+    audit: relay?.observer && Audit.make(relay.observer, clock),
     store,
     memory: provided === undefined ? memory : undefined,
     budget,

@@ -1,31 +1,37 @@
-/** `bridge`: stands in front of a server, and speaks every revision for it. */
-import { createHash, timingSafeEqual } from "node:crypto"
+/** `bridge`: stands in front of a server, or of every server in a host's file, and speaks every revision for it. */
 import * as Effect from "effect/Effect"
-import { Bridge, ConnectionFailed, type HttpOptions, type Transport } from "mcp-negotiate"
+import * as Logger from "effect/Logger"
+import type * as Scope from "effect/Scope"
+import { Bridge, ConnectionFailed, Fleet, type Server } from "mcp-negotiate"
 import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
+import * as Endpoint from "./Endpoint.ts"
+import * as Journal from "./Journal.ts"
 import * as Listen from "./Listen.ts"
+import * as Members from "./Members.ts"
+import * as Metrics from "./Metrics.ts"
 import type { Program } from "./Program.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
+import * as Token from "./Token.ts"
 
-const variable = "MCP_NEGOTIATE_TOKEN"
-
-export const usage = Connect.usage
+export const usage = "[options] <URL | -- command args… | --config FILE>"
 
 export const flags = {
   ...Target.flags,
+  config: { value: "FILE", help: "Serve each server of a host's configuration at /NAME/mcp" },
   ...Listen.flags,
-  "no-auth": { help: `Listen beyond loopback with no bearer token in ${variable}` },
+  ...Token.flags,
+  ...Journal.flags,
+  record: Connect.flags.record,
   pool: { value: "COUNT", help: "Connections in which modern HTTP clients take turns to be asked (default 4)" },
-  connections: { value: "COUNT", help: "Connections to the server, or processes of it, in all (default 64)" },
+  connections: { value: "COUNT", help: "Connections to each server, or processes of it (default 64)" },
   "input-timeout": { value: "SECONDS", help: "How long a client has to answer a question (default 300)" },
   mode: Connect.flags.mode,
   timeout: { value: "SECONDS", help: "Give up on a negotiation or a call after this long" },
   "probe-timeout": Connect.flags["probe-timeout"],
   cache: Connect.flags.cache,
-  record: Connect.flags.record,
   ...Access.flags
 } satisfies Arguments.Flags
 
@@ -38,59 +44,65 @@ const count = (args: Arguments.Arguments, name: string): number | undefined => {
   throw new Arguments.UsageError(`--${name} must be a whole number above zero, not ${Arguments.show(value)}.`)
 }
 
-const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
-
-const bearer = (token: string): HttpOptions["authenticate"] => {
-  const expected = digest(token)
-  const denial = { status: 401, message: "This bridge needs its bearer token.", challenge: "Bearer" }
-  return ({ authorization = "" }) => {
-    const [, shown = ""] = /^Bearer +(.*)$/i.exec(authorization) ?? []
-    return timingSafeEqual(digest(shown), expected) ? Effect.undefined : Effect.fail(denial)
-  }
-}
-
-const guardOf = (args: Arguments.Arguments, address: Listen.Address | undefined): HttpOptions => {
-  const token = process.env[variable]?.trim().replace(/^Bearer +/i, "")
-  // The server inherits the environment, and this is the clients' credential.
-  delete process.env[variable]
-  const open = args.options.has("no-auth")
-  if (address === undefined) {
-    if (open) throw new Arguments.UsageError("--no-auth needs --listen.")
-    return {}
-  }
-  if (token) {
-    if (open) throw new Arguments.UsageError(`--no-auth is given and ${variable} is set. Choose one.`)
-    if (/[^!-~]/.test(token)) throw new Arguments.UsageError(`${variable} holds a space or a character outside ASCII.`)
-    return { authenticate: bearer(token) }
-  }
-  if (open || /^(localhost|127(\.\d{1,3}){3}|::1)$/i.test(address.host)) return {}
-  throw new Arguments.UsageError(
-    `Anyone who can reach ${address.host} could use the server. Set ${variable} to a bearer token that clients must send, or give --no-auth.`
-  )
-}
-
-/** The server starts with its first client. Whoever sets up a listener has left by then, so they are told now. */
-const checkCommand = Effect.fnUntraced(function* (command: string) {
-  const ProcessTree = yield* Effect.promise(() => import("../transports/ProcessTree.ts"))
-  const why = ProcessTree.whyMissing(command)
-  if (why !== undefined)
-    return yield* new ConnectionFailed({ message: `The server cannot be started: ${why}.`, trace: [] })
-})
+type Bridged = Effect.Effect<Server.Server, ConnectionFailed, Scope.Scope>
 
 export const run = (args: Arguments.Arguments): Program => {
-  const address = Listen.parse(args)
-  const { target, options: upstream, cache, recorder } = Connect.parse(args)
-  const guard = guardOf(args, address)
+  const listener = Listen.parse(args)
+  const authenticate = Token.parse(args, listener?.host)
+  const { options: upstream, cache, recorder } = Connect.parseOptions(args)
+  const format = Arguments.choice(args, "log", Journal.formats)
   const options = {
     upstream,
-    wrap: recorder && ((transport: Transport) => recorder(transport, target, Arguments.text(args, "server"))),
+    limits: Endpoint.limitsOf(args),
     pool: count(args, "pool"),
     connections: count(args, "connections"),
     inputTimeout: Arguments.milliseconds(args, "input-timeout")
   }
-  // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
-  const transport = Target.transport(target, Terminal.passOn)
-  const bridge = Target.using(transport, Connect.cached(Bridge.make(options), cache))
-  const checked = address !== undefined && "command" in target ? checkCommand(target.command) : Effect.void
-  return Effect.flatMap(Effect.andThen(checked, bridge), (server) => Listen.serve(server, address, guard))
+  const metrics = listener && Metrics.make()
+
+  const bridgeOf = (member: Members.Member, column: Journal.Column | undefined): Bridged => {
+    const observers = [metrics?.of(member.name), format && column?.activity].filter((one) => one !== undefined)
+    const bridge = Bridge.make({
+      ...options,
+      wrap: recorder && "target" in member ? (own) => recorder(own, member.target, member.name) : undefined,
+      observe: observers.length === 0 ? undefined : (activity) => observers.forEach((observer) => observer(activity))
+    })
+    // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
+    const transport = Members.transportOf(member, column?.stderr ?? Terminal.passOn)
+    const made = Target.using(transport, Connect.cached(bridge, cache))
+    return column === undefined ? made : Effect.provide(made, Logger.layer([column.logger]))
+  }
+
+  const serve = (on: Listen.Listener, servers: Record<string, Bridged>, paths?: ReadonlyArray<string>): Program =>
+    Effect.flatMap(Fleet.make({ servers, memoryBytes: options.limits.memoryBytes, metrics: metrics?.page }), (fleet) =>
+      Listen.onHttp(fleet, { ...on, authenticate, acceptWhileDraining: true }, paths)
+    )
+
+  const one = Effect.fnUntraced(function* (member: Members.Member) {
+    const bridge = bridgeOf(member, format && (yield* Journal.make(format))(member))
+    if (listener === undefined) return yield* Effect.flatMap(bridge, Listen.onStdio)
+    // The server starts with its first client. Whoever sets up a listener has left by then, so they are told now.
+    const message = yield* Members.problemOf(member)
+    return yield* message === undefined ? serve(listener, { "": bridge }) : new ConnectionFailed({ message, trace: [] })
+  })
+
+  const many = Effect.fnUntraced(function* (on: Listen.Listener, members: ReadonlyArray<Members.Member>) {
+    // Even with no --log, each warning and each line of a server's own log must say whose it is.
+    const journal = yield* Journal.make(format ?? "text")
+    const servers = new Map<string, Bridged>()
+    for (const member of members) {
+      const [column, problem] = [journal(member), yield* Members.problemOf(member)]
+      if (problem !== undefined) column.warning(problem)
+      if (Members.hasPath(member)) servers.set(member.name, bridgeOf(member, column))
+    }
+    const paths = [...servers.keys()].map((name) => Fleet.pathOf(name, on.path))
+    return yield* serve(on, Object.fromEntries(servers), paths)
+  })
+
+  const [file, name] = [Arguments.text(args, "config"), Arguments.text(args, "server")]
+  if (file === undefined || name !== undefined) {
+    return one({ _tag: "Server", name: name ?? "default", target: Target.parse(args) })
+  }
+  if (listener !== undefined) return many(listener, Members.read(file, args))
+  throw new Arguments.UsageError("--config needs --listen to serve all of its servers, or --server NAME to serve one.")
 }

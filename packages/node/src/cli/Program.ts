@@ -30,15 +30,20 @@ export const waitingFor = <A, E, R>(what: string, effect: Effect.Effect<A, E, R>
   return Effect.raceFirst(effect, Effect.andThen(Effect.delay(notice, "1 second"), Effect.never))
 }
 
-/** Stdout belongs to the result, or to the protocol. */
-const logger = Logger.make(({ logLevel, message, cause }) => {
+/** What the library has logged, with no stack. */
+export const wordsOf = ({ logLevel, message, cause }: Logger.Options<unknown>): [level: string, text: string] => {
   const parts: ReadonlyArray<unknown> = [message, cause.reasons.length > 0 ? Cause.squash(cause) : []].flat()
   const text = parts.map((part) => {
     if (Cause.isCause(part)) return Terminal.failureOf(Cause.squash(part)).message
     return typeof part === "string" ? part : part instanceof Error ? part.message : inspect(part)
   })
-  const label = Terminal.paint("yellow", logLevel === "Warn" ? "warning" : logLevel.toLowerCase(), process.stderr)
-  void Terminal.note(`${label}: ${Log.escape(text.join(" "))}`)
+  return [logLevel === "Warn" ? "warning" : logLevel.toLowerCase(), text.join(" ")]
+}
+
+/** Stdout belongs to the result, or to the protocol. */
+const logger = Logger.make((entry) => {
+  const [level, text] = wordsOf(entry)
+  void Terminal.note(`${Terminal.paint("yellow", level, process.stderr)}: ${Log.escape(text)}`)
 })
 
 /** Returns the exit code, or throws the failure, once every scope has closed. A signal interrupts the program. */

@@ -25,11 +25,14 @@ const unsafe = /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu
 /** A peer's text as plain lines. */
 const clean = (text: string): string => stripVTControlCharacters(text).replaceAll("\t", " ").replaceAll(unsafe, "")
 
+/** Whether so much is waiting for stderr's reader that no more should be held. */
+export const isBackedUp = (): boolean => process.stderr.writableLength >= 1024 * 1024
+
 /** Copies a piece of a peer's log to stderr. While nobody reads that, it is dropped rather than held. */
 export const passOn = (text: string): void => {
   const { stderr } = process
   if (stderr.listenerCount("error") === 0) stderr.on("error", () => {})
-  if (stderr.writableLength < 1024 * 1024) stderr.write(clean(text))
+  if (!isBackedUp()) stderr.write(clean(text))
 }
 
 /** A peer's text on one line. */

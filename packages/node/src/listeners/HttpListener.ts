@@ -11,7 +11,10 @@ import * as IdleConnections from "./IdleConnections.ts"
 import * as RequestListener from "./RequestListener.ts"
 
 /** Where and how to listen. Beyond loopback, `allowedHosts` defaults to "any". */
-export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown {}
+export interface Options extends HttpOptions, Binding.Address, Binding.Shutdown {
+  /** Goes on accepting connections until it has drained, so that a `Fleet`'s health check can say so. */
+  readonly acceptWhileDraining?: boolean | undefined
+}
 
 /** Where a server is listening. */
 export interface Listening {
@@ -30,7 +33,7 @@ export const listen = Effect.fnUntraced(function* (
   server: { readonly http: (options?: HttpOptions) => HttpEndpoint; readonly drain: Effect.Effect<void> },
   options: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
-  const { host, port, grace, ...http } = options
+  const { host, port, grace, acceptWhileDraining, ...http } = options
   const listener = Http.createServer({
     joinDuplicateHeaders: true,
     // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
@@ -47,7 +50,8 @@ export const listen = Effect.fnUntraced(function* (
 
   const shutDown = Effect.gen(function* () {
     // `Http.Server.close` would also cut off the responses that have ended but are still being sent.
-    const closed = new Promise((done) => Net.Server.prototype.close.call(listener, done))
+    const closed = new Promise((done) => listener.once("close", done))
+    if (!acceptWhileDraining) Net.Server.prototype.close.call(listener)
     yield* Binding.gracefully(Effect.andThen(server.drain, answered.await), { grace })
     listener.close().closeAllConnections()
     yield* Effect.promise(() => closed)

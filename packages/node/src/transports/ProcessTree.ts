@@ -2,6 +2,7 @@
 import crossSpawn from "cross-spawn"
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process"
 import { existsSync } from "node:fs"
+import { resolve as resolvePath } from "node:path"
 import which from "which"
 import { within } from "../Grace.ts"
 
@@ -63,9 +64,13 @@ export const whyNotStarted = (command: string, cwd: string, error: unknown): str
 }
 
 /** Why a command could not start, as far as can be told without starting it. */
-export const whyMissing = (command: string): string | undefined => {
-  if (which.sync(command, { nothrow: true }) !== null) return undefined
-  return whyNotStarted(command, ".", { code: /[/\\]/.test(command) && existsSync(command) ? "EACCES" : "ENOENT" })
+export const whyMissing = (
+  command: string,
+  { cwd = ".", env }: { readonly cwd?: string; readonly env?: NodeJS.ProcessEnv }
+): string | undefined => {
+  const file = /[/\\]/.test(command) ? resolvePath(cwd, command) : undefined
+  if (existsSync(cwd) && which.sync(file ?? command, { nothrow: true, path: env?.PATH }) !== null) return undefined
+  return whyNotStarted(command, cwd, { code: file !== undefined && existsSync(file) ? "EACCES" : "ENOENT" })
 }
 
 /** Rejects with Node's error if the command does not start. */

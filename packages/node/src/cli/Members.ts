@@ -1,0 +1,45 @@
+/** The servers that one bridge stands in front of: its target, or each enabled entry of a host's file. */
+import * as Effect from "effect/Effect"
+import { type ConnectionFailed, type Transport, TransportError } from "mcp-negotiate"
+import * as Access from "./Access.ts"
+import * as Arguments from "./Arguments.ts"
+import * as HostConfig from "./HostConfig.ts"
+import * as Target from "./Target.ts"
+
+export type Member = Exclude<HostConfig.Entry, { readonly _tag: "Disabled" }>
+
+/** The entries of `--config`. Throws `UsageError`. */
+export const read = (file: string, args: Arguments.Arguments): ReadonlyArray<Member> => {
+  if (args.target.length > 0 || args.command !== undefined || Access.given(args) !== undefined) {
+    throw new Arguments.UsageError(
+      `--config names the servers and their headers. Give no URL, command or --${Access.given(args) ?? "header"} with it.`
+    )
+  }
+  const members = HostConfig.read(file).filter((entry) => entry._tag !== "Disabled")
+  if (members.length === 0) throw new Arguments.UsageError(`Every server in ${file} is disabled.`)
+  return members
+}
+
+/** A URL drops the segments `.` and `..`, however they are encoded, and cannot hold half of a surrogate pair. */
+export const hasPath = ({ name }: Member): boolean => !/^\.{0,2}$|\p{Surrogate}/u.test(name)
+
+/** Why a server cannot start, as far as can be told without starting it. */
+export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn.Return<string | undefined> {
+  if (!hasPath(member)) return "Its name cannot be part of a URL. Rename it."
+  if (member._tag === "Invalid") return member.message
+  if (!("command" in member.target)) return undefined
+  const ProcessTree = yield* Effect.promise(() => import("../transports/ProcessTree.ts"))
+  const why = ProcessTree.whyMissing(member.target.command, member.target)
+  return why && `The server cannot be started: ${why}.`
+})
+
+/** An entry that is wrong is served all the same, so that its clients are told why. */
+export const transportOf = (
+  member: Member,
+  stderr: (text: string) => void
+): Effect.Effect<Transport, ConnectionFailed> => {
+  if (member._tag === "Server") return Target.transport(member.target, stderr)
+  const message = `its entry in the bridge's configuration is wrong. ${member.message.replace(/\.$/, "")}`
+  const exchange = (): Effect.Effect<never, TransportError> => new TransportError({ kind: "unreachable", message })
+  return Effect.succeed({ kind: "exchange", name: "none", credentials: false, exchange })
+}
