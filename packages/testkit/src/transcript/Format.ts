@@ -70,11 +70,17 @@ const Transcript: Schema.Codec<Transcript> = Schema.Struct({
   entries: Schema.Array(Entry)
 })
 
+/** What stands before, between and after the entries of a saved transcript. */
+export const layout = {
+  head: (transport: Transcript["transport"]): string =>
+    `{"version":1,"transport":${JSON.stringify(transport)},"entries":[\n`,
+  between: ",\n",
+  tail: "\n]}\n"
+}
+
 /** The text to save: JSON with one entry on each line, so that two transcripts can be compared with diff. */
-export const stringify = ({ version, transport, entries }: Transcript): string =>
-  `{"version":${version},"transport":${JSON.stringify(transport)},"entries":[\n${entries
-    .map((entry) => JSON.stringify(entry))
-    .join(",\n")}\n]}\n`
+export const stringify = ({ transport, entries }: Transcript): string =>
+  layout.head(transport) + entries.map((entry) => JSON.stringify(entry)).join(layout.between) + layout.tail
 
 /** Reads a saved transcript. */
 export const parse = (text: string): Effect.Effect<Transcript, Schema.SchemaError> =>

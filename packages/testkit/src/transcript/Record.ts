@@ -2,15 +2,95 @@ import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Stream from "effect/Stream"
-import {
-  type ExchangeTransport,
-  type JsonRpc,
-  type StreamTransport,
-  type Transport,
-  type TransportError
-} from "mcp-negotiate"
-import type { Transcript } from "./Format.ts"
+import type { ExchangeTransport, StreamTransport, Transport, TransportError } from "mcp-negotiate"
+import type { Entry, Transcript } from "./Format.ts"
 import * as Log from "./Log.ts"
+import * as Pieces from "./Pieces.ts"
+
+type Ending = TransportError | Cause.Done
+
+/** A process's stderr is left out, since it may hold secrets of which no recorder knows. */
+const detailsOf = (ending: Ending, log: Log.Writer): Partial<Entry> => {
+  if (Cause.isDone(ending)) return {}
+  const { http } = ending
+  const headers = http && log.redact({ "www-authenticate": http.challenge })
+  return { fault: ending, ...(http && { status: http.status, headers, text: http.body }) }
+}
+
+const hear = <A>(
+  stream: Stream.Stream<A, TransportError>,
+  heard: (item: A) => void,
+  ended: (ending: Ending) => void
+): Stream.Stream<A, TransportError> =>
+  Stream.transformPull(stream, (pull) =>
+    Effect.succeed(Effect.map(onEnding(pull, ended), (items) => (items.forEach(heard), items)))
+  )
+
+const onEnding = <A, E, R>(effect: Effect.Effect<A, E, R>, ended: (ending: E) => void): Effect.Effect<A, E, R> =>
+  Effect.tapError(effect, (ending) => Effect.sync(() => ended(ending)))
+
+const overStream = (inner: StreamTransport, log: Log.Writer): StreamTransport => ({
+  ...inner,
+  open: Effect.fnUntraced(function* (limits) {
+    const note = log.channel()
+    let isOver = false
+    let broken: TransportError | undefined
+    const ended = (ending: Ending): void => {
+      isOver = true
+      note("server", "end", detailsOf(ending, log))
+    }
+    const unsent = (error: TransportError): void => {
+      if (error.http === undefined) broken ??= error
+      else note("server", "reply", detailsOf(error, log))
+    }
+    note("client", "open")
+    const connection = yield* onEnding(inner.open(limits), ended)
+    yield* Effect.addFinalizer(() =>
+      Effect.sync(() => {
+        // A failed send is what ended the stream only if no exit has come to explain it.
+        if (broken !== undefined && !isOver) ended(broken)
+        note("client", "end")
+      })
+    )
+    return {
+      address: connection.address,
+      incoming: hear(connection.incoming, (frame) => note("server", "text", Log.textOf(frame)), ended),
+      send: (text: string) =>
+        Effect.suspend(() => (note("client", "text", { text }), onEnding(connection.send(text), unsent)))
+    }
+  })
+})
+
+const overExchanges = (inner: ExchangeTransport, log: Log.Writer): ExchangeTransport => ({
+  ...inner,
+  fallback: inner.fallback && overStream(inner.fallback, log),
+  exchange: Effect.fnUntraced(function* (request) {
+    const note = log.channel()
+    const pieces = Pieces.make((text) => note("server", "text", { text }), log.scrub)
+    const ended = (ending: Ending): void => {
+      pieces.end(Cause.isDone(ending))
+      note("server", "end", detailsOf(ending, log))
+    }
+    note("client", "request", { method: request.method, headers: log.redact(request.headers), text: request.body })
+    const reply = yield* onEnding(inner.exchange(request), ended)
+    const { status, headers, body } = reply
+    note("server", "reply", { status, headers: log.redact(headers), text: typeof body === "string" ? body : undefined })
+    if (typeof body === "string") return reply
+    yield* Effect.addFinalizer(() => Effect.sync(() => pieces.end(false)))
+    return { ...reply, body: hear(body, pieces.add, ended) }
+  })
+})
+
+/** The same transport, writing to `log` all that it says and hears. */
+export const into = (transport: Transport, log: Log.Writer): Transport =>
+  transport.kind === "stream" ? overStream(transport, log) : overExchanges(transport, log)
+
+export const traitsOf = (transport: Transport): Transcript["transport"] => {
+  const { kind, name } = transport
+  return transport.kind === "stream"
+    ? { kind, name, restartable: transport.restartable }
+    : { kind, name, credentials: transport.credentials, fallback: transport.fallback?.name }
+}
 
 /** A transport that is being recorded. */
 export interface Recording {
@@ -24,69 +104,8 @@ export interface Recording {
 export const record = (transport: Transport): Effect.Effect<Recording> =>
   Clock.clockWith((clock) => {
     const log = Log.make(clock)
-
-    const channel = () => {
-      const note = log.channel()
-      const ended = (error: TransportError | Cause.Done): Effect.Effect<void> =>
-        Effect.sync(() =>
-          note("server", "end", Cause.isDone(error) ? {} : { fault: { kind: error.kind, message: error.message } })
-        )
-      const heard = <A extends ReadonlyArray<JsonRpc.Frame>>(frames: A): A => {
-        for (const frame of frames) note("server", "text", Log.textOf(frame))
-        return frames
-      }
-      const hear = <A extends JsonRpc.Frame>(
-        frames: Stream.Stream<A, TransportError>
-      ): Stream.Stream<A, TransportError> =>
-        Stream.transformPull(frames, (pull) => Effect.succeed(Effect.map(Effect.tapError(pull, ended), heard)))
-      return { note, ended, hear }
-    }
-
-    const overStream = (inner: StreamTransport): StreamTransport => ({
-      ...inner,
-      open: (limits) =>
-        Effect.suspend(() => {
-          const { note, ended, hear } = channel()
-          note("client", "open")
-          return Effect.tapError(inner.open(limits), ended).pipe(
-            Effect.tap(Effect.addFinalizer(() => Effect.sync(() => note("client", "end")))),
-            Effect.map(({ send, incoming }) => ({
-              incoming: hear(incoming),
-              send: (text: string) => Effect.suspend(() => (note("client", "text", { text }), send(text)))
-            }))
-          )
-        })
-    })
-
-    const overExchanges = (inner: ExchangeTransport): ExchangeTransport => ({
-      ...inner,
-      fallback: inner.fallback && overStream(inner.fallback),
-      exchange: (request) =>
-        Effect.suspend(() => {
-          const { note, ended, hear } = channel()
-          note("client", "request", {
-            method: request.method,
-            headers: log.redact(request.headers),
-            text: request.body
-          })
-          return Effect.map(Effect.tapError(inner.exchange(request), ended), ({ status, headers, body }) => {
-            note("server", "reply", {
-              status,
-              headers: log.redact(headers),
-              text: typeof body === "string" ? body : undefined
-            })
-            return { status, headers, body: typeof body === "string" ? body : hear(body) }
-          })
-        })
-    })
-
-    const { kind, name } = transport
-    const traits =
-      transport.kind === "stream"
-        ? { kind, name, restartable: transport.restartable }
-        : { kind, name, credentials: transport.credentials, fallback: transport.fallback?.name }
     return Effect.succeed({
-      transport: transport.kind === "stream" ? overStream(transport) : overExchanges(transport),
-      transcript: () => ({ version: 1, transport: traits, entries: [...log.entries] })
+      transport: into(transport, log),
+      transcript: () => ({ version: 1, transport: traitsOf(transport), entries: [...log.entries] })
     })
   })

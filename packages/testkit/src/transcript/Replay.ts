@@ -10,6 +10,7 @@ import {
 } from "mcp-negotiate"
 import * as Spec from "../Spec.ts"
 import type { Entry, Transcript } from "./Format.ts"
+import * as Refusals from "./Refusals.ts"
 
 /** What must be the same for a message to be the recorded one. The rest, such as the client's own version, may differ. */
 const gist = (text: string | undefined): string => {
@@ -21,16 +22,27 @@ const gist = (text: string | undefined): string => {
 const departs = (what: string): TransportError =>
   new TransportError({ kind: "unreachable", message: `the transcript has no ${what} here` })
 
-/** The server's part of one channel, each entry after its recorded pause. `hear` waits for one of the client's. */
+const errorOf = (fault: NonNullable<Entry["fault"]>, { status, headers, text }: Entry): TransportError =>
+  new TransportError({
+    ...fault,
+    ...(status !== undefined && { http: { status, challenge: headers?.["www-authenticate"], body: text } })
+  })
+
+/**
+ * The server's part of one channel, each entry after its recorded pause. `hear` waits for one of the client's, or, once
+ * the entries have run out, for one too many.
+ */
 const play = (
   entries: ReadonlyArray<Entry>,
-  hear: (entry: Entry) => Effect.Effect<void, TransportError>
+  hear: (entry?: Entry) => Effect.Effect<void, TransportError>
 ): Stream.Stream<JsonRpc.Frame, TransportError> =>
   Stream.fromIterable(entries.slice(1).entries()).pipe(
-    Stream.concat(Stream.never),
+    Stream.concat(Stream.fromEffectDrain(Effect.andThen(Effect.suspend(hear), Effect.never))),
     Stream.takeUntil(([, { from, event }]) => from === "server" && event === "end"),
     Stream.flatMap(([before, entry]) => {
       if (entry.from === "client") return entry.event === "text" ? Stream.fromEffectDrain(hear(entry)) : Stream.empty
+      // The refusal of one message on a stream is for its sender.
+      if (entry.event === "reply") return Stream.empty
       const { at, text = "", oversized, fault, event } = entry
       const frame: JsonRpc.Frame = oversized ? { _tag: "Oversized", head: text } : text
       const next = fault
@@ -49,6 +61,8 @@ export const replay = ({ transport, entries }: Transcript): Transport => {
     if (!unplayed.has(entry.channel)) unplayed.set(entry.channel, [])
     unplayed.get(entry.channel)?.push(entry)
   }
+  const refusals = Refusals.make(entries, transport.credentials === true)
+  const { renewable } = refusals
   const claim = (what: string, matches: (first: Entry) => boolean) =>
     Effect.suspend(() => {
       const [channel, script] = [...unplayed].find(([, [first]]) => first !== undefined && matches(first)) ?? []
@@ -61,18 +75,29 @@ export const replay = ({ transport, entries }: Transcript): Transport => {
     kind: "stream",
     name,
     restartable,
+    renewable,
     open: Effect.fnUntraced(function* (limits) {
       const script = yield* claim("connection", ({ event }) => event === "open")
-      // One that had opened would have a message or an end.
-      if (script.length === 1) return yield* Effect.never
-      const fault = script[1]?.fault
-      if (fault?.kind === "unreachable") return yield* new TransportError(fault)
+      // One that had opened would have a message or an end of the client's.
+      const [opening, next, more] = script
+      if (next === undefined) return yield* Effect.never
+      if (next.fault !== undefined && (next.fault.kind === "unreachable" || more === undefined)) {
+        refusals.play(opening)
+        return yield* errorOf(next.fault, next)
+      }
       const sent = yield* Queue.bounded<string>(limits.inFlight)
-      const hear = ({ text }: Entry) =>
+      const hear = (entry?: Entry) =>
         Effect.flatMap(Queue.take(sent), (actual) =>
-          gist(actual) === gist(text) ? Effect.void : Effect.fail(departs(gist(actual)))
+          entry !== undefined && gist(actual) === gist(entry.text) ? Effect.void : Effect.fail(departs(gist(actual)))
         )
-      return { send: (text: string) => Effect.asVoid(Queue.offer(sent, text)), incoming: play(script, hear) }
+      const messages = script.filter(({ from, event }) => from === "client" && event === "text").values()
+      const send = (text: string) =>
+        Effect.suspend(() => {
+          const refusal = refusals.play(messages.next().value)
+          const outcome = refusal?.fault ? Effect.fail(errorOf(refusal.fault, refusal)) : Effect.void
+          return Effect.andThen(Queue.offer(sent, text), outcome)
+        })
+      return { send, incoming: play(script, hear) }
     })
   })
 
@@ -85,6 +110,7 @@ export const replay = ({ transport, entries }: Transcript): Transport => {
     if (request === undefined || reply === undefined) return yield* Effect.never
     yield* Effect.sleep(reply.at - request.at)
     if (reply.fault !== undefined) return yield* new TransportError(reply.fault)
+    refusals.play(request)
     const pieces = Stream.filter(
       play(answer, () => Effect.void),
       (frame) => typeof frame === "string"
@@ -98,6 +124,7 @@ export const replay = ({ transport, entries }: Transcript): Transport => {
     kind,
     name,
     credentials,
+    renewable,
     exchange,
     fallback: fallback === undefined ? undefined : overStream(fallback, true)
   }

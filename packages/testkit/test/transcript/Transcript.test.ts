@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs"
 import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
-import { Client, Transport } from "mcp-negotiate"
+import * as Stream from "effect/Stream"
+import { Client, type ExchangeTransport, Transport, TransportError } from "mcp-negotiate"
 import {
   Arbitraries,
   ClientPeer,
@@ -43,6 +44,17 @@ describe("a transcript", () => {
     )
   })
 
+  it("fails a client that goes on past its end", async () => {
+    const cut = {
+      ...fixture,
+      entries: fixture.entries.slice(
+        0,
+        fixture.entries.findLastIndex(({ text }) => text?.includes("tools/call"))
+      )
+    }
+    await expect(run(call(Transcript.replay(cut)))).rejects.toThrow(/transcript has no .*tools\/call/)
+  })
+
   it("replays any recorded call to the same outcome at the same time", async () => {
     const scenarios = Arbitraries.clientScenario({ field: true })
     for (const generated of await Effect.runPromise(Arbitrary.sampleEffect(scenarios, { seed: 1, count: 150 }))) {
@@ -78,6 +90,38 @@ describe("a transcript", () => {
     )
     expect(text).not.toMatch(/secret|simulated-1/)
     expect(text).toMatch(/No session-1[^]*"mcp-session-id":"session-2"/)
+  })
+
+  it.each([
+    ["in short lines", "a secret-session\r\n".repeat(9), 5],
+    ["in one long line", "a secret-session ".repeat(20_000), 997]
+  ])("holds no session id that a body has across its pieces, %s", async (_, text, size) => {
+    const pieces = `${text}secret-sess`.match(new RegExp(`[^]{1,${size}}`, "g"))!
+    const broken = new TransportError({ kind: "network", message: "secret-session broke" })
+    const reply = {
+      status: 200,
+      headers: { "www-authenticate": "secret-session", "mcp-session-id": "secret-session" },
+      body: Stream.concat(Stream.fromIterable(pieces), Stream.fail(broken)),
+      url: "http://localhost/mcp",
+      via: "a proxy"
+    }
+    const inner: Transport = {
+      kind: "exchange",
+      name: "http",
+      credentials: false,
+      exchange: () => Effect.succeed(reply)
+    }
+    const { transport, transcript } = Effect.runSync(Transcript.record(inner))
+    const heard: Array<string> = []
+    await Effect.gen(function* () {
+      const { body, url, via } = yield* (transport as ExchangeTransport).exchange({ method: "GET", headers: {} })
+      expect([url, via]).toEqual([reply.url, reply.via])
+      yield* Effect.flip(Stream.runForEach(body as typeof reply.body, (piece) => Effect.sync(() => heard.push(piece))))
+    }).pipe(Effect.scoped, Effect.runPromise)
+    expect(heard).toEqual(pieces)
+    const kept = transcript().entries.map(({ text }) => text)
+    expect(kept.join("")).toBe(`${text.replaceAll("secret-session", "session-1")}[hidden]`)
+    expect(Transcript.stringify(transcript())).not.toContain("secret")
   })
 
   it("prints as a table and as a Mermaid diagram", () => {
