@@ -6,14 +6,16 @@ import type { Limits } from "../protocol/Limits.ts"
 export interface Concealment {
   /** Takes note of the credentials among some headers. */
   readonly learn: (headers: Headers) => void
+  /** Takes note of credentials. Of those that it knew before, it keeps the latest. */
+  readonly know: (words: ReadonlyArray<string>) => void
   readonly text: (text: string) => string
   readonly frame: (frame: JsonRpc.Frame, limits: Limits) => JsonRpc.Frame
 }
 
 /** Other headers name a tenant or a version, which an error must be able to repeat. */
-const secretName = /auth|key|token|secret|passw|cookie|jwt|credential|signature/i
+export const secretName = /auth|key|token|secret|passw|cookie|jwt|credential|signature/i
 /** Anything shorter would match innocent text. */
-const shortest = 8
+export const shortest = 8
 /** A long call may be answered under a token that has been replaced many times since. */
 const remembered = 16
 
@@ -35,6 +37,9 @@ const secretOf = (word: string): Secret => {
   return { core, pattern: new RegExp(spellings, "g") }
 }
 
+export const wordsOf = (value: string): ReadonlyArray<string> =>
+  value.split(/[\s;,"]+/).filter(({ length }) => length >= shortest)
+
 const isComplaint = (parsed: JsonRpc.Parsed): boolean => {
   if (parsed._tag === "Batch") return parsed.items.some(isComplaint)
   if (parsed._tag === "Response") return parsed.message.error !== undefined || parsed.message.result?.isError === true
@@ -48,15 +53,15 @@ export const make = (): Concealment => {
     for (const { core, pattern } of secrets.values()) if (left.includes(core)) left = left.replace(pattern, "[hidden]")
     return left
   }
+  const know: Concealment["know"] = (words) => {
+    for (const word of words) secrets.delete(word)
+    for (const word of [...secrets.keys()].slice(0, -remembered)) secrets.delete(word)
+    for (const word of words) secrets.set(word, secretOf(word))
+  }
   return {
-    learn: (headers) => {
-      const words = Object.entries(headers).flatMap(([name, value = ""]) =>
-        secretName.test(name) ? value.split(/[\s;,"]+/).filter(({ length }) => length >= shortest) : []
-      )
-      for (const word of words) secrets.delete(word)
-      for (const word of [...secrets.keys()].slice(0, -remembered)) secrets.delete(word)
-      for (const word of words) secrets.set(word, secretOf(word))
-    },
+    learn: (headers) =>
+      know(Object.entries(headers).flatMap(([name, value = ""]) => (secretName.test(name) ? wordsOf(value) : []))),
+    know,
     text,
     frame: (frame, limits) => {
       const struck = typeof frame === "string" ? text(frame) : frame

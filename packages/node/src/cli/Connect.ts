@@ -1,7 +1,7 @@
 /** The options that every command with a target shares, and the client that they describe. */
 import { homedir } from "node:os"
 import * as Effect from "effect/Effect"
-import type * as Scope from "effect/Scope"
+import * as Scope from "effect/Scope"
 import { Client, type ConnectionFailed, Revision } from "mcp-negotiate"
 import { version } from "../Version.ts"
 import * as Access from "./Access.ts"
@@ -30,6 +30,8 @@ export interface Settings {
   readonly options: Client.Options & { readonly timeout?: number | undefined }
   readonly cache?: string | undefined
   readonly recorder?: Recorder.Recorder | undefined
+  /** The target's name in a host's configuration. */
+  readonly server?: string | undefined
 }
 
 /** Reads `--mode`. Throws `UsageError`. */
@@ -55,7 +57,8 @@ export const parseOptions = (args: Arguments.Arguments): Omit<Settings, "target"
     },
     // No shell expands the tilde in `--cache=~/file`, or in a host's configuration.
     cache: Arguments.text(args, "cache")?.replace(/^~(?=[/\\])/, homedir),
-    recorder: Recorder.parse(args)
+    recorder: Recorder.parse(args),
+    server: Arguments.text(args, "server")
   }
 }
 
@@ -81,9 +84,12 @@ export const cached = <A, R>(make: Effect.Effect<A, never, R>, cache: string | u
 
 /** Does something with a client of the target. Time spent logging in counts against no timeout of that work either. */
 export const withClient = <A, E>(
-  { target, options, cache }: Settings,
+  { target, options, cache, recorder = (transport) => Effect.succeed(transport), server }: Settings,
   use: (client: Client.Client) => Effect.Effect<A, E, Scope.Scope>
 ): Effect.Effect<A, E | ConnectionFailed, Scope.Scope> => {
   const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options })
-  return Target.using(Target.transport(target), Effect.flatMap(cached(make, cache), use))
+  return Effect.flatMap(Effect.scope, (scope) => {
+    const recorded = Effect.flatMap(Target.transport(target), (transport) => recorder(transport, target, server))
+    return Target.using(Scope.provide(recorded, scope), Effect.flatMap(cached(make, cache), use))
+  })
 }

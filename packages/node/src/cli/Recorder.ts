@@ -1,8 +1,10 @@
 /** `--record`: a transcript for each connection to a server. */
+import { homedir } from "node:os"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
+import * as RecordFolder from "./RecordFolder.ts"
 import type { Target } from "./Target.ts"
 
 export const flags = {
@@ -16,6 +18,15 @@ export type Recorder = (
   server?: string
 ) => Effect.Effect<Transport, never, Scope.Scope>
 
-/** Reads `--record`. Throws `UsageError`. */
-export const parse = (args: Arguments.Arguments): Recorder | undefined =>
-  Arguments.text(args, "record") === undefined ? undefined : (transport) => Effect.succeed(transport)
+/** Reads `--record`, and makes its folder. Throws `UsageError`. */
+export const parse = (args: Arguments.Arguments): Recorder | undefined => {
+  // No shell expands the tilde in `--record=~/folder`, or in a host's configuration.
+  const path = Arguments.text(args, "record")?.replace(/^~(?=$|[/\\])/, homedir)
+  if (path === undefined) return undefined
+  const folder = RecordFolder.make(path)
+  return (transport, target, server) =>
+    Effect.flatMap(
+      Effect.promise(() => import("./Recording.ts")),
+      (Recording) => Recording.make(folder, transport, target, server)
+    )
+}

@@ -7,7 +7,7 @@ const shortestSecret = 8
 const secretName = /key|token|secret|passw|auth|header/i
 
 /** Most arguments are paths, which a failure must be able to name. A credential follows its name, or is in a URL. */
-const secretsAmong = (args: ReadonlyArray<string>): ReadonlyArray<string | undefined> =>
+export const secretsAmong = (args: ReadonlyArray<string>): ReadonlyArray<string | undefined> =>
   args.flatMap((arg, index) => {
     const [, name = "", value] = /^([\w-]+)=(.*)/s.exec(arg) ?? []
     const flag = /^-[\w-]+$/.exec(args[index - 1] ?? "")?.[0] ?? ""
