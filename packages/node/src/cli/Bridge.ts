@@ -58,13 +58,14 @@ export const run = (args: Arguments.Arguments): Program => {
     connections: count(args, "connections"),
     inputTimeout: Arguments.milliseconds(args, "input-timeout")
   }
+  const [file, name] = [Arguments.text(args, "config"), Arguments.text(args, "server")]
   const metrics = listener && Metrics.make()
 
   const bridgeOf = (member: Members.Member, column: Journal.Column | undefined): Bridged => {
     const observers = [metrics?.of(member.name), format && column?.activity].filter((one) => one !== undefined)
     const bridge = Bridge.make({
       ...options,
-      wrap: recorder && "target" in member ? (own) => recorder(own, member.target, member.name) : undefined,
+      wrap: recorder && "target" in member ? (own) => recorder(own, member.target, file && member.name) : undefined,
       observe: observers.length === 0 ? undefined : (activity) => observers.forEach((observer) => observer(activity))
     })
     // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
@@ -99,7 +100,6 @@ export const run = (args: Arguments.Arguments): Program => {
     return yield* serve(on, Object.fromEntries(servers), paths)
   })
 
-  const [file, name] = [Arguments.text(args, "config"), Arguments.text(args, "server")]
   if (file === undefined || name !== undefined) {
     return one({ _tag: "Server", name: name ?? "default", target: Target.parse(args) })
   }
