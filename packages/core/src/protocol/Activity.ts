@@ -8,6 +8,7 @@ export type Outcome = "ok" | "tool_error" | "error" | "failed" | "refused" | "ca
 
 /** A client's request has ended. What could not be told of it is null. */
 export interface RequestActivity {
+  /** Tells it from the other kinds. */
   readonly event: "request"
   /** The name that the client gives itself. */
   readonly client: string | null
@@ -29,6 +30,7 @@ export interface RequestActivity {
 
 /** A legacy client's session has begun or ended. */
 export interface SessionActivity extends Pick<RequestActivity, "client" | "serverVersion"> {
+  /** Tells it from the other kinds. */
   readonly event: "session"
   /** The version that was agreed with the client. */
   readonly version: string
@@ -38,6 +40,7 @@ export interface SessionActivity extends Pick<RequestActivity, "client" | "serve
 
 /** A negotiation between the bridge and the server has ended. */
 export interface NegotiationActivity extends Pick<RequestActivity, "serverVersion" | "ms"> {
+  /** Tells it from the other kinds. */
   readonly event: "negotiation"
   /** `ok`, or the tag of the error. */
   readonly outcome: string
@@ -47,6 +50,7 @@ export interface NegotiationActivity extends Pick<RequestActivity, "serverVersio
 
 /** The server is being started, or connected to, in the place of a process or a stream that was lost. */
 export interface RestartActivity {
+  /** Tells it from the other kinds. */
   readonly event: "restart"
   /** How the last one was lost. */
   readonly reason: string

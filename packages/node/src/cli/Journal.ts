@@ -77,7 +77,7 @@ export const make = Effect.fnUntraced(function* (
 
   return (member) => {
     const server = member.name
-    const hide = "target" in member ? Secrets.hider(member.target) : String
+    const { hide } = Secrets.hider("target" in member ? Secrets.inTarget(member.target) : [])
     const say = (event: string, message: string): void =>
       write(event, { server, message: clip(hide(message), longestMessage) })
     return {
