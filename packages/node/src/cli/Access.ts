@@ -1,6 +1,7 @@
 /** The options that say how to be let in at a URL: headers, a command that prints some, and OAuth. */
 import type { LoginOptions } from "../oauth/Options.ts"
 import * as Arguments from "./Arguments.ts"
+import type { HeaderCommand } from "./HeaderCommand.ts"
 import * as Variables from "./Variables.ts"
 
 const { UsageError } = Arguments
@@ -33,7 +34,7 @@ export const flags = {
 
 export interface Access {
   readonly headers: Readonly<Record<string, string>>
-  readonly headerCommand?: string | undefined
+  readonly headerCommand?: HeaderCommand | undefined
   readonly login?: LoginOptions | undefined
 }
 
@@ -103,8 +104,11 @@ const loginOf = (args: Arguments.Arguments): LoginOptions | undefined => {
 }
 
 /** Throws `UsageError`. */
-export const parse = (args: Arguments.Arguments): Access => ({
-  headers: headersOf(args.options.get("header") ?? []),
-  headerCommand: Arguments.text(args, "header-command"),
-  login: loginOf(args)
-})
+export const parse = (args: Arguments.Arguments): Access => {
+  const line = Arguments.text(args, "header-command")
+  return {
+    headers: headersOf(args.options.get("header") ?? []),
+    headerCommand: line === undefined ? undefined : { origin: "--header-command", line },
+    login: loginOf(args)
+  }
+}

@@ -1,15 +1,24 @@
-/** `--header-command`. No message here repeats the command or its output, because either may hold a credential. */
+/** A command that prints headers. No message here repeats it or its output, because either may hold a credential. */
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import type { Headers } from "mcp-negotiate"
 import { objectIn } from "../Json.ts"
+import type { Variables } from "./Variables.ts"
 
-const failure = (problem: string): Error =>
-  new Error(`The --header-command ${problem}. Run it yourself to see its output.`)
+export interface HeaderCommand {
+  /** The option or the field that gave it, for a message. */
+  readonly origin: string
+  readonly line: string
+  /** How long it may take. Default: no limit. */
+  readonly seconds?: number
+  readonly cwd?: string
+  /** Added to this process's environment. */
+  readonly env?: Variables
+}
 
 const longestOutput = 1024 * 1024
 
-const headersIn = (output: string): Headers => {
+const headersIn = (output: string, failure: (problem: string) => Error): Headers => {
   const printed = objectIn(output.trim())
   const entries = printed && Object.entries(printed)
   if (!entries?.every(([, text]) => typeof text === "string")) {
@@ -23,16 +32,27 @@ const headersIn = (output: string): Headers => {
 }
 
 /** Runs the command in a shell. It gets none of our streams, which may belong to the protocol. */
-export const run = async (command: string, signal: AbortSignal): Promise<Headers> => {
-  const child = spawn(command, { shell: true, stdio: ["ignore", "pipe", "ignore"], signal, windowsHide: true })
+export const run = async ({ origin, line, seconds, cwd, env }: HeaderCommand, stop: AbortSignal): Promise<Headers> => {
+  const failure = (problem: string): Error => new Error(`The ${origin} ${problem}. Run it yourself to see its output.`)
+  const limit = seconds === undefined ? undefined : AbortSignal.timeout(seconds * 1000)
+  const child = spawn(line, {
+    shell: true,
+    cwd,
+    env: { ...process.env, ...env },
+    stdio: ["ignore", "pipe", "ignore"],
+    signal: limit ? AbortSignal.any([stop, limit]) : stop,
+    windowsHide: true
+  })
   let output = ""
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
     if ((output += text).length > longestOutput) child.stdout.destroy()
   })
   const [code, ending] = (await once(child, "close").catch(({ code }: NodeJS.ErrnoException) => {
-    throw failure(`could not be run (${code})`)
+    // What the shell started may outlive it, and keep the pipe open.
+    child.stdout.destroy()
+    throw failure(limit?.aborted ? `did not end within ${seconds} s` : `could not be run (${code})`)
   })) as [number | null, string | null]
   if (output.length > longestOutput) throw failure("printed more than 1 MiB")
   if (code !== 0) throw failure(code === null ? `was ended by ${ending}` : `exited with code ${code}`)
-  return headersIn(output)
+  return headersIn(output, failure)
 }

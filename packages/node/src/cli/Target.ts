@@ -5,11 +5,14 @@ import { ConnectionFailed, Transport } from "mcp-negotiate"
 import type { Options } from "../oauth/Options.ts"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Access from "./Access.ts"
-import { type Arguments, type Flags, show, UsageError } from "./Arguments.ts"
+import { type Arguments, type Flags, show, text, UsageError } from "./Arguments.ts"
+import * as HostConfig from "./HostConfig.ts"
 import type { Variables } from "./Variables.ts"
 
 export interface Remote extends Access.Access {
   readonly url: URL
+  /** The Unix socket or named pipe to connect to, in place of the URL's host. */
+  readonly socketPath?: string
 }
 
 export interface Command {
@@ -17,6 +20,8 @@ export interface Command {
   readonly args: ReadonlyArray<string>
   readonly env?: Variables
   readonly cwd?: string
+  /** Variables for which the environment has the last word. Unlike those of `env`, none is a credential. */
+  readonly defaults?: Variables
 }
 
 export type Target = Remote | Command
@@ -56,9 +61,34 @@ export const commandOf = (command: string, args: ReadonlyArray<string>): Command
   return { command, args }
 }
 
+const withoutAccess = (given: Arguments): void => {
+  const flag = Access.given(given)
+  if (flag !== undefined) throw new UsageError(`--${flag} needs a URL. A command gets the environment instead.`)
+}
+
+/** An entry of a host's file. The command line adds to how it is let in. */
+const configured = (file: string, given: Arguments): Target => {
+  if (given.target.length > 0 || given.command !== undefined) {
+    throw new UsageError("--config names the server. Give no URL or command with it, and quote a name that has spaces.")
+  }
+  const target = HostConfig.pick(file, text(given, "server"))
+  if ("command" in target) {
+    withoutAccess(given)
+    return target
+  }
+  const { headers, headerCommand = target.headerCommand, login } = Access.parse(given)
+  if (login !== undefined && target.socketPath !== undefined) {
+    throw new UsageError("A server on a socket has no URL to log in to. Give it a --header instead.")
+  }
+  return { ...target, headers: { ...target.headers, ...headers }, headerCommand, login }
+}
+
 /** Reads the target, and for a URL how to be let in. Throws `UsageError`. */
 export const parse = (given: Arguments): Target => {
   const { options, target, command: after = [] } = given
+  const file = text(given, "config")
+  if (file !== undefined) return configured(file, given)
+  if (options.has("server")) throw new UsageError("--server names an entry of a file, so it needs --config FILE.")
   const [command = "", ...args] = after
   // A URL after `--` can only be meant as a URL.
   const words = hasScheme.test(command) ? [...target, ...after] : target
@@ -85,8 +115,7 @@ export const parse = (given: Arguments): Target => {
     return { url: urlOf(word), ...access }
   }
   if (command === "") throw new UsageError("Name a server: a URL, or -- and the command that starts it.")
-  const flag = Access.given(given)
-  if (flag !== undefined) throw new UsageError(`--${flag} needs a URL. A command gets the environment instead.`)
+  withoutAccess(given)
   return commandOf(command, args)
 }
 
@@ -100,7 +129,7 @@ export const parseRemote = (args: Arguments): Remote => {
 
 /** The target in a message. Its query and arguments are left out, since they may hold a credential. */
 export const describe = (target: Target): string =>
-  "url" in target ? target.url.origin + target.url.pathname : target.command
+  "url" in target ? (target.socketPath ?? target.url.origin + target.url.pathname) : target.command
 
 /** How the library reaches a URL for us. */
 export const optionsOf = ({ headers, headerCommand, login }: Remote): Options => ({
@@ -113,8 +142,13 @@ export const optionsOf = ({ headers, headerCommand, login }: Remote): Options =>
 })
 
 const remote = Effect.fnUntraced(function* (target: Remote) {
-  const OAuth = yield* Effect.promise(() => import("../oauth/OAuth.ts"))
-  const transport = OAuth.make(target.url, optionsOf(target))
+  const [{ url, socketPath }, options] = [target, optionsOf(target)]
+  // Every socket has the same host in its URL, so a login that is stored for that URL is some other server's.
+  const transport = yield* Effect.promise(async () =>
+    socketPath === undefined
+      ? (await import("../oauth/OAuth.ts")).make(url, options)
+      : (await import("../transports/LocalHttpTransport.ts")).make(socketPath, url, options.headers)
+  )
   // A bridge would otherwise find out that its command is broken only when its first client came.
   if (target.headerCommand !== undefined && transport.renewable !== undefined) {
     yield* Effect.mapError(transport.renewable.current, ({ message }) => new ConnectionFailed({ message, trace: [] }))
@@ -122,19 +156,23 @@ const remote = Effect.fnUntraced(function* (target: Remote) {
   return transport
 })
 
+const local = async (
+  { command, args, env = {}, cwd, defaults = {} }: Command,
+  stderr?: (text: string) => void
+): Promise<Transport> => {
+  const ChildProcessTransport = await import("../transports/ChildProcessTransport.ts")
+  const unset = Object.entries(defaults).filter(([name]) => process.env[name] === undefined)
+  const made = ChildProcessTransport.make(command, args, { env: { ...Object.fromEntries(unset), ...env }, cwd, stderr })
+  // Two entries may differ in nothing else, and must not share a verdict.
+  return Object.keys(env).length === 0 ? made : { ...made, key: JSON.stringify([made.key, env]) }
+}
+
 /** The transport to a target. Only the kind that is needed is loaded. */
 export const transport = (
   target: Target,
   stderr?: (text: string) => void
 ): Effect.Effect<Transport, ConnectionFailed> =>
-  "url" in target
-    ? remote(target)
-    : Effect.promise(async () =>
-        (await import("../transports/ChildProcessTransport.ts")).make(target.command, target.args, {
-          ...target,
-          stderr
-        })
-      )
+  "url" in target ? remote(target) : Effect.promise(() => local(target, stderr))
 
 /** Runs an effect with a transport, on timers that stand still while someone logs in. */
 export const using = <A, E, R>(

@@ -31,7 +31,7 @@ export type Exchange = (
 ) => Effect.Effect<Reply, TransportError, Scope.Scope>
 
 // `timeout` closes only idle sockets, and does so before the 5 seconds after which many servers would.
-const pooling = { keepAlive: true, timeout: 4000 }
+export const pooling = { keepAlive: true, timeout: 4000 }
 /** An event stream usually ends just after its response. Cutting it first would cost a connection for every call. */
 const lingerMs = 100
 const decoder = new TextDecoder()

@@ -1,0 +1,83 @@
+/** The files of a configuration: JSON, TOML, dotenv and plain text. */
+import { readFileSync } from "node:fs"
+import { createRequire } from "node:module"
+import { homedir } from "node:os"
+import type * as Dotenv from "dotenv"
+import type * as Json5 from "effect/encoding/Json5"
+import type * as Toml from "effect/encoding/Toml"
+import * as Result from "effect/Result"
+import type { JsonObject } from "mcp-negotiate"
+import { fieldsOf } from "../../Json.ts"
+import { UsageError } from "../Arguments.ts"
+import type { Variables } from "../Variables.ts"
+import * as Backslashes from "./Backslashes.ts"
+
+/** Every command imports this module and few are given a file, so each parser is loaded when it is used. */
+const load = createRequire(import.meta.url)
+
+export const atHome = (path: string): string => path.replace(/^~(?=[/\\]|$)/, homedir)
+
+/** Throws `UsageError`. */
+export const text = (path: string): string => {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path))
+  } catch (cause) {
+    const { code = "" } = cause as NodeJS.ErrnoException
+    const problems: Variables = {
+      ENOENT: "does not exist",
+      EISDIR: "is a folder, not a file",
+      ERR_ENCODING_INVALID_ENCODED_DATA: "is not UTF-8 text. Save it as UTF-8"
+    }
+    throw new UsageError(`${path} ${problems[code] ?? `cannot be read (${code})`}.`)
+  }
+}
+
+/** Node 20's `parseEnv` loses variables, and Effect's parser gives only a tree of names cut at each underscore. */
+export const variables = (path: string): Variables => {
+  const parsed = (load("dotenv") as typeof Dotenv).parse(text(path))
+  if (!Object.values(parsed).some(Backslashes.wereLost)) return parsed
+  throw new UsageError(`${path} has a path whose backslashes are read as escapes. Put it in single quotes.`)
+}
+
+interface Format {
+  readonly name: string
+  readonly parse: (content: string) => Result.Result<unknown, Error>
+  /** The parser's message, with no value in it. */
+  readonly problem: (message: string) => string
+  /** What to say if the line at fault matches. */
+  readonly hints: ReadonlyArray<readonly [RegExp, string]>
+}
+
+const hints: Format["hints"] = [
+  [/^\s*```/, "Remove the ``` lines around it."],
+  [/[“”]/, "Use straight quotes in place of curly ones."],
+  [/"[^"]*[^\\]\\(?!\\)/, Backslashes.advice]
+]
+
+const json: Format = {
+  name: "JSON",
+  // Effect's Jsonc refuses the trailing commas that editors allow in these files. JSON5 is a superset that has them.
+  parse: (content) => (load("effect/encoding/Json5") as typeof Json5).parse(Backslashes.mark(content)),
+  problem: (message) => message.replace(/^Invalid JSON5/, ""),
+  hints: [[/^\s*(#|\[?\w+(\.| *=))/, "JSON comments start with //, and a TOML file's name ends in .toml."], ...hints]
+}
+
+const toml: Format = {
+  name: "TOML",
+  parse: (content) => (load("effect/encoding/Toml") as typeof Toml).parse(content),
+  problem: (message) => `: ${/^(Expected|Cannot redefine)/.test(message) ? message : message.replace(/ '.*'/s, "")}`,
+  hints: [...hints, [/(^|\s)\/[/*]/, "TOML comments start with #."], [/=.*,\s*$/, "No comma follows a setting."]]
+}
+
+/** The settings in a file. Throws `UsageError`. */
+export const settings = (path: string): JsonObject => {
+  const content = text(path)
+  if (content.trim() === "") throw new UsageError(`${path} is empty.`)
+  const format = /\.toml$/i.test(path) ? toml : json
+  const parsed = format.parse(content)
+  if (Result.isSuccess(parsed)) return fieldsOf(parsed.success)
+  const problem = format.problem(parsed.failure.message)
+  const line = content.split("\n")[Number(/line (\d+)/.exec(problem)?.[1]) - 1] ?? ""
+  const hint = format.hints.find(([pattern]) => pattern.test(line))?.[1] ?? ""
+  throw new UsageError(`${path} is not valid ${format.name}${problem}. ${hint}`.trimEnd())
+}
