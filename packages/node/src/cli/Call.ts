@@ -11,13 +11,18 @@ import * as Terminal from "./Terminal.ts"
 
 export const usage = `<method> ${Connect.usage}`
 
-export const flags = { params: { value: "JSON", help: "The request's params, as an object" }, ...Connect.flags }
+export const flags = {
+  params: { value: "JSON", help: "The request's params, as an object" },
+  fail: { help: "Exit 1 if the result has isError" },
+  ...Connect.flags
+}
 
 export const wordsBeforeTarget = 1
 
-const methodOf = ({ words: [word = ""], target, command }: Arguments.Arguments): string => {
+const methodOf = ({ words: [word = ""], target, command, options }: Arguments.Arguments): string => {
   const method = word.trim()
-  if (method === "" || method.includes("://") || (target.length === 0 && command === undefined)) {
+  const hasTarget = target.length > 0 || command !== undefined || options.has("config") || options.has("server")
+  if (method === "" || method.includes("://") || !hasTarget) {
     throw new Arguments.UsageError("Name a method and then a server: call tools/list http://localhost:3000/mcp")
   }
   return method
@@ -74,8 +79,9 @@ export const run = (args: Arguments.Arguments): Program => {
       Effect.timeout(Connect.agreeing(settings, client.verdict), yield* timeLeft),
       () => before
     )
-    if (args.options.has("json")) return yield* print(Report.json(verdict, result))
-    yield* print(`${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
+    const json = args.options.has("json")
+    yield* print(json ? Report.json(verdict, result) : `${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
+    return args.options.has("fail") && result.isError === true ? 1 : 0
   })
   return Connect.withClient({ ...settings, options: { ...settings.options, verbatim: true } }, call)
 }

@@ -8,14 +8,17 @@ import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
 import * as HostConfig from "./HostConfig.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
+import * as Requirements from "./Requirements.ts"
 import * as Secrets from "./Secrets.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
-export const usage = "[options] <URL | -- command args… | --config FILE>"
+export const usage = "[options] <URL | -- command args… | --config FILE [--server NAME]>"
 
 export const flags = {
-  config: { value: "FILE", help: "Check every server in a host's mcpServers or servers file" },
+  config: { value: "FILE", help: "Check every server in a host's configuration" },
+  server: { value: "NAME", help: "Check only this entry of --config" },
+  ...Requirements.flags,
   mode: { value: "MODE", help: "Whose rules to judge by: auto (default: all), modern, legacy, or a version" },
   timeout: { value: "SECONDS", help: "Give up on a server after this long" },
   "probe-timeout": Connect.flags["probe-timeout"],
@@ -31,7 +34,7 @@ const concealed = ({ tag, message, trace }: Terminal.Failure, target: Target.Tar
   return { tag, message: hide(message), trace: trace.map((step) => ({ ...step, evidence: hide(step.evidence) })) }
 }
 
-type Checker = (name: string, target: Target.Target) => Effect.Effect<Check.Report, Terminal.Failure>
+type Checker = (name: string, target: Target.Target) => Effect.Effect<CheckReport.Report, Terminal.Failure>
 
 const checkerOf = (args: Arguments.Arguments): Checker => {
   const timeout = Arguments.milliseconds(args, "timeout")
@@ -41,12 +44,16 @@ const checkerOf = (args: Arguments.Arguments): Checker => {
     probeTimeout: Arguments.milliseconds(args, "probe-timeout"),
     deadline: timeout
   })
+  const required = Requirements.parse(args)
   const late = (): TimedOut =>
     new TimedOut({ message: `The check did not end within the --timeout of ${Number(timeout) / 1000} s.`, trace: [] })
   return (name, target) =>
     waitingFor(`the check of ${name}`, check).pipe(
       Effect.timeoutOrElse({ duration: timeout ?? Infinity, orElse: late }),
       (timed) => Target.using(Target.transport(target), timed),
+      Effect.map((report) =>
+        required.length === 0 ? report : { ...report, missing: Requirements.missing(required, report.revisions) }
+      ),
       Effect.mapError((error) => concealed(Terminal.failureOf(error), target))
     )
 }
@@ -66,7 +73,7 @@ const rowOf = (entry: HostConfig.Entry, check: Checker): Effect.Effect<CheckRepo
 
 export const run = (args: Arguments.Arguments): Program => {
   const [check, file, json] = [checkerOf(args), Arguments.text(args, "config"), args.options.has("json")]
-  if (file === undefined) {
+  if (file === undefined || args.options.has("server")) {
     const target = Target.parse(args)
     return Effect.gen(function* () {
       const report = yield* Effect.mapError(check(Target.describe(target), target), (failure) => ({
@@ -78,8 +85,11 @@ export const run = (args: Arguments.Arguments): Program => {
     })
   }
   if (args.target.length > 0 || args.command !== undefined || Access.given(args) !== undefined) {
+    const flag = Access.given(args)
     throw new Arguments.UsageError(
-      `--config names the servers and their headers. Give no URL, command or --${Access.given(args) ?? "header"} with it.`
+      flag === undefined
+        ? "--config names the servers. Give no URL or command with it."
+        : `--config names the servers and their headers. Give no --${flag} with it, unless --server picks one of them.`
     )
   }
   const entries = HostConfig.read(file)

@@ -1,10 +1,13 @@
 /** What `check` and `check-client` print for a person. */
-import type { Check } from "mcp-negotiate"
+import { type Check, Revision } from "mcp-negotiate"
 import * as Terminal from "./Terminal.ts"
+
+/** With `--require`, it also says which requirements the server does not meet. */
+export type Report = Check.Report & { readonly missing?: ReadonlyArray<string> }
 
 /** What became of one server of a configuration file. */
 export type Row = { readonly name: string } & (
-  | Check.Report
+  | Report
   | { readonly error: Omit<Terminal.Failure, "trace">; readonly trace: Terminal.Failure["trace"] }
   | { readonly disabled: true }
 )
@@ -15,17 +18,21 @@ interface Judged {
     Omit<Check.Report["findings"][number], "severity"> & { readonly severity: string; readonly exchange?: string }
   >
   readonly untested: Check.Report["untested"]
+  readonly missing?: Report["missing"]
 }
 
 const count = ({ findings }: Judged, level: string): number =>
   findings.filter(({ severity }) => severity === level).length
 
-export const fails = (report: Judged): boolean => count(report, "MUST") > 0
+export const fails = (report: Judged): boolean => count(report, "MUST") > 0 || Boolean(report.missing?.length)
+
+const and = (parts: ReadonlyArray<string>): string => new Intl.ListFormat("en-GB").format(parts)
 
 const tally = (report: Judged): string => {
   const parts = ["MUST", "SHOULD", "FIELD"].filter((level) => count(report, level) > 0)
-  const broken = new Intl.ListFormat("en-GB").format(parts.map((level) => `${count(report, level)} ${level}`))
+  const broken = and(parts.map((level) => `${count(report, level)} ${level}`))
   return (
+    (report.missing?.length ? `lacks ${and(report.missing)}, ` : "") +
     (broken ? `breaks ${broken}` : "no findings") +
     (report.untested.length > 0 ? `, ${report.untested.length} untested` : "")
   )
@@ -54,7 +61,7 @@ const details = ({ findings, untested }: Judged): ReadonlyArray<string> => [
 ]
 
 /** One server: the verdict, its revisions, the hosts that reach it, then each finding. */
-export const one = (report: Check.Report): string => {
+export const one = (report: Report): string => {
   const { serverInfo, transport, revisions, hosts } = report
   const name = serverInfo ? Terminal.line(`${serverInfo.name} ${serverInfo.version}`).slice(0, 80) : "The server"
   const [colour, sign] = mark(report)
@@ -90,7 +97,20 @@ const cells = (row: Row): ReadonlyArray<string> => {
   return [row.name, row.transport, row.revisions.join(", "), hosts.join(", "), `${mark(row)[1]} ${tally(row)}`]
 }
 
-/** Several servers: a row for each, then what is wrong with those that have something wrong. */
+/** Servers against revisions. */
+const matrix = (rows: ReadonlyArray<Row>): string => {
+  const spoken = rows.flatMap((row) => ("revisions" in row ? row.revisions : []))
+  const versions = [...new Set([...Revision.versions(Revision.known), ...spoken])].sort().reverse()
+  const lacks = rows.map((row) => ("missing" in row ? (row.missing ?? []) : []).join(", "))
+  const cell = (row: Row, version: string): string =>
+    "disabled" in row ? "disabled" : "error" in row ? "unknown" : row.revisions.includes(version) ? "yes" : "no"
+  return Terminal.table(
+    ["Server", ...versions, ...(lacks.some(Boolean) ? ["Lacks"] : [])],
+    rows.map((row, index) => [row.name, ...versions.map((version) => cell(row, version)), lacks[index] ?? ""])
+  )
+}
+
+/** Several servers: a row for each, what is wrong with those that have something wrong, and who speaks what. */
 export const many = (rows: ReadonlyArray<Row>): string =>
   [
     Terminal.table(["Server", "Transport", "Speaks", "Hosts", "Result"], rows.map(cells)),
@@ -102,5 +122,6 @@ export const many = (rows: ReadonlyArray<Row>): string =>
             ? [Terminal.failure({ ...row.error, trace: [] }).replaceAll(/^/gm, "  ")]
             : details(row)
       return parts.length === 0 ? [] : [Terminal.paint("bold", Terminal.line(row.name)), ...parts]
-    })
+    }),
+    matrix(rows)
   ].join("\n\n")

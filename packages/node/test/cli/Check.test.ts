@@ -1,20 +1,10 @@
-import { mkdirSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { once } from "node:events"
-import { homedir } from "node:os"
-import { dirname, join } from "node:path"
-import { describe, expect, onTestFinished, test, vi } from "vitest"
+import { describe, expect, onTestFinished, test } from "vitest"
 import { Revision } from "mcp-negotiate"
-import * as HostConfig from "../../src/cli/HostConfig.ts"
 import { demoServer, json, listening, patient, run, scratchFile } from "./Bin.ts"
-
-const saved = (content: unknown, name = "config.json") => {
-  const file = join(dirname(scratchFile()), name)
-  mkdirSync(dirname(file), { recursive: true })
-  writeFileSync(file, typeof content === "string" || content instanceof Buffer ? content : JSON.stringify(content))
-  return file
-}
+import { saved } from "./Saved.ts"
 
 describe.each(["dual", "modern", "legacy"] as const)("demo-server --era %s", (era) => {
   const clean = {
@@ -133,86 +123,42 @@ describe("the command", () => {
   })
 })
 
-describe("a host's file", () => {
-  const entry = (value: unknown, name?: string) => HostConfig.read(saved({ servers: { a: value } }, name))[0]
-  const launch = { command: "node", args: ["a//b"], env: {}, cwd: process.cwd() }
-  const a = `"a": { "command": "node", "args": ["a//b"] }`
+describe("--require", () => {
+  const legacy = ["--", process.execPath, "-e", small]
 
-  test.each([
-    `{ "mcpServers": { ${a} } }`,
-    `{ "servers": { ${a} }, "inputs": [] }`,
-    `{ "editor.tabSize": 2, "mcp": { "servers": { ${a} } } }`,
-    `{ "mcp.servers": { ${a} } }`,
-    `\ufeff// mine\r\n{ "mcpServers": { /* "b": {}, */ ${a}, }, }\r\n`
-  ])("%j names the one server", (text) => {
-    expect(HostConfig.read(saved(text))).toEqual([{ _tag: "Server", name: "a", launch }])
+  test("exits 1 and says what the server lacks", async () => {
+    const wanted = ["--require", " Modern", "--require", "legacy, 2025-11-25", "--require", "2099-01-01"]
+    const report = await json("check", ...patient, ...wanted, ...legacy)
+    expect(report).toMatchObject({ code: 1, missing: ["modern", "2025-11-25", "2099-01-01"] })
+    const { stdout } = await run("check", ...patient, "--require", "modern", ...legacy)
+    expect(stdout).toMatch(/^✗ small \S+ over stdio: lacks modern, breaks 1 SHOULD\n/)
   })
 
-  test("gives each project's servers their project, and knows which are switched off there", () => {
-    const [folder, server] = [dirname(scratchFile()), { command: "node" }]
-    const file = saved({ projects: { [folder]: { mcpServers: { a: server, b: server }, disabledMcpServers: ["b"] } } })
-    expect(HostConfig.read(file)).toMatchObject([
-      { name: `a (${folder})`, launch: { cwd: folder } },
-      { _tag: "Disabled" }
+  test("exits 0 when every requirement is met", async () => {
+    const report = await json("check", ...patient, "--require", "legacy", "--require", "2025-06-18", ...legacy)
+    expect(report).toMatchObject({ code: 0, missing: [] })
+  })
+
+  test.each(["newest", "2025-6-18", "2025-06-19"])("refuses %s, and lists the revisions", async (word) => {
+    const { code, stderr } = await run("check", "--require", word, ...legacy)
+    expect([code, stderr]).toEqual([2, expect.stringContaining("2025-06-18")])
+  })
+
+  test("ends the text for a file in a table of servers against revisions", async () => {
+    const old = { command: process.execPath, args: ["-e", small] }
+    const servers = { "old\u001b[2J": old, recent: { url: (await listening("modern")).url }, off: { disabled: true } }
+    const args = [...patient, "--require", "modern", "--config", saved({ servers })]
+    const { code, stdout } = await run("check", ...args)
+    const table = stdout.trim().split("\n\n").at(-1)!.split("\n")
+    const versions = Revision.versions(Revision.known)
+    const only = (spoken: string) => versions.map((version) => (version === spoken ? "yes" : "no"))
+    expect(code).toBe(1)
+    expect(table.map((line) => line.trim().split(/ +/))).toEqual([
+      ["Server", ...versions, "Lacks"],
+      ["old", ...only("2025-06-18"), "modern"],
+      ["recent", ...only(Revision.newest.version)],
+      ["off", ...versions.map(() => "disabled")]
     ])
-  })
-
-  test.each([".vscode/mcp.json", ".cursor/mcp.json", ".mcp.json"])("%s belongs to its project", (name) => {
-    const file = saved(
-      { servers: { a: { command: "node", args: ["${workspaceFolder}/s.js"], envFile: ".env" } } },
-      name
-    )
-    const project = file.slice(0, -name.length - 1)
-    writeFileSync(join(project, ".env"), "\ufeffKEY='a b' # mine\r\n")
-    expect(HostConfig.read(file)).toMatchObject([
-      { launch: { args: [`${project}/s.js`], cwd: project, env: { KEY: "a b" } } }
-    ])
-  })
-
-  test("has its placeholders filled in, and its numbers taken as text", () => {
-    vi.stubEnv("CHECK_TOKEN", "t")
-    onTestFinished(() => void vi.unstubAllEnvs())
-    const args = ["${CHECK_TOKEN}", "${CHECK_UNSET:-d}", "Auth:${OWN}", "${userHome}", "$HOME", 80]
-    expect(entry({ command: "~/s", args, env: { OWN: "${env:CHECK_TOKEN}!", PORT: 80, GONE: null } })).toMatchObject({
-      launch: { command: `${homedir()}/s`, args: ["t", "d", "Auth:t!", homedir(), "$HOME", "80"], env: { PORT: "80" } }
-    })
-    expect(
-      entry({ type: "streamableHttp", url: " http://localhost/${CHECK_TOKEN}", headers: { A: "${CHECK_TOKEN}" } })
-    ).toMatchObject({
-      launch: { url: new URL("http://localhost/t"), headers: { A: "t" } }
-    })
-  })
-
-  test.each([{ disabled: true }, { disabled: "True" }, { enabled: false }])("switches an entry off with %j", (flag) => {
-    expect(entry({ ...flag, command: "${input:x}" })).toEqual({ _tag: "Disabled", name: "a" })
-  })
-
-  test.each([
-    ["npx server", /must be an object/],
-    [{ url: "http://localhost", headers: { A: "Bearer\u00a0s3cret" } }, /outside ASCII/],
-    [{ type: "http" }, /needs a "url"/],
-    [{ type: "ws", url: "ws://localhost" }, /"type" must be/],
-    [{ url: "localhost?key=s3cret" }, /"url" must be a URL/],
-    [{ command: "node", url: "http://localhost" }, /"command" and a "url"/],
-    [{ command: "node", args: "--key s3cret" }, /"args" must be a list/],
-    [{ command: "node", args: [["s3cret"]] }, /"args\[0\]" must be a string/],
-    [{ command: "node", env: ["KEY=s3cret"] }, /"env" must be an object/],
-    [{ command: "node", envFile: "no-such.env" }, /no-such.env does not exist/],
-    [{ command: "node", env: { KEY: "s3cret${input:api-key}" } }, /"env.KEY" uses \$\{input:api-key\}/],
-    [{ url: "http://localhost", headers: { A: "s3cret ${CHECK_UNSET}" } }, /"headers.A" uses .* CHECK_UNSET/]
-  ])("names what is wrong with the entry %j, and no value", (value, message) => {
-    expect(entry(value)).toEqual({ _tag: "Invalid", name: "a", message: expect.stringMatching(message) })
-    expect(JSON.stringify(entry(value))).not.toContain("s3cret")
-  })
-
-  test.each([
-    [`{ "servers": {\n "a": { "env": "s3cret" "b" } } }`, /not valid JSON(?!.*s3cret).*line 2/],
-    [`{ "mcpservers": { ${a} } }`, /no server under "mcpServers" or "servers"/],
-    [" ", /is empty/],
-    ["```json\n{}\n```", /Remove the ``` lines/],
-    [`{ "servers": [] }`, /not a list/],
-    [Buffer.from(`\ufeff{ "servers": { ${a} } }`, "utf16le"), /not UTF-8/]
-  ])("is refused as a whole, with the cause, if it is %s", (content, message) => {
-    expect(() => HostConfig.read(saved(content))).toThrow(message)
+    expect((await json("check", ...args)).servers).toMatchObject([{ missing: ["modern"] }, { missing: [] }, {}])
   })
 })
