@@ -5,6 +5,7 @@ import { dirname, join } from "node:path"
 import { afterEach, describe, expect, test, vi } from "vitest"
 import { scene } from "../oauth/Scene.ts"
 import { json, run, scratchFile, start } from "./Bin.ts"
+import { saved } from "./Saved.ts"
 
 afterEach(() => vi.unstubAllEnvs())
 
@@ -47,6 +48,13 @@ test("the advised login commands work, for a first token and for a wider scope, 
 test.for([["probe"], ["call", "tools/list"], ["check"]])("%s --login logs in when challenged", async (command) => {
   const { auth, url } = await user()
   expect((await json(...command, "--login", url)).error).toBeUndefined()
+  expect(auth.asked).toHaveLength(1)
+})
+
+test("--login logs in to an entry of a host's file", async () => {
+  const { auth, url } = await user()
+  const file = saved({ mcpServers: { a: { url } } })
+  expect(await json("probe", "--login", "--config", file, "--server", "a")).toMatchObject({ code: 0 })
   expect(auth.asked).toHaveLength(1)
 })
 
