@@ -16,7 +16,7 @@ import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 import * as Token from "./Token.ts"
 
-export const usage = "[options] <URL | -- command args… | --config FILE>"
+export const usage = "[options] <URL | -- command args… | --config FILE [--server NAME]>"
 
 export const flags = {
   ...Target.flags,
@@ -61,15 +61,17 @@ export const run = (args: Arguments.Arguments): Program => {
   const [file, name] = [Arguments.text(args, "config"), Arguments.text(args, "server")]
   const metrics = listener && Metrics.make()
 
-  const bridgeOf = (member: Members.Member, column: Journal.Column | undefined): Bridged => {
+  const bridgeOf = (
+    member: Members.Member,
+    transport: ReturnType<typeof Target.transport>,
+    column: Journal.Column | undefined
+  ): Bridged => {
     const observers = [metrics?.of(member.name), format && column?.activity].filter((one) => one !== undefined)
     const bridge = Bridge.make({
       ...options,
       wrap: recorder && "target" in member ? (own) => recorder(own, member.target, file && member.name) : undefined,
       observe: observers.length === 0 ? undefined : (activity) => observers.forEach((observer) => observer(activity))
     })
-    // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
-    const transport = Members.transportOf(member, column?.stderr ?? Terminal.passOn)
     const made = Target.using(transport, Connect.cached(bridge, cache))
     return column === undefined ? made : Effect.provide(made, Logger.layer([column.logger]))
   }
@@ -79,8 +81,11 @@ export const run = (args: Arguments.Arguments): Program => {
       Listen.onHttp(fleet, { ...on, authenticate, acceptWhileDraining: true }, paths)
     )
 
-  const one = Effect.fnUntraced(function* (member: Members.Member) {
-    const bridge = bridgeOf(member, format && (yield* Journal.make(format))(member))
+  const one = Effect.fnUntraced(function* (target: Target.Target) {
+    const member = { _tag: "Server", name: name ?? "default", target } as const
+    const column = format && (yield* Journal.make(format))(member)
+    // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
+    const bridge = bridgeOf(member, Target.transport(target, column?.stderr ?? Terminal.passOn), column)
     if (listener === undefined) return yield* Effect.flatMap(bridge, Listen.onStdio)
     // The server starts with its first client. Whoever sets up a listener has left by then, so they are told now.
     const message = yield* Members.problemOf(member)
@@ -94,15 +99,14 @@ export const run = (args: Arguments.Arguments): Program => {
     for (const member of members) {
       const [column, problem] = [journal(member), yield* Members.problemOf(member)]
       if (problem !== undefined) column.warning(problem)
-      if (Members.hasPath(member)) servers.set(member.name, bridgeOf(member, column))
+      if (Members.hasPath(member))
+        servers.set(member.name, bridgeOf(member, Members.transportOf(member, column.stderr), column))
     }
     const paths = [...servers.keys()].map((name) => Fleet.pathOf(name, on.path))
     return yield* serve(on, Object.fromEntries(servers), paths)
   })
 
-  if (file === undefined || name !== undefined) {
-    return one({ _tag: "Server", name: name ?? "default", target: Target.parse(args) })
-  }
-  if (listener !== undefined) return many(listener, Members.read(file, args))
+  if (file === undefined || name !== undefined) return one(Target.parse(args))
+  if (listener !== undefined) return many(listener, Members.read(file, args, listener))
   throw new Arguments.UsageError("--config needs --listen to serve all of its servers, or --server NAME to serve one.")
 }

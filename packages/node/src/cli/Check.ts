@@ -6,7 +6,7 @@ import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
-import * as HostConfig from "./HostConfig.ts"
+import type * as HostConfig from "./HostConfig.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
 import * as Requirements from "./Requirements.ts"
 import * as Secrets from "./Secrets.ts"
@@ -30,7 +30,7 @@ export const wordsBeforeTarget = 0
 
 /** A failure quotes the server, and a server that refuses a credential often repeats it. */
 const concealed = ({ tag, message, trace }: Terminal.Failure, target: Target.Target): Terminal.Failure => {
-  const hide = Secrets.hider(target)
+  const { hide } = Secrets.hider([...Secrets.inTarget(target), ...Secrets.valuesOf(target)])
   return { tag, message: hide(message), trace: trace.map((step) => ({ ...step, evidence: hide(step.evidence) })) }
 }
 
@@ -84,15 +84,7 @@ export const run = (args: Arguments.Arguments): Program => {
       return CheckReport.fails(report) ? 1 : 0
     })
   }
-  if (args.target.length > 0 || args.command !== undefined || Access.given(args) !== undefined) {
-    const flag = Access.given(args)
-    throw new Arguments.UsageError(
-      flag === undefined
-        ? "--config names the servers. Give no URL or command with it."
-        : `--config names the servers and their headers. Give no --${flag} with it, unless --server picks one of them.`
-    )
-  }
-  const entries = HostConfig.read(file)
+  const entries = Target.entriesOf(file, args)
   return Effect.gen(function* () {
     // One at a time: two entries may start the same server, or want the same port or lock.
     const servers = yield* Effect.forEach(entries, (entry) => rowOf(entry, check))

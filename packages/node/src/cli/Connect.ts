@@ -10,7 +10,7 @@ import { waitingFor } from "./Program.ts"
 import * as Recorder from "./Recorder.ts"
 import * as Target from "./Target.ts"
 
-export const usage = "[options] <URL | -- command args…>"
+export const usage = "[options] <URL | -- command args… | --config FILE --server NAME>"
 
 export const flags = {
   ...Target.flags,

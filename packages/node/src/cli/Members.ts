@@ -1,23 +1,27 @@
 /** The servers that one bridge stands in front of: its target, or each enabled entry of a host's file. */
 import * as Effect from "effect/Effect"
-import { type ConnectionFailed, type Transport, TransportError } from "mcp-negotiate"
-import * as Access from "./Access.ts"
+import { type Transport, TransportError } from "mcp-negotiate"
+import { isLoopback } from "../transports/Loopback.ts"
 import * as Arguments from "./Arguments.ts"
-import * as HostConfig from "./HostConfig.ts"
+import type * as HostConfig from "./HostConfig.ts"
+import type { Listener } from "./Listen.ts"
 import * as Target from "./Target.ts"
 
 export type Member = Exclude<HostConfig.Entry, { readonly _tag: "Disabled" }>
 
+/** Whoever points their host at the bridge may do so in the very file that the bridge reads. */
+const unlessOwn = (member: Member, { host, port }: Listener): Member => {
+  const url = "target" in member && "url" in member.target ? member.target.url : undefined
+  const isOwn = url?.port === String(port) && (url.hostname === host || isLoopback(url.hostname))
+  const message = "Its URL is this bridge's own. Give the bridge a file that names the server itself."
+  return isOwn ? { _tag: "Invalid", name: member.name, message } : member
+}
+
 /** The entries of `--config`. Throws `UsageError`. */
-export const read = (file: string, args: Arguments.Arguments): ReadonlyArray<Member> => {
-  if (args.target.length > 0 || args.command !== undefined || Access.given(args) !== undefined) {
-    throw new Arguments.UsageError(
-      `--config names the servers and their headers. Give no URL, command or --${Access.given(args) ?? "header"} with it.`
-    )
-  }
-  const members = HostConfig.read(file).filter((entry) => entry._tag !== "Disabled")
+export const read = (file: string, args: Arguments.Arguments, listener: Listener): ReadonlyArray<Member> => {
+  const members = Target.entriesOf(file, args).filter((entry) => entry._tag !== "Disabled")
   if (members.length === 0) throw new Arguments.UsageError(`Every server in ${file} is disabled.`)
-  return members
+  return members.map((member) => unlessOwn(member, listener))
 }
 
 /** A URL drops the segments `.` and `..`, however they are encoded, and cannot hold half of a surrogate pair. */
@@ -34,11 +38,8 @@ export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn
 })
 
 /** An entry that is wrong is served all the same, so that its clients are told why. */
-export const transportOf = (
-  member: Member,
-  stderr: (text: string) => void
-): Effect.Effect<Transport, ConnectionFailed> => {
-  if (member._tag === "Server") return Target.transport(member.target, stderr)
+export const transportOf = (member: Member, stderr: (text: string) => void): Effect.Effect<Transport> => {
+  if (member._tag === "Server") return Target.untried(member.target, stderr)
   const message = `its entry in the bridge's configuration is wrong. ${member.message.replace(/\.$/, "")}`
   const exchange = (): Effect.Effect<never, TransportError> => new TransportError({ kind: "unreachable", message })
   return Effect.succeed({ kind: "exchange", name: "none", credentials: false, exchange })

@@ -65,7 +65,10 @@ export const inTarget = (target: Target): ReadonlyArray<string> =>
 
 /** Every value that a target's headers, query or entry hold, for a text that can do without its settings too. */
 export const valuesOf = (target: Target): ReadonlyArray<string> =>
-  ("url" in target ? [...Object.values(target.headers), ...target.url.searchParams.values()] : Object.values(target.env ?? {})).flatMap((value) => partsOf(value))
+  ("url" in target
+    ? [...Object.values(target.headers), ...target.url.searchParams.values()]
+    : Object.values(target.env ?? {})
+  ).flatMap((value) => partsOf(value))
 
 export interface Hider {
   /** Takes note of secrets. Of those that it knew before, it keeps the latest. */

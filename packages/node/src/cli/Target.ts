@@ -83,6 +83,18 @@ const configured = (file: string, given: Arguments): Target => {
   return { ...target, headers: { ...target.headers, ...headers }, headerCommand, login }
 }
 
+/** Every entry of a host's file, for a command that takes them all. Throws `UsageError`. */
+export const entriesOf = (file: string, given: Arguments): ReadonlyArray<HostConfig.Entry> => {
+  if (given.target.length > 0 || given.command !== undefined) {
+    throw new UsageError("--config names the servers. Give no URL or command with it.")
+  }
+  const flag = Access.given(given)
+  if (flag === undefined) return HostConfig.read(file)
+  throw new UsageError(
+    `--config names the servers and their headers. Give no --${flag} with it, unless --server picks one of them.`
+  )
+}
+
 /** Reads the target, and for a URL how to be let in. Throws `UsageError`. */
 export const parse = (given: Arguments): Target => {
   const { options, target, command: after = [] } = given
@@ -141,20 +153,13 @@ export const optionsOf = ({ headers, headerCommand, login }: Remote): Options =>
   proxy: "env"
 })
 
-const remote = Effect.fnUntraced(function* (target: Remote) {
+/** Every socket has the same host in its URL, so a login that is stored for that URL is some other server's. */
+const remote = async (target: Remote): Promise<Transport> => {
   const [{ url, socketPath }, options] = [target, optionsOf(target)]
-  // Every socket has the same host in its URL, so a login that is stored for that URL is some other server's.
-  const transport = yield* Effect.promise(async () =>
-    socketPath === undefined
-      ? (await import("../oauth/OAuth.ts")).make(url, options)
-      : (await import("../transports/LocalHttpTransport.ts")).make(socketPath, url, options.headers)
-  )
-  // A bridge would otherwise find out that its command is broken only when its first client came.
-  if (target.headerCommand !== undefined && transport.renewable !== undefined) {
-    yield* Effect.mapError(transport.renewable.current, ({ message }) => new ConnectionFailed({ message, trace: [] }))
-  }
-  return transport
-})
+  return socketPath === undefined
+    ? (await import("../oauth/OAuth.ts")).make(url, options)
+    : (await import("../transports/LocalHttpTransport.ts")).make(socketPath, url, options.headers)
+}
 
 const local = async (
   { command, args, env = {}, cwd, defaults = {} }: Command,
@@ -167,12 +172,20 @@ const local = async (
   return Object.keys(env).length === 0 ? made : { ...made, key: JSON.stringify([made.key, env]) }
 }
 
-/** The transport to a target. Only the kind that is needed is loaded. */
+/** The transport to a target, with nothing run yet. Only the kind that is needed is loaded. */
+export const untried = (target: Target, stderr?: (text: string) => void): Effect.Effect<Transport> =>
+  Effect.promise(() => ("url" in target ? remote(target) : local(target, stderr)))
+
+/** The same, once its header command has run. A bridge would otherwise learn of a broken one from its first client. */
 export const transport = (
   target: Target,
   stderr?: (text: string) => void
 ): Effect.Effect<Transport, ConnectionFailed> =>
-  "url" in target ? remote(target) : Effect.promise(() => local(target, stderr))
+  Effect.tap(untried(target, stderr), ({ renewable }) =>
+    "url" in target && target.headerCommand !== undefined && renewable !== undefined
+      ? Effect.mapError(renewable.current, ({ message }) => new ConnectionFailed({ message, trace: [] }))
+      : Effect.void
+  )
 
 /** Runs an effect with a transport, on timers that stand still while someone logs in. */
 export const using = <A, E, R>(

@@ -1,7 +1,8 @@
-import { chmodSync, writeFileSync } from "node:fs"
+import { chmodSync, existsSync, readdirSync, writeFileSync } from "node:fs"
 import { basename, dirname } from "node:path"
 import { expect, it } from "vitest"
-import { demoServer, run, scratchFile } from "./Bin.ts"
+import { freePort } from "../../../../test/FreePort.mjs"
+import { demoServer, listening, run, scratchFile, start } from "./Bin.ts"
 import { configOf, entryOf, operated, serving } from "./Operator.ts"
 
 it("names the root and each path, reports what is broken, and starts a server only for its own client", async () => {
@@ -42,6 +43,36 @@ it("looks for a command where its entry would start it", async () => {
   })
   const log = await (await serving("bridge", ...config)).stop()
   expect(log.match(/warning .*/g)).toEqual([expect.stringMatching(/server=nowhere .*working directory/)])
+})
+
+it("runs an entry's helper for its first client, and again after it has failed", async () => {
+  const [{ url }, printed, runs] = [await listening(), scratchFile(), scratchFile()]
+  const config = configOf({ helped: { url, headersHelper: `echo >> "${runs}"; cat "${printed}"` } })
+  const { answer } = await serving("bridge", ...config)
+  expect(existsSync(runs)).toBe(false)
+  expect((await answer("/helped/mcp", "tools/list")).error.message).toContain("headersHelper")
+  writeFileSync(printed, "{}")
+  expect((await answer("/helped/mcp", "tools/list")).result.tools).toHaveLength(2)
+})
+
+it("refuses an entry that has been pointed at the bridge itself", async () => {
+  const port = await freePort()
+  const config = configOf({ weather: { url: `http://localhost:${port}/weather/mcp` } })
+  await start("bridge", "--listen", String(port), ...config).says(/server=weather .*this bridge's own[^]*Listening/)
+  const { stderr } = await run("probe", `127.0.0.1:${port}/weather/mcp`)
+  expect(stderr).toContain("this bridge's own")
+})
+
+it("records each entry under its own name, and serves one alone with --server", async () => {
+  const [config, folder] = [configOf({ a: entryOf(operated), "b/c": entryOf(operated) }), scratchFile()]
+  const [all, one] = [
+    await serving("bridge", "--record", folder, ...config),
+    await serving("bridge", "--server", "a", ...config)
+  ]
+  for (const name of ["a", "b%2Fc"]) await all.answer(`/${name}/mcp`, "who")
+  expect(readdirSync(folder).sort()).toEqual([expect.stringMatching(/-a\.json$/), expect.stringMatching(/-b_c\.json$/)])
+  await one.answer("/mcp", "who")
+  expect(await one.metrics()).toMatchObject({ 'request_duration_seconds_count{server="a"}': 1 })
 })
 
 it("keeps equal entries apart, and one's crash from the other", async () => {
