@@ -1,6 +1,6 @@
 /** The servers that one bridge stands in front of: its target, or each enabled entry of a host's file. */
 import * as Effect from "effect/Effect"
-import { type Transport, TransportError } from "mcp-negotiate"
+import { Fleet, type Transport, TransportError } from "mcp-negotiate"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Arguments from "./Arguments.ts"
 import type * as HostConfig from "./HostConfig.ts"
@@ -10,9 +10,10 @@ import * as Target from "./Target.ts"
 export type Member = Exclude<HostConfig.Entry, { readonly _tag: "Disabled" }>
 
 /** Whoever points their host at the bridge may do so in the very file that the bridge reads. */
-const unlessOwn = (member: Member, { host, port }: Listener): Member => {
+const unlessOwn = (member: Member, { host, port, path }: Listener): Member => {
   const url = "target" in member && "url" in member.target ? member.target.url : undefined
-  const isOwn = url?.port === String(port) && (url.hostname === host || isLoopback(url.hostname))
+  const isHere = url?.port === String(port) && (url.hostname === host || isLoopback(url.hostname))
+  const isOwn = isHere && hasPath(member) && url.pathname === Fleet.pathOf(member.name, path)
   const message = "Its URL is this bridge's own. Give the bridge a file that names the server itself."
   return isOwn ? { _tag: "Invalid", name: member.name, message } : member
 }
