@@ -10,7 +10,11 @@ export const failure = (message: string): RpcError =>
 
 /** The bridge's own refusal, with its status. */
 export const refusal = ({ code, message, status }: Failure): RpcError =>
-  own(new RpcError({ code, message }), { outcome: "refused", status })
+  own(new RpcError({ code, message }), { status })
+
+/** An error that came back from the hop to the server, in the client's words. It may be a `failure` on the way. */
+export const translated = (error: RpcError & Pick<Failure, "outcome">, { code, message, data }: Failure): RpcError =>
+  own(new RpcError({ code, message, data }), { outcome: error.outcome ?? "error" })
 
 /** The lines after a message's first are the server's stderr, which may tell of its secrets or of other clients. */
 export const firstLine = (message: string): string => message.replace(/\n.*/s, "")

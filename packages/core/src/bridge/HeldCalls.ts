@@ -185,7 +185,9 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
   return {
     begin: (job, plan, info) =>
       whole(() =>
-        size < limits.inFlight ? hold(job, plan, info) : failure(overLimit("One more held call", "inFlight", limits))
+        size < limits.inFlight
+          ? hold(job, plan, info)
+          : new RpcError({ code: Code.InternalError, message: overLimit("One more held call", "inFlight", limits) })
       ),
     resume: (job, { requestState, inputResponses }) =>
       away.has(requestState) ? whole(() => away.get(requestState)?.(job, inputResponses) ?? gone) : undefined,

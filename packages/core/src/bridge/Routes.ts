@@ -66,7 +66,7 @@ export const make = (frontend: Frontend, options: Options): Routes => {
   const { limits } = frontend
   const entries = new Map<string, Entry>()
   const open = new Set<Upstream.Upstream>()
-  const full = refusal({
+  const full = new RpcError({
     code: Code.InternalError,
     message: `One more connection to the server exceeds the bridge's connections limit of ${options.connections}.`
   })
@@ -189,8 +189,11 @@ export const make = (frontend: Frontend, options: Options): Routes => {
       if (entry.route === undefined) return Effect.fail(full)
       entry.worked ||= works
       entry.users++
+      const { first } = entry.route
+      // It is noted now as well, for a client that leaves while its request runs on.
+      sender.serverVersion = first().revision()?.version
       return Effect.onExit(restore(use(entry.route)), () => {
-        sender.serverVersion = entry.route?.first().revision()?.version
+        sender.serverVersion = first().revision()?.version
         entry.users--
         entry.usedAt = clock.currentTimeMillisUnsafe()
         return Effect.void

@@ -25,7 +25,7 @@ import type { Assembly } from "../client/Assembly.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
 import type { Job, Sender, Tell } from "../server/Backend.ts"
 import { type Call, relay, Reporting } from "./Call.ts"
-import { behind, failure } from "./Failures.ts"
+import { behind, failure, translated } from "./Failures.ts"
 import * as Forwarding from "./Forwarding.ts"
 import type { Line } from "./Line.ts"
 import type { Listing } from "./Listing.ts"
@@ -167,10 +167,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
   const agreed = Effect.flatMap(client, ({ described }) => described)
 
   const passedOn = (error: ClientError, method = ""): Effect.Effect<never, RpcError> => {
-    if (error._tag === "RpcError") {
-      const { code, message, data } = Between.error(method, error, pairFor(sender))
-      return Effect.fail(new RpcError({ code, message, data }))
-    }
+    if (error._tag === "RpcError") return Effect.fail(translated(error, Between.error(method, error, pairFor(sender))))
     if (scope.state._tag === "Closed") return Effect.fail(closed)
     // While a server is down, every call fails in the same words.
     const logged = error.message === lastWarning ? Effect.void : Log.warning(error.message)

@@ -33,6 +33,12 @@ export const serverMessages = counting("mcp_server_messages", "Messages that a s
 
 const clientNegotiations = counting("mcp_client_negotiations", "Negotiations ended, by era, version and last rule")
 
+/** Gives the milliseconds since it was made. It reads the time of day, since the monotonic time stops during a login. */
+export const stopwatch = (clock: Clock.Clock): (() => number) => {
+  const began = clock.currentTimeNanosUnsafe()
+  return () => Math.max(0, Number(clock.currentTimeNanosUnsafe() - began) / 1e6)
+}
+
 /** The span of one of a client's negotiations. */
 export interface Negotiation {
   /** The services to send its messages with, so that they fall within it. */
@@ -47,8 +53,7 @@ export const negotiation = (
   fork: Fork,
   observer: Observer | undefined
 ): Negotiation => {
-  const clock = Context.get(services, Clock.Clock)
-  const began = clock.monotonicTimeNanosUnsafe()
+  const elapsed = stopwatch(Context.get(services, Clock.Clock))
   const ended = Deferred.makeUnsafe<Effect.Effect<void, Error>>()
   const parent = caller && Context.getOrUndefined(caller, Tracer.ParentSpan)
   const fiber = fork(
@@ -64,7 +69,7 @@ export const negotiation = (
       observer?.({
         event: "negotiation",
         serverVersion: revision?.version ?? null,
-        ms: Number(clock.monotonicTimeNanosUnsafe() - began) / 1e6,
+        ms: elapsed(),
         outcome: error?._tag ?? "ok",
         rule
       })

@@ -7,6 +7,7 @@ import { implementationOf, Meta, metaOf } from "../protocol/Envelope.ts"
 import { type Headers, versionOf } from "../protocol/Headers.ts"
 import type { Request } from "../protocol/JsonRpc.ts"
 import { isVersion } from "../protocol/Revision.ts"
+import { stopwatch } from "../runtime/Telemetry.ts"
 import type { Sender } from "./Backend.ts"
 import type { Outgoing } from "./Outgoing.ts"
 
@@ -48,14 +49,14 @@ export const make = (observer: Observer, clock: Clock.Clock): Audit => {
   return {
     accepted: (request, sender) => void senders.set(request, sender),
     watch: (handling, request, headers) => {
-      const began = clock.monotonicTimeNanosUnsafe()
+      const elapsed = stopwatch(clock)
       return Effect.onExit(handling, (exit) => {
         const sender = request && senders.get(request)
         observer({
           event: "request",
           ...(sender === undefined ? claimed(request, headers) : known(sender)),
           method: request?.method ?? null,
-          ms: Number(clock.monotonicTimeNanosUnsafe() - began) / 1e6,
+          ms: elapsed(),
           ...endOf(exit)
         })
         return Effect.void

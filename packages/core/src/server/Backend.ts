@@ -52,8 +52,8 @@ export interface Job {
 /** An error in its client's revision. Without a `status`, it has the one that goes with its code. */
 export interface Failure extends ErrorObject {
   readonly status?: number | undefined
-  /** Set when the error is a bridge's own, and not its server's. */
-  readonly outcome?: "failed" | "refused" | undefined
+  /** For a bridge's observer. Without it, the error is the bridge's refusal to ask its server. */
+  readonly outcome?: "error" | "failed" | undefined
 }
 
 export interface Backend {

@@ -31,7 +31,8 @@ export interface Accepted extends Omit<Job, "notify" | "keep"> {
 
 const { Code } = JsonRpc
 
-const refuse = (code: number, message: string): Effect.Effect<never, Failure> => Effect.fail({ code, message })
+const refuse = (code: number, message: string, outcome?: "failed"): Effect.Effect<never, Failure> =>
+  Effect.fail({ code, message, outcome })
 
 const listen = Effect.fnUntraced(function* (state: State, job: Job, group: string | undefined) {
   const { request, sender, send } = job
@@ -62,7 +63,7 @@ const listen = Effect.fnUntraced(function* (state: State, job: Job, group: strin
   })
   // A result would tell the client that it has missed nothing.
   if (end !== "dismissed")
-    return yield* refuse(Code.InternalError, overLimit("What this subscriber left unread", end, state.limits))
+    return yield* refuse(Code.InternalError, overLimit("What this subscriber left unread", end, state.limits), "failed")
   return Translate.result(request.method, tagged(undefined), sender.revision, state.options.info)
 }, Effect.scoped)
 
@@ -102,7 +103,7 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
       answer(
         status ?? (job.sender.revision.era === "modern" ? Acceptance.statusOf(code) : 200),
         JsonRpc.error(id, { code, message, data }),
-        outcome ?? "error"
+        outcome ?? "refused"
       )
     const work = Effect.suspend(() =>
       method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
@@ -112,7 +113,8 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
         Effect.succeed(answer(200, JsonRpc.result(id, body), body.isError === true ? "tool_error" : "ok")),
       onFailure: (cause) => {
         const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
-        return failure === undefined ? Effect.map(Outcome.errorOf(method, cause), fail) : Effect.succeed(fail(failure))
+        if (failure !== undefined) return Effect.succeed(fail(failure))
+        return Effect.map(Outcome.errorOf(method, cause), (error) => fail({ ...error, outcome: "failed" }))
       }
     })
   })

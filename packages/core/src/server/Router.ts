@@ -189,5 +189,11 @@ export const handle = (
   const { audit } = state
   if (audit === undefined) return handling
   if (parsed._tag === "Request") return audit.watch(handling, parsed.message, source.headers)
+  // The items of a batch come back here one by one, unless it is refused whole.
+  if (parsed._tag === "Batch") {
+    return Effect.tap(handling, (last) =>
+      last.outcome === "refused" ? audit.watch(Effect.succeed(last), undefined, source.headers) : Effect.void
+    )
+  }
   return parsed._tag === "Invalid" && !parsed.response ? audit.watch(handling, undefined, source.headers) : handling
 }

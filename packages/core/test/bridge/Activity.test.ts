@@ -1,6 +1,7 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
-import { type Bridge, RpcError } from "mcp-negotiate"
+import { Bridge, RpcError, Transport, Wrap } from "mcp-negotiate"
+import { Link } from "mcp-negotiate/testkit"
 import { describe, expect, test } from "vitest"
 import {
   _meta,
@@ -136,6 +137,7 @@ test("a refusal is told with what its request claims, and one before the body is
       yield* post(request(1, "echo", params), { ...mirrored("echo"), "mcp-protocol-version": version })
     }
     yield* post(request(1, "echo"), { "mcp-session-id": "gone", "mcp-protocol-version": legacy })
+    yield* post([request(1, "echo"), request(2, "echo")], { "mcp-session-id": "gone" })
     yield* post("{")
     yield* post(request(1, "echo"), { host: "elsewhere", "mcp-protocol-version": legacy })
     yield* exchange("PUT")
@@ -144,10 +146,34 @@ test("a refusal is told with what its request claims, and one before the body is
         { client: "host", version: "2099-01-01", method: "echo", code: -32022, status: 400 },
         { client: "host", version: null, method: "echo", code: -32022, status: 400 },
         { client: null, version: legacy, method: "echo", status: 404 },
+        { client: null, version: null, method: null, status: 404 },
         { client: null, version: null, method: null, code: -32700, status: 400 },
         { client: null, version: null, method: null, status: 403 }
       ].map((one) => ({ ...one, serverVersion: null, outcome: "refused" }))
     )
+  }))
+
+test("a requestState that the bridge does not hold is refused, and a call that its client leaves keeps both versions", () =>
+  run(function* () {
+    const { bridge, open, post, of } = yield* observed("legacy")
+    yield* round(bridge, { requestState: "stale" })
+    yield* (yield* post(request(1, "wait"), yield* open())).hangUp
+    expect(of("request")).toMatchObject([
+      { outcome: "refused", code: -32602 },
+      { method: "initialize" },
+      { outcome: "cancelled", version: legacy, serverVersion: legacy }
+    ])
+  }))
+
+test("a request's time includes the wait for credentials", () =>
+  run(function* () {
+    const { observe, of } = journal()
+    const transport = Wrap.credentials(Link.http(yield* serverOf()), () =>
+      Effect.as(Effect.sleep(3000), { headers: {} })
+    )
+    yield* Effect.forkChild(round(yield* Effect.provideService(Bridge.make({ observe }), Transport, transport)))
+    yield* passing(4000, 100)
+    expect(of("request")).toMatchObject([{ ms: expect.closeTo(3000, -3) }])
   }))
 
 test("a call that a crash ends has failed, and the next start is a restart", () =>

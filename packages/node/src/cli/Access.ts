@@ -42,12 +42,14 @@ export interface Access {
 export const given = ({ options }: Arguments.Arguments): string | undefined =>
   Object.keys(flags).find((name) => options.has(name))
 
+export const isHeaderName = (name: string): boolean => /^[\w!#$%&'*+.^`|~-]+$/.test(name)
+
 /** No message here repeats what was typed, because a header is most often a credential. */
 const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
   const headers = new Map<string, string>()
   for (const line of lines) {
-    const [, name, typed = ""] = /^([\w!#$%&'*+.^`|~-]+)\s*:\s*(.*)$/s.exec(line.trim()) ?? []
-    if (name === undefined) throw new UsageError("--header needs a name, a colon and a value: --header 'Name: value'.")
+    const [, name = "", typed = ""] = /^(.*?)\s*:\s*(.*)$/s.exec(line.trim()) ?? []
+    if (!isHeaderName(name)) throw new UsageError("--header needs a name, a colon and a value: --header 'Name: value'.")
     if (!typed) throw new UsageError(`The header ${name} has no value. Quote all of it: --header '${name}: value'.`)
     const value = typed.replaceAll(
       Variables.placeholder,

@@ -1,4 +1,5 @@
 /** Reads a command line. `parseArgs` splits it: effect/cli would add a tenth of a second to every start. */
+import { homedir } from "node:os"
 import { parseArgs } from "node:util"
 
 /** The command line makes no sense. The exit code is 2. */
@@ -101,6 +102,15 @@ export const parse = (argv: ReadonlyArray<string>, { flags, wordsBeforeTarget }:
 
 /** An option's value, without the space or byte order mark around it. */
 export const text = ({ options }: Arguments, name: string): string | undefined => options.get(name)?.[0]?.trim()
+
+/** No shell expands the tilde in `--cache=~/file`, or in a host's configuration. */
+export const atHome = (path: string): string => path.replace(/^~(?=[/\\]|$)/, homedir)
+
+/** An option's value as a path. */
+export const path = (args: Arguments, name: string): string | undefined => {
+  const value = text(args, name)
+  return value && atHome(value)
+}
 
 /** An option's value, which must be one of a few words. */
 export const choice = <const Word extends string>(

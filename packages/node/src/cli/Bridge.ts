@@ -66,7 +66,7 @@ export const run = (args: Arguments.Arguments): Program => {
     transport: ReturnType<typeof Target.transport>,
     column: Journal.Column | undefined
   ): Bridged => {
-    const observers = [metrics?.of(member.name), format && column?.activity].filter((one) => one !== undefined)
+    const observers = [metrics?.of(member.name), column?.activity].filter((one) => one !== undefined)
     const bridge = Bridge.make({
       ...options,
       wrap: recorder && "target" in member ? (own) => recorder(own, member.target, file && member.name) : undefined,
@@ -85,7 +85,11 @@ export const run = (args: Arguments.Arguments): Program => {
     const member = { _tag: "Server", name: name ?? "default", target } as const
     const column = format && (yield* Journal.make(format))(member)
     // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
-    const bridge = bridgeOf(member, Target.transport(target, column?.stderr ?? Terminal.passOn), column)
+    const bridge = bridgeOf(
+      member,
+      Target.transport(target, column?.stderr ?? (() => ({ write: Terminal.passOn }))),
+      column
+    )
     if (listener === undefined) return yield* Effect.flatMap(bridge, Listen.onStdio)
     // The server starts with its first client. Whoever sets up a listener has left by then, so they are told now.
     const message = yield* Members.problemOf(member)
@@ -94,13 +98,13 @@ export const run = (args: Arguments.Arguments): Program => {
 
   const many = Effect.fnUntraced(function* (on: Listen.Listener, members: ReadonlyArray<Members.Member>) {
     // Even with no --log, each warning and each line of a server's own log must say whose it is.
-    const journal = yield* Journal.make(format ?? "text")
+    const journal = yield* Journal.make(format)
     const servers = new Map<string, Bridged>()
     for (const member of members) {
-      const [column, problem] = [journal(member), yield* Members.problemOf(member)]
+      const [column, hasPath] = [journal(member), Members.hasPath(member, on.path)]
+      const problem = hasPath ? yield* Members.problemOf(member) : "Its name cannot be its path here. Rename it."
       if (problem !== undefined) column.warning(problem)
-      if (Members.hasPath(member))
-        servers.set(member.name, bridgeOf(member, Members.transportOf(member, column.stderr), column))
+      if (hasPath) servers.set(member.name, bridgeOf(member, Members.transportOf(member, column.stderr), column))
     }
     const paths = [...servers.keys()].map((name) => Fleet.pathOf(name, on.path))
     return yield* serve(on, Object.fromEntries(servers), paths)

@@ -1,5 +1,4 @@
 /** The options that every command with a target shares, and the client that they describe. */
-import { homedir } from "node:os"
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import { Client, type ConnectionFailed, Revision } from "mcp-negotiate"
@@ -55,8 +54,7 @@ export const parseOptions = (args: Arguments.Arguments): Omit<Settings, "target"
       deadline: timeout,
       timeout
     },
-    // No shell expands the tilde in `--cache=~/file`, or in a host's configuration.
-    cache: Arguments.text(args, "cache")?.replace(/^~(?=[/\\])/, homedir),
+    cache: Arguments.path(args, "cache"),
     recorder: Recorder.parse(args),
     server: Arguments.text(args, "server")
   }

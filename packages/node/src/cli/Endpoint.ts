@@ -20,11 +20,13 @@ export const limitFlags = {
   limit: { value: "NAME=VALUE", repeatable: true, help: "Set a limit, such as messageBytes=1000000; may be repeated" }
 } satisfies Arguments.Flags
 
+export const isTaken = (path: string): boolean => /^\/(healthz|metrics)\/?$/.test(path)
+
 const pathOf = (typed: string | undefined): string | undefined => {
   if (typed === undefined) return undefined
   if (/[?#\\]|:\//.test(typed)) throw new UsageError(`--path must be a path such as /mcp, not ${show(typed)}.`)
   const { pathname } = new URL(`http://localhost/${typed.replace(/^\/+/, "")}`)
-  if (/^\/(healthz|metrics)\/?$/.test(pathname)) throw new UsageError(`--path cannot be ${pathname}, which is taken.`)
+  if (isTaken(pathname)) throw new UsageError(`--path cannot be ${pathname}, which is taken.`)
   return pathname
 }
 
@@ -65,8 +67,8 @@ export const httpOf = (args: Arguments.Arguments, bound: string): HttpOptions =>
     path: pathOf(Arguments.text(args, "path")),
     cors: listOf(args, "cors", originOf),
     allowedHosts: typeof hosts === "object" ? [...hosts, hostOf(bound), "localhost", "127.0.0.1", "[::1]"] : hosts,
-    sse: args.options.has("sse"),
-    stateless: args.options.has("stateless")
+    sse: args.options.has("sse") || undefined,
+    stateless: args.options.has("stateless") || undefined
   }
 }
 

@@ -3,6 +3,8 @@ import { spawn } from "node:child_process"
 import { once } from "node:events"
 import type { Headers } from "mcp-negotiate"
 import { objectIn } from "../Json.ts"
+import { signalGroup } from "../transports/ProcessTree.ts"
+import { isHeaderName } from "./Access.ts"
 import type { Variables } from "./Variables.ts"
 
 export interface HeaderCommand {
@@ -25,7 +27,7 @@ const headersIn = (output: string, failure: (problem: string) => Error): Headers
     throw failure(`must print one JSON object of strings, such as {"Authorization":"Bearer …"}`)
   }
   const headers = entries.map(([name, text]) => [name.trim().toLowerCase(), String(text).trim()] as const)
-  if (headers.some(([name, text]) => !/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[^\t -~]/.test(text))) {
+  if (headers.some(([name, text]) => !isHeaderName(name) || /[^\t -~]/.test(text))) {
     throw failure("printed a header with a character that HTTP does not allow")
   }
   return Object.fromEntries(headers)
@@ -41,6 +43,8 @@ export const run = async ({ origin, line, seconds, cwd, env }: HeaderCommand, st
     env: { ...process.env, ...env },
     stdio: ["ignore", "pipe", "ignore"],
     signal: limit ? AbortSignal.any([stop, limit]) : stop,
+    // One with a time limit asks nothing at the terminal, so it can have a group of its own, and be ended whole.
+    detached: limit !== undefined && process.platform !== "win32",
     windowsHide: true
   })
   let output = ""
@@ -50,6 +54,7 @@ export const run = async ({ origin, line, seconds, cwd, env }: HeaderCommand, st
   const [code, ending] = (await once(child, "close").catch(({ code }: NodeJS.ErrnoException) => {
     // What the shell started may outlive it, and keep the pipe open.
     child.stdout.destroy()
+    if (limit !== undefined && child.pid !== undefined) signalGroup(child.pid, "SIGKILL")
     throw failure(limit?.aborted ? `did not end within ${seconds} s` : `could not be run (${code})`)
   })) as [number | null, string | null]
   if (output.length > longestOutput) throw failure("printed more than 1 MiB")

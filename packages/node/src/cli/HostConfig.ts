@@ -2,7 +2,7 @@
 import { homedir } from "node:os"
 import { resolve, sep } from "node:path"
 import * as Predicate from "effect/Predicate"
-import { UsageError } from "./Arguments.ts"
+import { atHome, UsageError } from "./Arguments.ts"
 import * as Files from "./hosts/Files.ts"
 import { type Host, hosts } from "./hosts/Hosts.ts"
 import type { Listed } from "./hosts/Sections.ts"
@@ -56,7 +56,7 @@ const distinct = (entries: ReadonlyArray<Entry>): ReadonlyArray<Entry> => {
 
 /** Reads a file. Throws `UsageError` if it cannot be read or names no server; a bad entry is only `Invalid`. */
 export const read = (given: string): ReadonlyArray<Entry> => {
-  const file = resolve(Files.atHome(given))
+  const file = resolve(atHome(given))
   const root = Files.settings(file)
   for (const host of hosts.filter(({ only }) => only?.test(slashed(file)) ?? true)) {
     const servers = host.servers(root, file)

@@ -8,6 +8,7 @@ import type * as Arguments from "./Arguments.ts"
 import type { Member } from "./Members.ts"
 import { wordsOf } from "./Program.ts"
 import * as Secrets from "./Secrets.ts"
+import type { Stderr } from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
 export const formats = ["json", "text"] as const
@@ -18,10 +19,10 @@ export const flags = {
 
 /** What is logged of one server. */
 export interface Column {
-  readonly activity: (activity: Bridge.Activity) => void
+  readonly activity: Bridge.Options["observe"]
   readonly warning: (message: string) => void
-  /** Takes a piece of the server's own log. */
-  readonly stderr: (text: string) => void
+  /** For the log of each of the server's processes. */
+  readonly stderr: () => Stderr
   /** For the library's warnings. */
   readonly logger: Logger.Logger<unknown, void>
 }
@@ -40,11 +41,15 @@ const wordOf = ([name, value]: [string, Fields[string]]): string =>
     ? ""
     : ` ${name}=${/^[\w./:@+-]+$/.test(String(value)) ? value : JSON.stringify(value)}`
 
-const lines = {
+const layouts = {
   json: (time: string, event: string, fields: Fields) => JSON.stringify({ time, event, ...fields }),
   text: (time: string, event: string, fields: Fields) =>
     `${time} ${event}${Object.entries(fields).map(wordOf).join("")}`
 }
+
+/** The library's messages quote the server, whose text may hold a payload or a session id. */
+const unquoted = (message: string): string =>
+  message.replace(/\\nIts last words on stderr.*/s, "").replace(/".*"/s, '"…"')
 
 const fieldsOf = (activity: Bridge.Activity, hide: (text: string) => string): Fields => {
   const { event: _, ...fields } = activity
@@ -53,24 +58,39 @@ const fieldsOf = (activity: Bridge.Activity, hide: (text: string) => string): Fi
     ...("client" in activity && { client: activity.client && clip(activity.client, longestName) }),
     ...("method" in activity && { method: activity.method && clip(activity.method, longestName) }),
     ...("ms" in activity && { ms: Math.round(activity.ms * 10) / 10 }),
-    ...("reason" in activity && { reason: clip(hide(activity.reason), longestMessage) })
+    ...("reason" in activity && { reason: clip(hide(unquoted(activity.reason)), longestMessage) })
   }
 }
 
-/** While nobody reads stderr, lines are dropped rather than held, and a later line counts them. */
+/** Gathers whole lines, since a credential may lie across two pieces. It keeps more of each than will be shown. */
+const lineByLine = (say: (line: string) => void): Stderr => {
+  let held = ""
+  const write = (text: string): void => {
+    const lines = (held + text).split(/[\r\n]/)
+    held = lines.pop()?.slice(0, 8 * longestMessage) ?? ""
+    for (const line of lines) if (line !== "") say(line)
+  }
+  return { write, end: () => write("\n") }
+}
+
+/**
+ * With no format, only warnings and the servers' own logs are written. While nobody reads stderr, lines are dropped
+ * rather than held, and a later line counts them.
+ */
 export const make = Effect.fnUntraced(function* (
-  format: (typeof formats)[number]
+  format: (typeof formats)[number] | undefined
 ): Effect.fn.Return<Journal, never, Scope.Scope> {
   let dropped = 0
   let written = Promise.resolve()
   const put = (event: string, fields: Fields): void =>
-    void (written = Terminal.note(Log.escape(lines[format](new Date().toISOString(), event, fields))))
+    void (written = Terminal.note(Log.escape(layouts[format ?? "text"](new Date().toISOString(), event, fields))))
   const account = (): void => {
     if (dropped > 0) put("dropped", { lines: dropped })
     dropped = 0
   }
   const write = (event: string, fields: Fields): void => {
-    if (!Terminal.isBackedUp()) return put(event, fields)
+    // One server's flood must leave room for the requests to the others.
+    if (!Terminal.isBackedUp(event === "stderr" ? 1 / 4 : 1)) return put(event, fields)
     if (dropped++ === 0) void written.then(account)
   }
   yield* Effect.addFinalizer(() => Effect.promise(() => (account(), within(1000, written))))
@@ -81,10 +101,13 @@ export const make = Effect.fnUntraced(function* (
     const say = (event: string, message: string): void =>
       write(event, { server, message: clip(hide(message), longestMessage) })
     return {
-      activity: (activity) => write(activity.event, { server, ...fieldsOf(activity, hide) }),
+      activity: format && ((activity) => write(activity.event, { server, ...fieldsOf(activity, hide) })),
       warning: (message) => say("warning", message),
-      stderr: (text) => text.match(/[^\r\n]+/g)?.forEach((line) => say("stderr", line)),
-      logger: Logger.make((entry) => say(...wordsOf(entry)))
+      stderr: () => lineByLine((line) => say("stderr", line)),
+      logger: Logger.make((entry) => {
+        const [level, message] = wordsOf(entry)
+        say(level, format === undefined ? message : unquoted(message))
+      })
     }
   }
 })

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import { Fleet, type Transport, TransportError } from "mcp-negotiate"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Arguments from "./Arguments.ts"
+import * as Endpoint from "./Endpoint.ts"
 import type * as HostConfig from "./HostConfig.ts"
 import type { Listener } from "./Listen.ts"
 import * as Target from "./Target.ts"
@@ -13,7 +14,7 @@ export type Member = Exclude<HostConfig.Entry, { readonly _tag: "Disabled" }>
 const unlessOwn = (member: Member, { host, port, path }: Listener): Member => {
   const url = "target" in member && "url" in member.target ? member.target.url : undefined
   const isHere = url?.port === String(port) && (url.hostname === host || isLoopback(url.hostname))
-  const isOwn = isHere && hasPath(member) && url.pathname === Fleet.pathOf(member.name, path)
+  const isOwn = isHere && hasPath(member, path) && url.pathname === Fleet.pathOf(member.name, path)
   const message = "Its URL is this bridge's own. Give the bridge a file that names the server itself."
   return isOwn ? { _tag: "Invalid", name: member.name, message } : member
 }
@@ -26,11 +27,11 @@ export const read = (file: string, args: Arguments.Arguments, listener: Listener
 }
 
 /** A URL drops the segments `.` and `..`, however they are encoded, and cannot hold half of a surrogate pair. */
-export const hasPath = ({ name }: Member): boolean => !/^\.{0,2}$|\p{Surrogate}/u.test(name)
+export const hasPath = ({ name }: Member, path: string | undefined): boolean =>
+  !/^\.{0,2}$|\p{Surrogate}/u.test(name) && !Endpoint.isTaken(Fleet.pathOf(name, path))
 
 /** Why a server cannot start, as far as can be told without starting it. */
 export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn.Return<string | undefined> {
-  if (!hasPath(member)) return "Its name cannot be part of a URL. Rename it."
   if (member._tag === "Invalid") return member.message
   if (!("command" in member.target)) return undefined
   const ProcessTree = yield* Effect.promise(() => import("../transports/ProcessTree.ts"))
@@ -39,7 +40,7 @@ export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn
 })
 
 /** An entry that is wrong is served all the same, so that its clients are told why. */
-export const transportOf = (member: Member, stderr: (text: string) => void): Effect.Effect<Transport> => {
+export const transportOf = (member: Member, stderr: () => Target.Stderr): Effect.Effect<Transport> => {
   if (member._tag === "Server") return Target.untried(member.target, stderr)
   const message = `its entry in the bridge's configuration is wrong. ${member.message.replace(/\.$/, "")}`
   const exchange = (): Effect.Effect<never, TransportError> => new TransportError({ kind: "unreachable", message })

@@ -1,5 +1,4 @@
 /** `--record`: a transcript for each connection to a server. */
-import { homedir } from "node:os"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Transport } from "mcp-negotiate"
@@ -20,8 +19,7 @@ export type Recorder = (
 
 /** Reads `--record`, and makes its folder. Throws `UsageError`. */
 export const parse = (args: Arguments.Arguments): Recorder | undefined => {
-  // No shell expands the tilde in `--record=~/folder`, or in a host's configuration.
-  const path = Arguments.text(args, "record")?.replace(/^~(?=$|[/\\])/, homedir)
+  const path = Arguments.path(args, "record")
   if (path === undefined) return undefined
   const folder = RecordFolder.make(path)
   return (transport, target, server) =>

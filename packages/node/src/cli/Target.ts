@@ -1,7 +1,7 @@
 /** The server that a command talks to: read from the command line, and reached through a transport. */
 import { existsSync } from "node:fs"
 import * as Effect from "effect/Effect"
-import { ConnectionFailed, Transport } from "mcp-negotiate"
+import { ConnectionFailed, type StreamTransport, Transport } from "mcp-negotiate"
 import type { Options } from "../oauth/Options.ts"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Access from "./Access.ts"
@@ -25,6 +25,12 @@ export interface Command {
 }
 
 export type Target = Remote | Command
+
+/** Where one process's own log goes. */
+export interface Stderr {
+  readonly write: (text: string) => void
+  readonly end?: () => void
+}
 
 export const flags = {
   config: { value: "FILE", help: "Take the server from a host's configuration" },
@@ -163,24 +169,35 @@ const remote = async (target: Remote): Promise<Transport> => {
 
 const local = async (
   { command, args, env = {}, cwd, defaults = {} }: Command,
-  stderr?: (text: string) => void
+  stderr?: () => Stderr
 ): Promise<Transport> => {
   const ChildProcessTransport = await import("../transports/ChildProcessTransport.ts")
   const unset = Object.entries(defaults).filter(([name]) => process.env[name] === undefined)
-  const made = ChildProcessTransport.make(command, args, { env: { ...Object.fromEntries(unset), ...env }, cwd, stderr })
-  // Two entries may differ in nothing else, and must not share a verdict.
-  return Object.keys(env).length === 0 ? made : { ...made, key: JSON.stringify([made.key, env]) }
+  const logging = (log?: Stderr): StreamTransport =>
+    ChildProcessTransport.make(command, args, {
+      env: { ...Object.fromEntries(unset), ...env },
+      cwd,
+      stderr: log?.write
+    })
+  const made = logging()
+  const ownLog = Effect.acquireRelease(
+    Effect.sync(() => stderr?.()),
+    (log) => Effect.sync(() => log?.end?.())
+  )
+  return {
+    ...made,
+    // Two entries may differ in nothing else, and must not share a verdict.
+    key: Object.keys(env).length === 0 ? made.key : JSON.stringify([made.key, env]),
+    open: (limits) => Effect.flatMap(ownLog, (log) => logging(log).open(limits))
+  }
 }
 
 /** The transport to a target, with nothing run yet. Only the kind that is needed is loaded. */
-export const untried = (target: Target, stderr?: (text: string) => void): Effect.Effect<Transport> =>
+export const untried = (target: Target, stderr?: () => Stderr): Effect.Effect<Transport> =>
   Effect.promise(() => ("url" in target ? remote(target) : local(target, stderr)))
 
 /** The same, once its header command has run. A bridge would otherwise learn of a broken one from its first client. */
-export const transport = (
-  target: Target,
-  stderr?: (text: string) => void
-): Effect.Effect<Transport, ConnectionFailed> =>
+export const transport = (target: Target, stderr?: () => Stderr): Effect.Effect<Transport, ConnectionFailed> =>
   Effect.tap(untried(target, stderr), ({ renewable }) =>
     "url" in target && target.headerCommand !== undefined && renewable !== undefined
       ? Effect.mapError(renewable.current, ({ message }) => new ConnectionFailed({ message, trace: [] }))

@@ -25,8 +25,8 @@ const unsafe = /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu
 /** A peer's text as plain lines. */
 const clean = (text: string): string => stripVTControlCharacters(text).replaceAll("\t", " ").replaceAll(unsafe, "")
 
-/** Whether so much is waiting for stderr's reader that no more should be held. */
-export const isBackedUp = (): boolean => process.stderr.writableLength >= 1024 * 1024
+/** Whether so much is waiting for stderr's reader that no more should be held: a megabyte, or a share of one. */
+export const isBackedUp = (share = 1): boolean => process.stderr.writableLength >= share * 1024 * 1024
 
 /** Copies a piece of a peer's log to stderr. While nobody reads that, it is dropped rather than held. */
 export const passOn = (text: string): void => {

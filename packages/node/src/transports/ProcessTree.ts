@@ -17,6 +17,14 @@ interface Group {
   readonly release: () => void
 }
 
+export const signalGroup = (pid: number, signal: "SIGTERM" | "SIGKILL"): void => {
+  try {
+    process.kill(-pid, signal)
+  } catch {
+    // The group is empty already.
+  }
+}
+
 // A group of its own does not get the terminal's Ctrl-C, and a library should not take over the program's signals.
 // So a watcher waits for this process's end of a pipe to close, as it does however we end, even by SIGKILL.
 const watch = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
@@ -29,13 +37,7 @@ const posixGroup = (pid: number): Group => {
   // On an image with no shell, the end of stdin is still the server's signal to exit.
   watcher.on("error", () => {})
   return {
-    signal: (signal) => {
-      try {
-        process.kill(-pid, signal)
-      } catch {
-        // The group is empty already.
-      }
-    },
+    signal: (signal) => signalGroup(pid, signal),
     release: () => void watcher.kill("SIGKILL")
   }
 }
@@ -50,11 +52,13 @@ const windowsGroup = (root: ChildProcessWithoutNullStreams): Group => {
   return { signal, release: () => void process.off("exit", signal) }
 }
 
+const isFolder = (path: string): boolean => existsSync(`${path}/`)
+
 /** Node's own message may quote an argument or a variable, and either may be a credential. */
 export const whyNotStarted = (command: string, cwd: string, error: unknown): string => {
   const { code } = error as NodeJS.ErrnoException
   const name = `the command ${JSON.stringify(command)}`
-  return !existsSync(cwd)
+  return !isFolder(cwd)
     ? `the working directory ${JSON.stringify(cwd)} does not exist`
     : code === "ENOENT"
       ? `${name} was not found${/\s/.test(command) ? " (no shell runs it, so give its arguments separately)" : ""}`
@@ -69,7 +73,7 @@ export const whyMissing = (
   { cwd = ".", env }: { readonly cwd?: string; readonly env?: NodeJS.ProcessEnv }
 ): string | undefined => {
   const file = /[/\\]/.test(command) ? resolvePath(cwd, command) : undefined
-  if (existsSync(cwd) && which.sync(file ?? command, { nothrow: true, path: env?.PATH }) !== null) return undefined
+  if (isFolder(cwd) && which.sync(file ?? command, { nothrow: true, path: env?.PATH }) !== null) return undefined
   return whyNotStarted(command, cwd, { code: file !== undefined && existsSync(file) ? "EACCES" : "ENOENT" })
 }
 

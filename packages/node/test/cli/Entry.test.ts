@@ -124,6 +124,19 @@ test("a helper that hangs is given up on", async () => {
   await expect(HeaderCommand.run(helper, new AbortController().signal)).rejects.toThrow(/did not end within 0.05 s/)
 })
 
+test.skipIf(process.platform === "win32")("a helper that is given up on takes its children with it", async () => {
+  const server = createServer().listen(0, "127.0.0.1")
+  await once(server, "listening")
+  const script = `require('net').connect(${(server.address() as AddressInfo).port}, '127.0.0.1')`
+  const stop = new AbortController()
+  const line = `"${process.execPath}" -e "${script}"; echo {}`
+  const run = HeaderCommand.run({ origin: "helper", line, seconds: 100 }, stop.signal)
+  const [socket] = await once(server, "connection")
+  stop.abort()
+  await Promise.all([expect(run).rejects.toThrow("helper"), once(socket, "close")])
+  server.close()
+})
+
 test.skipIf(process.platform === "win32")("a unix:// URL reaches its socket, at the path in its fragment", async () => {
   const socketPath = `${scratchFile()} a.sock`
   const target = pick({ type: "http", url: `unix://${socketPath}#/deep/mcp`, headers: { A: "b" } })

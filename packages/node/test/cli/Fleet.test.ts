@@ -39,10 +39,16 @@ it("looks for a command where its entry would start it", async () => {
   const config = configOf({
     here: { command: `./${name}`, cwd },
     listed: { command: name, env: { PATH: cwd } },
+    filed: { command: process.execPath, cwd: file },
+    spaced: { url: "http://localhost/mcp", headers: { "Bad Name": "a" } },
     nowhere: { command: process.execPath, cwd: `${file}-folder` }
   })
   const log = await (await serving("bridge", ...config)).stop()
-  expect(log.match(/warning .*/g)).toEqual([expect.stringMatching(/server=nowhere .*working directory/)])
+  expect(log.match(/warning .*/g)).toEqual(
+    [/=filed .*working directory/, /=spaced .*a space/, /=nowhere .*working directory/].map((line) =>
+      expect.stringMatching(line)
+    )
+  )
 })
 
 it("runs an entry's helper for its first client, and again after it has failed", async () => {
@@ -73,6 +79,17 @@ it("records each entry under its own name, and serves one alone with --server", 
   expect(readdirSync(folder).sort()).toEqual([expect.stringMatching(/-a\.json$/), expect.stringMatching(/-b_c\.json$/)])
   await one.answer("/mcp", "who")
   expect(await one.metrics()).toMatchObject({ 'request_duration_seconds_count{server="a"}': 1 })
+})
+
+it("lets no entry take the place of the health check", async () => {
+  const { at, says } = await serving(
+    "bridge",
+    "--path",
+    "/",
+    ...configOf({ healthz: entryOf(operated), a: entryOf(operated) })
+  )
+  await says(/server=healthz .*Rename it[^]*\n {2}\/a\/\n/)
+  expect((await fetch(at("/healthz"))).status).toBe(200)
 })
 
 it("keeps equal entries apart, and one's crash from the other", async () => {

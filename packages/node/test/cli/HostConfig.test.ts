@@ -208,7 +208,8 @@ describe("a Windows path", () => {
     read(`{ "servers": { "a": { "command": "node", "args": ["${typed}"] }, "b": { "command": "node" } } }`)
   const inToml = (quoted: string) => read(`[mcp_servers.a]\ncommand = "node"\nargs = [${quoted}]`, "config.toml")
   const paths = String.raw`C:\My Apps\plain\server.js | C:\tools\new\bin.js | c:\temp | C:\\tools\new | C:\users\me
-    | --root=D:\notes | .\tools\run.js | src\tool.py | venv\bin\x | \\nas\tools | %APPDATA%\npm | D:\2024 | C:\env`
+    | --root=D:\notes | .\tools\run.js | src\tool.py | venv\bin\x | \\nas\tools | %APPDATA%\npm | D:\2024 | C:\env
+    | sqlite:///C:\temp\test.db | src=C:\new,dst=/x | cd /d C:\repos && npm start | C:/Users/me\test`
 
   test.each([...paths.split("|").map((path) => path.trim()), "${workspaceFolder}\\tools"])(
     "%s is refused with single backslashes, and kept with double ones",
@@ -226,9 +227,17 @@ describe("a Windows path", () => {
     expect(() => inJson("C:\\dir\\")).toThrow(/not valid JSON.*Double each backslash/)
   })
 
-  test.each(["-----BEGIN KEY-----\nabc==\ndef", "switch (x) { case a:\n\trun() }", "a.txt\nb.json", "\t", 'say "é"'])(
-    "is not seen in %j",
-    (text) => expect(inJson(JSON.stringify(text).slice(1, -1))[0]).toMatchObject({ target: { args: [text] } })
+  test.each([
+    "-----BEGIN KEY-----\nabc==\ndef",
+    "switch (x) { case a:\n\trun() }",
+    "a.txt\nb.json",
+    "node_modules\ndist\npackage.json",
+    "C:/a\nC:/b",
+    "Plan A:\nwait",
+    "\t",
+    'say "é"'
+  ])("is not seen in %j", (text) =>
+    expect(inJson(JSON.stringify(text).slice(1, -1))[0]).toMatchObject({ target: { args: [text] } })
   )
 })
 

@@ -41,7 +41,7 @@ it.each(["json", "text"])("lets neither a client nor a server forge a line of %s
   const forged = `{"event":"request","method":"forged"}\n2026-01-01T00:00:00.000Z request method=forged`
   const text = `" outcome=forged\r\n${forged}\u2028${forged}\u0085\x1b[2J\u202e`
   const { answer, post, says, stop } = await serving("bridge", "--log", format, ...operated)
-  await answer("/mcp", "say", { text }, text)
+  await answer("/mcp", "say", { text: `${text}\n` }, text)
   await post("/mcp", messageOf(text + "x".repeat(100_000)))
   await says(/u202e"\}?\n/)
   const lines = linesOf(await stop())
@@ -51,6 +51,24 @@ it.each(["json", "text"])("lets neither a client nor a server forge a line of %s
     expect(line.replaceAll(/"([^"\\]|\\.)*"/g, "")).not.toContain("forged")
   }
   expect(lines.filter((line) => /^([\d:.TZ-]+ |[^,]+,"event":")request/.test(line))).toHaveLength(2)
+})
+
+it("hides a credential that comes in two pieces, and quotes no broken message", async () => {
+  const config = configOf({ a: entryOf(operated, { env: { API_KEY: "a-secret-key" } }) })
+  const { answer, says, stop } = await serving("bridge", "--log", "json", ...config)
+  await answer("/a/mcp", "say", { text: "first\nkey=a-sec" })
+  await says(/"first"/)
+  await answer("/a/mcp", "say", { text: "ret-key, with no end" })
+  await answer("/a/mcp", "spill", { text: "a private text" })
+  await answer("/a/mcp", "crash")
+  const said = linesOf(await stop()).flatMap((line) => JSON.parse(line).message ?? [])
+  expect(said.map(String).sort()).toEqual([
+    'Skipped a line from the server that is not JSON-RPC: "…"',
+    expect.stringMatching(/^The .*code 3[^\\]*$/),
+    "first",
+    "key=[hidden], with no end",
+    "started with [hidden]"
+  ])
 })
 
 it("logs on stdio too, and leaves stdout to the protocol", async () => {
@@ -65,10 +83,12 @@ it("logs on stdio too, and leaves stdout to the protocol", async () => {
   )
 })
 
-it("goes on serving while nobody reads its log, and then says how many lines it dropped", async () => {
+it("goes on serving while nobody reads its log, drops the server's lines first, and says how many", async () => {
   const { answer, child, says } = await serving("bridge", "--log", "json", ...operated)
   child.stderr.pause()
   for (const _ of Array(10)) await answer("/mcp", "say", { text: `${"x".repeat(999)}\n`.repeat(500) })
+  await answer("/mcp", "after")
   child.stderr.resume()
+  await says(/"method":"after"/)
   expect(Number(await says(/(?<="event":"dropped","lines":)\d+(?=\})/))).toBeGreaterThan(1000)
 })

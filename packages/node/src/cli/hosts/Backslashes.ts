@@ -11,7 +11,9 @@ const signs = [
   new RegExp(String.raw`[${stray}\x08\f]`),
   /^([\w-]+=)?([a-z]:|\.\.?|~|%\w+%|\$\{[\w:]*(folder|root|home|dir|data|profile)\})(\\\P{Cc}*)?\p{Cc}[\p{L}\d]/iu,
   /^\\\w[\w.\\-]*\p{Cc}\w/u,
-  /^\.?\w[\w\\-]*(\p{Cc}\w[\w\\-]*)+\.([cm]?[jt]s|json|py|exe|cmd|bat|ps1|jar|env)$/iu
+  /(^|[=/ ])[A-Z]:(\/\P{Cc}*)?[\t\r][\p{L}\d]|[=/][A-Z]:\n\w/u,
+  // With line feeds, this would be the shape of a list of files too.
+  /^\.?\w[\w\\-]*([\t\r]\w[\w\\-]*)+\.([cm]?[jt]s|json|py|exe|cmd|bat|ps1|jar|env)$/iu
 ]
 
 /** Whether a parsed value shows that its backslashes were taken for escapes. */

@@ -2,10 +2,9 @@
 import { resolve } from "node:path"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "mcp-negotiate"
-import { UsageError } from "../Arguments.ts"
+import { atHome, UsageError } from "../Arguments.ts"
 import type { Variables } from "../Variables.ts"
 import * as Backslashes from "./Backslashes.ts"
-import * as Files from "./Files.ts"
 import type { Context, Fill } from "./Placeholders.ts"
 
 export interface Fields {
@@ -29,7 +28,7 @@ export const make = (entry: JsonObject, fill: Fill, place: Place, env: Variables
   const text = (key: string): string => string(entry[key], `"${key}"`).trim()
   return {
     text,
-    path: (key) => resolve(place.project, Files.atHome(text(key))),
+    path: (key) => resolve(place.project, atHome(text(key))),
     list: (key) => {
       const list = entry[key] ?? []
       if (!Array.isArray(list)) throw new UsageError(`"${key}" must be a list, with one string for each argument.`)

@@ -1,7 +1,6 @@
 /** The files of a configuration: JSON, TOML, dotenv and plain text. */
 import { readFileSync } from "node:fs"
 import { createRequire } from "node:module"
-import { homedir } from "node:os"
 import type * as Dotenv from "dotenv"
 import type * as Json5 from "effect/encoding/Json5"
 import type * as Toml from "effect/encoding/Toml"
@@ -14,8 +13,6 @@ import * as Backslashes from "./Backslashes.ts"
 
 /** Every command imports this module and few are given a file, so each parser is loaded when it is used. */
 const load = createRequire(import.meta.url)
-
-export const atHome = (path: string): string => path.replace(/^~(?=[/\\]|$)/, homedir)
 
 /** Throws `UsageError`. */
 export const text = (path: string): string => {

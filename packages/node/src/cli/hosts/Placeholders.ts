@@ -1,7 +1,7 @@
 /** The ways in which hosts fill in a string. Each reads it once, so what is filled in is never read again. */
 import { homedir } from "node:os"
 import { basename, dirname, resolve, sep } from "node:path"
-import { UsageError } from "../Arguments.ts"
+import { atHome, UsageError } from "../Arguments.ts"
 import { placeholder, required, valueOf, type Variables } from "../Variables.ts"
 import * as Files from "./Files.ts"
 
@@ -48,5 +48,5 @@ export const bracedOrBare: Fill = (text, context) =>
 /** `{env:NAME}` and `{file:path}`. */
 export const tagged: Fill = (text, { where, file, env }) =>
   text.replaceAll(/\{(env|file):([^}]+)\}/g, (_, tag: string, name: string) =>
-    tag === "env" ? required(name, where, env) : Files.text(resolve(dirname(file), Files.atHome(name))).trim()
+    tag === "env" ? required(name, where, env) : Files.text(resolve(dirname(file), atHome(name))).trim()
   )

@@ -1,6 +1,7 @@
 /** The target that one entry describes. */
 import type { JsonObject } from "mcp-negotiate"
-import { UsageError } from "../Arguments.ts"
+import { isHeaderName } from "../Access.ts"
+import { atHome, UsageError } from "../Arguments.ts"
 import type { Command, Remote, Target } from "../Target.ts"
 import * as Address from "./Address.ts"
 import * as Fields from "./Fields.ts"
@@ -19,6 +20,9 @@ const remote = (entry: JsonObject, urlKey: string, { host, name, ...place }: Sou
   const url = fields.text(urlKey)
   const address = Address.parse(url, `"${urlKey}"`)
   const given = Object.entries(fields.table(headersKey))
+  if (given.some(([header]) => !isHeaderName(header.trim()))) {
+    throw new UsageError(`A name in "${headersKey}" holds a character that HTTP does not allow there, such as a space.`)
+  }
   // Most often a no-break space or a curly quote that came with a pasted token, which would only earn a 401.
   if (given.some(([, value]) => /[^\t -~]/.test(value.trim()))) {
     throw new UsageError(`A value in "${headersKey}" holds a line break or a character outside ASCII.`)
@@ -50,7 +54,7 @@ const command = (entry: JsonObject, { host, file, project }: Source): Command =>
   // Wrappers such as mcp-remote fill in their arguments from the environment that the entry gives them.
   const line = Fields.make(entry, host.fill, { file, project }, { ...process.env, ...env })
   return {
-    command: Files.atHome(line.text("command")),
+    command: atHome(line.text("command")),
     args: line.list("args"),
     env,
     cwd: entry.cwd ? fields.path("cwd") : project,
