@@ -93,7 +93,16 @@ export const requests = [
           isFull = sent.some(({ id }) => subject.witness.runs(id) === 0)
         }
       }
-      Outcomes.expect([await Outcomes.send(heavy, call("hold", {}, { session }))], ["refused"])
+      // On stdio, the last of the room may have been held by the well-behaved client's call, and be free again.
+      for (;;) {
+        const last = call("hold", {}, { session })
+        const [outcome] = await Acts.hold(subject, heavy, [last])
+        if (subject.witness.runs(last.id) === 0) {
+          Outcomes.expect([await outcome], ["refused"])
+          break
+        }
+        calls.push(last)
+      }
       await meanwhile()
       for (const { id } of calls.toReversed()) {
         assert.equal((await Acts.cancel(heavy, id, session)).status ?? 202, 202)
