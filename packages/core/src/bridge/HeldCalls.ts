@@ -21,7 +21,7 @@ import type { Fork } from "../runtime/Background.ts"
 import { canonical } from "../runtime/Seal.ts"
 import type { Job } from "../server/Backend.ts"
 import type { Ask, Call } from "./Call.ts"
-import { failure } from "./Failures.ts"
+import { failure, refusal } from "./Failures.ts"
 
 type Result = Effect.Effect<JsonObject, RpcError>
 
@@ -91,8 +91,8 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
           const message = `Method not found: a modern client cannot be asked ${quote(question.method)}.`
           return yield* new RpcError({ code: Code.MethodNotFound, message })
         }
-        const refusal = Capabilities.refusal(needed, call.job.sender.peer.capabilities)
-        if (refusal !== undefined) return yield* new RpcError(refusal)
+        const lacking = Capabilities.refusal(needed, call.job.sender.peer.capabilities)
+        if (lacking !== undefined) return yield* new RpcError(lacking)
         if (work?.pollUnsafe() !== undefined) return yield* over
         const [key, answer] = [`question-${++lastKey}`, Deferred.makeUnsafe<JsonObject, RpcError>()]
         open.set(key, { question, answer })
@@ -187,7 +187,7 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
       whole(() =>
         size < limits.inFlight
           ? hold(job, plan, info)
-          : new RpcError({ code: Code.InternalError, message: overLimit("One more held call", "inFlight", limits) })
+          : refusal({ code: Code.InternalError, message: overLimit("One more held call", "inFlight", limits) })
       ),
     resume: (job, { requestState, inputResponses }) =>
       away.has(requestState) ? whole(() => away.get(requestState)?.(job, inputResponses) ?? gone) : undefined,

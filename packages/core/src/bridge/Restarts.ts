@@ -31,13 +31,15 @@ export const make = (transport: Transport, clock: Clock.Clock, observer?: Observ
       Effect.suspend(() => {
         const left = last.until - clock.currentTimeMillisUnsafe()
         startedAfter = left > 0 ? undefined : last
-        if (left <= 0 && lost.count > 0) {
+        if (left > 0) {
+          const message = `it keeps failing, and will not be started again for ${Math.ceil(left / 1000)} s. Last time: ${last.reason}`
+          return Effect.fail(new TransportError({ kind: "unreachable", message, stderr }))
+        }
+        if (lost.count > 0) {
           lost.count--
           observer?.({ event: "restart", reason: lost.reason })
         }
-        if (left <= 0) return transport.open(limits)
-        const message = `it keeps failing, and will not be started again for ${Math.ceil(left / 1000)} s. Last time: ${last.reason}`
-        return Effect.fail(new TransportError({ kind: "unreachable", message, stderr }))
+        return transport.open(limits)
       })
     return {
       transport: { ...transport, open },

@@ -66,7 +66,7 @@ export const make = (frontend: Frontend, options: Options): Routes => {
   const { limits } = frontend
   const entries = new Map<string, Entry>()
   const open = new Set<Upstream.Upstream>()
-  const full = new RpcError({
+  const full = refusal({
     code: Code.InternalError,
     message: `One more connection to the server exceeds the bridge's connections limit of ${options.connections}.`
   })

@@ -44,6 +44,8 @@ export const given = ({ options }: Arguments.Arguments): string | undefined =>
 
 export const isHeaderName = (name: string): boolean => /^[\w!#$%&'*+.^`|~-]+$/.test(name)
 
+export const isHeaderValue = (value: string): boolean => !/[^\t -~]/.test(value)
+
 /** No message here repeats what was typed, because a header is most often a credential. */
 const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
   const headers = new Map<string, string>()
@@ -55,7 +57,7 @@ const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
       Variables.placeholder,
       (whole, inside: string) => Variables.valueOf(inside, `The header ${name}`, process.env)?.trim() ?? whole
     )
-    if (/[^\t -~]/.test(value)) {
+    if (!isHeaderValue(value)) {
       throw new UsageError(`The value of the header ${name} holds a line break or a character outside ASCII.`)
     }
     const earlier = headers.get(name.toLowerCase())

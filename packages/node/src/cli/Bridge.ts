@@ -12,6 +12,7 @@ import * as Listen from "./Listen.ts"
 import * as Members from "./Members.ts"
 import * as Metrics from "./Metrics.ts"
 import type { Program } from "./Program.ts"
+import * as Reach from "./Reach.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 import * as Token from "./Token.ts"
@@ -63,7 +64,7 @@ export const run = (args: Arguments.Arguments): Program => {
 
   const bridgeOf = (
     member: Members.Member,
-    transport: ReturnType<typeof Target.transport>,
+    transport: ReturnType<typeof Reach.transport>,
     column: Journal.Column | undefined
   ): Bridged => {
     const observers = [metrics?.of(member.name), column?.activity].filter((one) => one !== undefined)
@@ -72,7 +73,7 @@ export const run = (args: Arguments.Arguments): Program => {
       wrap: recorder && "target" in member ? (own) => recorder(own, member.target, file && member.name) : undefined,
       observe: observers.length === 0 ? undefined : (activity) => observers.forEach((observer) => observer(activity))
     })
-    const made = Target.using(transport, Connect.cached(bridge, cache))
+    const made = Reach.using(transport, Connect.cached(bridge, cache))
     return column === undefined ? made : Effect.provide(made, Logger.layer([column.logger]))
   }
 
@@ -87,7 +88,7 @@ export const run = (args: Arguments.Arguments): Program => {
     // A host keeps a server's stderr as its log, which must not be lost by putting the bridge between them.
     const bridge = bridgeOf(
       member,
-      Target.transport(target, column?.stderr ?? (() => ({ write: Terminal.passOn }))),
+      Reach.transport(target, column?.stderr ?? (() => ({ write: Terminal.passOn }))),
       column
     )
     if (listener === undefined) return yield* Effect.flatMap(bridge, Listen.onStdio)

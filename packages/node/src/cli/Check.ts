@@ -8,6 +8,7 @@ import * as CheckReport from "./CheckReport.ts"
 import * as Connect from "./Connect.ts"
 import type * as HostConfig from "./HostConfig.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
+import * as Reach from "./Reach.ts"
 import * as Requirements from "./Requirements.ts"
 import * as Secrets from "./Secrets.ts"
 import * as Target from "./Target.ts"
@@ -50,7 +51,7 @@ const checkerOf = (args: Arguments.Arguments): Checker => {
   return (name, target) =>
     waitingFor(`the check of ${name}`, check).pipe(
       Effect.timeoutOrElse({ duration: timeout ?? Infinity, orElse: late }),
-      (timed) => Target.using(Target.transport(target), timed),
+      (timed) => Reach.using(Reach.transport(target), timed),
       Effect.map((report) =>
         required.length === 0 ? report : { ...report, missing: Requirements.missing(required, report.revisions) }
       ),

@@ -6,6 +6,7 @@ import { version } from "../Version.ts"
 import * as Access from "./Access.ts"
 import * as Arguments from "./Arguments.ts"
 import { waitingFor } from "./Program.ts"
+import * as Reach from "./Reach.ts"
 import * as Recorder from "./Recorder.ts"
 import * as Target from "./Target.ts"
 
@@ -87,7 +88,7 @@ export const withClient = <A, E>(
 ): Effect.Effect<A, E | ConnectionFailed, Scope.Scope> => {
   const make = Client.make({ info: { name: "mcp-negotiate", version }, ...options })
   return Effect.flatMap(Effect.scope, (scope) => {
-    const recorded = Effect.flatMap(Target.transport(target), (transport) => recorder(transport, target, server))
-    return Target.using(Scope.provide(recorded, scope), Effect.flatMap(cached(make, cache), use))
+    const recorded = Effect.flatMap(Reach.transport(target), (transport) => recorder(transport, target, server))
+    return Reach.using(Scope.provide(recorded, scope), Effect.flatMap(cached(make, cache), use))
   })
 }

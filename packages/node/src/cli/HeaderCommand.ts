@@ -4,7 +4,7 @@ import { once } from "node:events"
 import type { Headers } from "mcp-negotiate"
 import { objectIn } from "../Json.ts"
 import { signalGroup } from "../transports/ProcessTree.ts"
-import { isHeaderName } from "./Access.ts"
+import { isHeaderName, isHeaderValue } from "./Access.ts"
 import type { Variables } from "./Variables.ts"
 
 export interface HeaderCommand {
@@ -27,7 +27,7 @@ const headersIn = (output: string, failure: (problem: string) => Error): Headers
     throw failure(`must print one JSON object of strings, such as {"Authorization":"Bearer …"}`)
   }
   const headers = entries.map(([name, text]) => [name.trim().toLowerCase(), String(text).trim()] as const)
-  if (headers.some(([name, text]) => !isHeaderName(name) || /[^\t -~]/.test(text))) {
+  if (headers.some(([name, text]) => !isHeaderName(name) || !isHeaderValue(text))) {
     throw failure("printed a header with a character that HTTP does not allow")
   }
   return Object.fromEntries(headers)

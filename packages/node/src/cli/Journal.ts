@@ -7,8 +7,8 @@ import { within } from "../Grace.ts"
 import type * as Arguments from "./Arguments.ts"
 import type { Member } from "./Members.ts"
 import { wordsOf } from "./Program.ts"
+import type { Stderr } from "./Reach.ts"
 import * as Secrets from "./Secrets.ts"
-import type { Stderr } from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
 export const formats = ["json", "text"] as const
@@ -88,9 +88,9 @@ export const make = Effect.fnUntraced(function* (
     if (dropped > 0) put("dropped", { lines: dropped })
     dropped = 0
   }
-  const write = (event: string, fields: Fields): void => {
+  const write = (event: string, fields: () => Fields): void => {
     // One server's flood must leave room for the requests to the others.
-    if (!Terminal.isBackedUp(event === "stderr" ? 1 / 4 : 1)) return put(event, fields)
+    if (!Terminal.isBackedUp(event === "stderr" ? 1 / 4 : 1)) return put(event, fields())
     if (dropped++ === 0) void written.then(account)
   }
   yield* Effect.addFinalizer(() => Effect.promise(() => (account(), within(1000, written))))
@@ -99,9 +99,9 @@ export const make = Effect.fnUntraced(function* (
     const server = member.name
     const { hide } = Secrets.hider("target" in member ? Secrets.inTarget(member.target) : [])
     const say = (event: string, message: string): void =>
-      write(event, { server, message: clip(hide(message), longestMessage) })
+      write(event, () => ({ server, message: clip(hide(message), longestMessage) }))
     return {
-      activity: format && ((activity) => write(activity.event, { server, ...fieldsOf(activity, hide) })),
+      activity: format && ((activity) => write(activity.event, () => ({ server, ...fieldsOf(activity, hide) }))),
       warning: (message) => say("warning", message),
       stderr: () => lineByLine((line) => say("stderr", line)),
       logger: Logger.make((entry) => {

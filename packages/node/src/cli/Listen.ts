@@ -21,7 +21,7 @@ export interface Listener extends HttpListener.Options {
 export const parse = (args: Arguments.Arguments): Listener | undefined => {
   const text = Arguments.text(args, "listen")
   if (text === undefined) {
-    const stray = [...Object.keys(Endpoint.httpFlags), "no-auth"].find((name) => args.options.has(name))
+    const stray = Object.keys(Endpoint.httpFlags).find((name) => args.options.has(name))
     if (stray !== undefined) throw new Arguments.UsageError(`--${stray} needs --listen.`)
     return undefined
   }

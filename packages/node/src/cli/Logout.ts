@@ -5,6 +5,7 @@ import * as Access from "./Access.ts"
 import type { Arguments } from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
 import { print, type Program } from "./Program.ts"
+import * as Reach from "./Reach.ts"
 import * as Target from "./Target.ts"
 import * as Terminal from "./Terminal.ts"
 
@@ -17,7 +18,7 @@ export const wordsBeforeTarget = 0
 export const run = (args: Arguments): Program => {
   const target = Target.parseRemote(args)
   const url = Target.describe(target)
-  return Effect.flatMap(OAuth.logout(target.url, Target.optionsOf(target)), (removed) => {
+  return Effect.flatMap(OAuth.logout(target.url, Reach.optionsOf(target)), (removed) => {
     if (args.options.has("json")) return print(Terminal.json({ url, removed }))
     return print(removed ? Terminal.paint("green", `✓ Logged out of ${url}`) : `No login is stored for ${url}.`)
   })

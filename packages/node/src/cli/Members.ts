@@ -6,6 +6,7 @@ import * as Arguments from "./Arguments.ts"
 import * as Endpoint from "./Endpoint.ts"
 import type * as HostConfig from "./HostConfig.ts"
 import type { Listener } from "./Listen.ts"
+import * as Reach from "./Reach.ts"
 import * as Target from "./Target.ts"
 
 export type Member = Exclude<HostConfig.Entry, { readonly _tag: "Disabled" }>
@@ -40,8 +41,8 @@ export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn
 })
 
 /** An entry that is wrong is served all the same, so that its clients are told why. */
-export const transportOf = (member: Member, stderr: () => Target.Stderr): Effect.Effect<Transport> => {
-  if (member._tag === "Server") return Target.untried(member.target, stderr)
+export const transportOf = (member: Member, stderr: () => Reach.Stderr): Effect.Effect<Transport> => {
+  if (member._tag === "Server") return Reach.untried(member.target, stderr)
   const message = `its entry in the bridge's configuration is wrong. ${member.message.replace(/\.$/, "")}`
   const exchange = (): Effect.Effect<never, TransportError> => new TransportError({ kind: "unreachable", message })
   return Effect.succeed({ kind: "exchange", name: "none", credentials: false, exchange })

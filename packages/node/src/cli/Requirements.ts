@@ -10,11 +10,6 @@ export const flags = {
   }
 } satisfies Arguments.Flags
 
-/** A server may speak a revision that is later than any in the table. */
-const eraOf = (version: string): Revision.Era | undefined =>
-  Revision.find(version)?.era ??
-  (Revision.isVersion(version) && version > Revision.newest.version ? Revision.newest.era : undefined)
-
 /** Throws `UsageError`. */
 export const parse = ({ options }: Arguments.Arguments): ReadonlyArray<string> => {
   const words = (options.get("require") ?? []).flatMap((value) =>
@@ -23,7 +18,7 @@ export const parse = ({ options }: Arguments.Arguments): ReadonlyArray<string> =
       .toLowerCase()
       .split(/\s*,\s*/)
   )
-  const wrong = words.find((word) => word !== "modern" && word !== "legacy" && eraOf(word) === undefined)
+  const wrong = words.find((word) => word !== "modern" && word !== "legacy" && Revision.find(word) === undefined)
   if (wrong === undefined) return [...new Set(words)]
   const known = Revision.versions(Revision.known).join(", ")
   throw new Arguments.UsageError(
@@ -33,4 +28,4 @@ export const parse = ({ options }: Arguments.Arguments): ReadonlyArray<string> =
 
 /** Those of the requirements that no spoken revision meets. */
 export const missing = (required: ReadonlyArray<string>, spoken: ReadonlyArray<string>): ReadonlyArray<string> =>
-  required.filter((wanted) => !spoken.some((version) => version === wanted || eraOf(version) === wanted))
+  required.filter((wanted) => !spoken.some((version) => version === wanted || Revision.find(version)?.era === wanted))

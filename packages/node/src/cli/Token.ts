@@ -26,8 +26,11 @@ export const parse = (args: Arguments.Arguments, host: string | undefined): Http
   const token = process.env[variable]?.trim().replace(/^Bearer +/i, "")
   // The server inherits the environment, and this is the clients' credential.
   delete process.env[variable]
-  if (host === undefined) return undefined
   const open = args.options.has("no-auth")
+  if (host === undefined) {
+    if (open) throw new Arguments.UsageError("--no-auth needs --listen.")
+    return undefined
+  }
   if (token) {
     if (open) throw new Arguments.UsageError(`--no-auth is given and ${variable} is set. Choose one.`)
     if (/[^!-~]/.test(token)) throw new Arguments.UsageError(`${variable} holds a space or a character outside ASCII.`)

@@ -39,7 +39,7 @@ export const under =
     listed(root[key], file)
 
 /** Gemini CLI's lists count wherever the file is: a copy of its settings must not start what they exclude. */
-const barred = (root: JsonObject, file: string): ((name: string) => boolean) => {
+const gated = (servers: ReadonlyArray<Listed>, root: JsonObject, file: string): ReadonlyArray<Listed> => {
   const fold = (name: string): string => name.trim().toLowerCase()
   const names = (key: string): ReadonlyArray<string> => {
     const list = fieldsOf(root.mcp)[key] ?? []
@@ -47,17 +47,19 @@ const barred = (root: JsonObject, file: string): ((name: string) => boolean) => 
     throw new UsageError(`"mcp.${key}" in ${file} must be a list of names.`)
   }
   const [allowed, excluded] = [names("allowed"), names("excluded")]
-  return (name) => excluded.includes(fold(name)) || (allowed.length > 0 && !allowed.includes(fold(name)))
+  const isBarred = (name: string): boolean => excluded.includes(name) || (allowed.length > 0 && !allowed.includes(name))
+  return servers.map((server) => ({ ...server, off: isBarred(fold(server.name)) }))
 }
 
 /** The sections of Claude Desktop, Claude Code, Cursor, Gemini CLI and VS Code, which people mix in one file. */
 export const usual: Sections = (root, file) => {
   const { servers: nested } = fieldsOf(root.mcp)
-  const shared = [root.mcpServers, root.servers, looksLikeServer(nested) ? {} : nested, root["mcp.servers"]]
+  const shared = [root.mcpServers, root.servers, looksLikeServer(nested) ? {} : nested, root["mcp.servers"]].flatMap(
+    (servers) => listed(servers, file)
+  )
   return [
-    ...shared
-      .flatMap((servers) => listed(servers, file))
-      .map((server) => ({ ...server, off: barred(root, file)(server.name) })),
+    // In opencode's file, which has none of these, "mcp" holds servers and no lists.
+    ...(shared.length === 0 ? [] : gated(shared, root, file)),
     // Claude Code keeps each project's own servers in the user's file.
     ...Object.entries(fieldsOf(root.projects)).flatMap(([project, settings]) => {
       const { mcpServers, disabledMcpServers: off } = fieldsOf(settings)

@@ -1,6 +1,6 @@
 /** The target that one entry describes. */
 import type { JsonObject } from "mcp-negotiate"
-import { isHeaderName } from "../Access.ts"
+import { isHeaderName, isHeaderValue } from "../Access.ts"
 import { atHome, UsageError } from "../Arguments.ts"
 import type { Command, Remote, Target } from "../Target.ts"
 import * as Address from "./Address.ts"
@@ -24,7 +24,7 @@ const remote = (entry: JsonObject, urlKey: string, { host, name, ...place }: Sou
     throw new UsageError(`A name in "${headersKey}" holds a character that HTTP does not allow there, such as a space.`)
   }
   // Most often a no-break space or a curly quote that came with a pasted token, which would only earn a 401.
-  if (given.some(([, value]) => /[^\t -~]/.test(value.trim()))) {
+  if (given.some(([, value]) => !isHeaderValue(value.trim()))) {
     throw new UsageError(`A value in "${headersKey}" holds a line break or a character outside ASCII.`)
   }
   const headers = Object.fromEntries(given.map(([header, value]) => [header.trim().toLowerCase(), value]))
