@@ -67,8 +67,10 @@ export const inTarget = (target: Target): ReadonlyArray<string> =>
 export const valuesOf = (target: Target): ReadonlyArray<string> =>
   ("url" in target
     ? [...Object.values(target.headers), ...target.url.searchParams.values()]
-    : Object.values(target.env ?? {})
-  ).flatMap((value) => partsOf(value))
+    : [...Object.values(target.env ?? {}), ...secretsAmong(target.args)]
+  )
+    .flatMap((value = "") => [value, ...value.split(" ")])
+    .filter(({ length }) => length >= Concealment.shortest)
 
 export interface Hider {
   /** Takes note of secrets. Of those that it knew before, it keeps the latest. */

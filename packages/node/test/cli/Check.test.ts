@@ -78,6 +78,13 @@ describe("the command", () => {
     expect(error.message).not.toContain("s3cret")
   })
 
+  test("hides a value whole, though it is JSON whose parts are short", async () => {
+    const args = ["-e", "console.error(process.env.LOGIN, process.argv[2])", "--", "--headers", '{"pin":"x9y8"}']
+    const file = saved({ servers: { a: { command: process.execPath, args, env: { LOGIN: '{"pin":"z7w6"}' } } } })
+    const { error } = await json("check", ...patient, "--config", file, "--server", "a")
+    expect(error.message).toContain("[hidden] [hidden]")
+  })
+
   test("goes on to the next entry after one that hangs", async () => {
     const file = saved({
       servers: { hangs: { command: process.execPath, args: ["-e", "process.stdin.resume()"] }, next: {} }
