@@ -6,6 +6,8 @@ export type { JsonObject } from "./protocol/JsonRpc.ts"
 /** The shapes of JSON-RPC messages, and the error codes. */
 export * as JsonRpc from "./public/JsonRpc.ts"
 export { defaultLimits, type Limits } from "./protocol/Limits.ts"
+/** The types of the newest revision's tools, prompts, resources, params and results. */
+export * as Protocol from "./public/Protocol.ts"
 /** The table of protocol revisions. */
 export * as Revision from "./public/Revision.ts"
 /** JSON that is written as it was read, for a client with the `verbatim` option. */

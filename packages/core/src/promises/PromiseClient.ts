@@ -4,14 +4,19 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
 import * as Record from "effect/Record"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { ConnectionFailed, OutcomeUnknown } from "../protocol/Errors.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
+import type { ProgressNotificationParams } from "../protocol/shapes/Notifications.ts"
+import type { Lists } from "../protocol/shapes/Requests.ts"
+import type { Bare, Method, Received, Sent } from "../protocol/shapes/Signatures.ts"
 import * as Background from "../runtime/Background.ts"
 import * as EffectClient from "../client/Client.ts"
+import * as Typed from "../client/Typed.ts"
 import { Transport } from "../services/Transport.ts"
 import * as HttpTransport from "../transports/HttpTransport.ts"
 import type { HeadersFunction } from "../transports/Keeper.ts"
@@ -76,6 +81,30 @@ export interface Client extends AsyncDisposable {
   readonly close: () => Promise<void>
 }
 
+/** Settings for one typed call. */
+export interface CallOptions extends Omit<RequestOptions, "onProgress"> {
+  /** Asks for progress, and gets the params of each progress notification. */
+  readonly onProgress?: ((progress: ProgressNotificationParams) => unknown) | undefined
+}
+
+/** Settings for a list. Those of a call apply to each page. */
+export interface ListOptions extends CallOptions, Pick<Typed.ListOptions, "maxPages"> {}
+
+/** A client that also knows the types of the standard methods. */
+export interface TypedClient extends Client {
+  /** Sends a request that needs no params. */
+  call<M extends Method>(this: void, method: Bare<M>): Promise<Received<M>>
+  /** As `request`, with the types of a standard method. A result without its payload is a `ProtocolViolation`. */
+  call<M extends Method, Arguments extends object>(
+    this: void,
+    method: M,
+    params: Sent<M, Arguments>,
+    options?: CallOptions
+  ): Promise<Received<M>>
+  /** The items of every page of a list. A page is asked for when the one before it has been taken. */
+  readonly list: <Kind extends keyof Lists>(kind: Kind, options?: ListOptions) => AsyncIterable<Lists[Kind]>
+}
+
 const closed = (): ConnectionFailed => new ConnectionFailed({ message: "The client has been closed.", trace: [] })
 
 const answersOf = (answers: Answers | undefined): EffectClient.Answers | undefined =>
@@ -87,6 +116,13 @@ const answersOf = (answers: Answers | undefined): EffectClient.Answers | undefin
 
 const callbackOf = <A>(callback: ((value: A) => unknown) | undefined) =>
   callback && ((value: A): Effect.Effect<void> => Effect.asVoid(Effect.orDie(attempt(() => callback(value)))))
+
+const optionsOf = ({ timeout, onProgress, onNotification, answers }: RequestOptions): EffectClient.RequestOptions => ({
+  timeout,
+  onProgress: callbackOf(onProgress),
+  onNotification: callbackOf(onNotification),
+  answers: answersOf(answers)
+})
 
 /** The value of the fiber that `start` gives, which `signal` interrupts. */
 const abortable = <A>(
@@ -158,33 +194,48 @@ const make = Effect.fnUntraced(function* (options: ClientOptions<unknown>, scope
   const run = <A>(effect: Effect.Effect<A, unknown>, signal?: AbortSignal, why?: () => unknown): Promise<A> =>
     closing === undefined ? abortable(() => fork(effect), signal, why) : Promise.reject(closed())
 
+  const sending =
+    (request: EffectClient.Client["request"]): Client["request"] =>
+    (method, params, given = {}) =>
+      run(
+        request(method, params, optionsOf(given)),
+        given.signal,
+        () => new OutcomeUnknown({ message: `The client was closed during ${method}, which may have run.`, trace: [] })
+      )
+
   return {
     verdict: () => run(client.verdict),
     discover: () => run(client.discover),
-    request: (method, params, { signal, timeout, onProgress, onNotification, answers } = {}) =>
-      run(
-        client.request(method, params, {
-          timeout,
-          onProgress: callbackOf(onProgress),
-          onNotification: callbackOf(onNotification),
-          answers: answersOf(answers)
-        }),
-        signal,
-        () => new OutcomeUnknown({ message: `The client was closed during ${method}, which may have run.`, trace: [] })
-      ),
+    request: sending(client.request),
+    call: sending(Typed.calling(client.request)) as TypedClient["call"],
+    list: (kind, given = {}) => ({
+      async *[Symbol.asyncIterator]() {
+        const { signal, maxPages } = given
+        const each = { ...optionsOf(given as RequestOptions), maxPages }
+        for (let place: Typed.Place | undefined = Typed.start; place !== undefined;) {
+          const reading: Typed.Page<typeof kind> = Typed.page(client.request, kind, place, each)
+          const [items, next] = await run(reading, signal)
+          for (const item of items) {
+            signal?.throwIfAborted()
+            yield item
+          }
+          place = Option.getOrUndefined(next)
+        }
+      }
+    }),
     notify: (method, params) => run(client.notify(method, params)),
     notifications: ({ signal } = {}) => run(iterate(client.notifications, calls, signal), signal),
     listen: (filter, { signal } = {}) => run(iterate(client.listen(filter), calls, signal), signal),
     close,
     [Symbol.asyncDispose]: close
-  } satisfies Client as Client
+  } satisfies TypedClient as TypedClient
 })
 
 /** Connects to the server at a URL or behind a transport, and resolves once a revision is agreed. */
 export const connect = (
   target: string | URL | Transport,
   options: ClientOptions<Headers | HeadersFunction> = {}
-): Promise<Client> => {
+): Promise<TypedClient> => {
   const { headers, layer = Layer.empty, signal } = options
   const isUrl = typeof target === "string" || target instanceof URL
   if (!isUrl && headers !== undefined) {

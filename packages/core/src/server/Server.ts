@@ -8,6 +8,7 @@ import * as State from "./State.ts"
 import * as ServerHandle from "./ServerHandle.ts"
 
 export type { Context, Description, Handler, Options, Peer, Question, Server } from "./Api.ts"
+export { handlers, type TypedContext, type TypedHandlers } from "./Typed.ts"
 
 /** Makes a server. Its handlers run with the services in context, until the scope closes. */
 export const make = <R = never>(options: Options<R>): Effect.Effect<Server, never, R | Scope.Scope> =>
