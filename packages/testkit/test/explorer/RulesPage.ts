@@ -50,18 +50,26 @@ export const rulesPage = (
 
 # The rules
 
-These rules decide which version is spoken, whether a request is sent again, and whether a server takes a message on.
-Within a table, the first rule that applies decides. A dagger marks a [field rule](#field-rules), and the
-[glossary](architecture.md#glossary) explains the terms. The check of \`Mcp-Param-*\` headers is not among them, because
-it needs the tool's schema.
+This page lists every rule by which the library chooses a version, sends a request again or accepts a message. Use it to
+look up a rule's id. A client's traces name the rules that found the era and that judged a call's answer. A server's spans
+and metrics name the \`accept\` or \`session\` rule of each message.
 
-A client's traces name the rules that found the era and that judged a call's answer. A server's spans and metrics name
-the \`accept\` or \`session\` rule of each message.
+In each table, "Given" is a rule's condition and "Outcome" is what then happens. The first rule that applies decides. A
+dagger (†) marks a [field rule](#field-rules), which exists because of how real peers behave.
+
+The tables use a few words of this project's own. The [glossary](architecture.md#glossary) has the full list.
+
+- A *probe* is the \`server/discover\` request with which a client finds a server's era.
+- A *verdict* is the version that a negotiation settled on. It is a *guess* until an answer has confirmed it.
+- A message's *terms* are the revision and the session under which it is sent.
+- A *bare* answer is not a JSON-RPC response with the request's id, so no handler wrote it.
+- A *control* is a harmless request that the client sends to learn whether an error came from a handler.
 
 ## Client: the connection
 
-\`Agreement\` holds the verdict, the session and the calls in flight. It asks the next two machines, and acts on what
-they find.
+The \`Agreement\` machine holds the verdict, the session and the calls in flight. It asks \`Detection\` to
+[find the era](#client-finding-the-era), and asks \`Call\` to [judge each answer](#client-the-answer-to-a-call). These rules
+say how it acts on their findings.
 
 ### A call that is ready to go
 
@@ -77,8 +85,9 @@ ${prefixed(Agreement, "control")}
 
 ### The calls in flight when a negotiation ends
 
-When a negotiation starts while calls are out on a stream under a guess, their control is sent ahead of the probe. After
-a handshake the server might serve what it refused before.
+A negotiation can start while calls that were sent under a guess are still unanswered on a stream. The client then sends
+their control before it sends the probe. A later control would prove nothing, because after a handshake the server might
+serve what it refused before.
 
 ${prefixed(Agreement, "negotiated")}
 
@@ -120,8 +129,9 @@ ${prefixed(Detection, "race")}
 
 ### No answer
 
-The probe timeout is 3 s and the deadline 120 s. On HTTP a silent probe's wait doubles with each of 3 retries, and
-\`initialize\` gets ten probe timeouts. Other retries wait for \`Retry-After\`, or else 0.25, 0.5 and 1 s.
+By default, the probe timeout is 3 s and the deadline for a whole negotiation is 120 s. On HTTP, an unanswered probe is
+retried 3 times, and the wait doubles each time. \`initialize\` on HTTP may take ten times the probe timeout. Other retries
+wait as long as \`Retry-After\` asks. Without that header, they wait 0.25, 0.5 and then 1 s.
 
 ${prefixed(Detection, "timer")}
 
@@ -135,16 +145,16 @@ ${prefixed(Detection, "stream")}
 
 ## Client: the answer to a call
 
-The rules down to \`call.modern-refusal\` take any answer. Those from \`call.unreachable\` to \`call.refused\` take an
-answer with [proof that the request did not run](client.md#a-request-runs-at-most-once), and only they can send it again.
-The rest take an answer without proof.
+This table has three parts. The rules down to \`call.modern-refusal\` apply to any answer. The rules from \`call.unreachable\`
+to \`call.refused\` apply to an answer that [proves that the request did not run](negotiation.md#a-request-runs-at-most-once).
+Only those rules can send a request again. The remaining rules apply to an answer without such proof.
 
 ${table(Call.rules)}
 
 ## Client: getting new credentials
 
-These rules judge each answer before any other machine hears it, if the transport's
-[credentials can be renewed](authorization.md#after-a-refusal). They too send a request again only on proof.
+These rules apply when the transport's [credentials can be renewed](authorization.md#after-a-refusal). They judge each
+answer before any other machine sees it. They send a request again only on proof that it did not run.
 
 ${table(Renewal.rules)}
 
@@ -158,15 +168,18 @@ ${table(HttpAdmission.rules)}
 
 ## Server: a frame
 
-A frame is one line of a stream or the body of one POST. On a stream, statuses go unused, and a notification or a
-well-formed response is refused in silence.
+A frame is one line of a stream, or the body of one POST. On a stream, the HTTP statuses below are not used. A stream also
+carries no reply when the server refuses a notification or a well-formed response.
 
 ${prefixed(Admission, "frame")}
 
 ## Server: accepting a version
 
-A message is modern if its \`_meta\` names a version, or if it has no session, is not \`initialize\`, and its header names
-a modern one. The rules down to \`accept.modern\` judge modern messages, and the rest judge legacy ones.
+A message is modern if its \`_meta\` names a version. A message other than \`initialize\` is also modern if it has no session
+and its header names a modern version. The rules down to \`accept.modern\` judge modern messages, and the remaining rules
+judge legacy messages.
+
+The server also checks \`Mcp-Param-*\` headers. That check is not a rule here, because it needs the tool's schema.
 
 ${table(Acceptance.rules)}
 
@@ -174,13 +187,14 @@ ${table(Acceptance.rules)}
 
 ${diagram("none", reportOf("session"))}
 
-The rules down to \`session.header.malformed\` admit a message. The rest then judge it.
+A message passes through this table in two stages. The rules down to \`session.header.malformed\` decide whether it is
+admitted. The remaining rules then judge an admitted message.
 
 ${table(Session.rules)}
 
 ## Server: taking on work
 
-These judge a message that acceptance and the session rules have passed.
+These rules judge a message after it has passed the version rules and the session rules above.
 
 ### A request
 
@@ -200,13 +214,14 @@ ${prefixed(Admission, "outage")}
 
 ### More memory for a client
 
-These are asked for each thing that a server [would hold](deployment.md#the-memory-budget).
+The server applies these rules before it holds anything that counts against its
+[memory budget](deployment.md#the-memory-budget).
 
 ${prefixed(Admission, "memory")}
 
 ## Field rules
 
-These depart from the specification, or fill a gap in it, because of what real peers do.
+These rules depart from the specification, or fill a gap in it, because of what real peers do.
 
 | Rule | Reason |
 |---|---|
@@ -214,17 +229,19 @@ ${[Agreement, Detection, Call, Renewal, Resumption, Acceptance, Session, Admissi
   .flatMap(({ rules }) => rules.filter(({ field }) => field).map(({ id, field }) => `| \`${id}\` | ${field} |`))
   .join("\n")}
 
-One more concerns no machine: a verdict is kept for an origin and a path, where the specification has the origin alone,
-because gateways host several servers on one origin.
+One more departure belongs to no machine. The specification keeps a verdict for each origin. This library keeps a verdict
+for each origin and path, because gateways host several servers on one origin.
 
 ## How they are checked
 
-The testkit's \`Explorer\` walks every state that each machine can reach over a finite alphabet of events, in every mode
-and on every kind of transport, with late, repeated and reordered events. It checks the safety laws on each transition,
-and that every run reaches a verdict or an error without needing the deadline. \`npm test\` runs the whole walk.
+The testkit's \`Explorer\` visits every state that each machine can reach from a fixed, finite set of events. It tries every
+mode and every kind of transport, and it includes late, repeated and reordered events. On each transition it checks safety
+properties, such as that a request runs at most once. It also checks that every run reaches a verdict or an error without
+needing the deadline. \`npm test\` runs the whole exploration.
 
-\`Agreement\` is walked with two calls that overlap in every order, while processes exit, sessions are lost and callers
-give up. It has a smaller alphabet and five settings, as the two machines inside it have walks of their own.
+\`Agreement\` is explored with two calls that overlap in every order, while processes exit, sessions are lost and callers
+give up. That exploration uses fewer kinds of event and only five configurations, because \`Detection\` and \`Call\` are
+explored separately.
 
 | Machine | States | Transitions |
 |---|---|---|
