@@ -9,16 +9,16 @@ import manifest from "../package.json" with { type: "json" }
 
 const root = fileURLToPath(new URL("..", import.meta.url))
 const readme = readFileSync(`${root}README.md`, "utf8").replaceAll("\r\n", "\n")
-const firstBlock = (language: string) => readme.split(`\`\`\`${language}\n`)[1]!.split("```")[0]!
+const lastBlock = (language: string) => readme.split(`\`\`\`${language}\n`).at(-1)!.split("```")[0]!
 
 it("shows the demo's own output", () => {
   const env = { ...process.env, NO_COLOR: "1" }
   const options = { cwd: root, env, encoding: "utf8", stdio: "pipe" } as const
-  expect(execFileSync(process.execPath, [manifest.bin["mcp-negotiate"], "demo"], options)).toContain(firstBlock("text"))
+  expect(execFileSync(process.execPath, [manifest.bin["mcp-negotiate"], "demo"], options)).toContain(lastBlock("text"))
 })
 
 it("has a host configuration through which a modern host reaches a legacy server", async () => {
-  const { command, args } = JSON.parse(firstBlock("json")).mcpServers.local as { command: string; args: Array<string> }
+  const { command, args } = JSON.parse(lastBlock("json")).mcpServers.local as { command: string; args: Array<string> }
   const bin = root + manifest.bin["mcp-negotiate"]
   const filled = args.flatMap((arg) =>
     arg === "/path/to/server.js"
