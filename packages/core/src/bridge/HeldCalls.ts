@@ -19,6 +19,7 @@ import { omit } from "../protocol/translate/Edit.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import type { Fork } from "../runtime/Background.ts"
 import { canonical } from "../runtime/Seal.ts"
+import { following } from "../runtime/TraceContext.ts"
 import type { Job } from "../server/Backend.ts"
 import type { Ask, Call } from "./Call.ts"
 import { failure, refusal } from "./Failures.ts"
@@ -152,7 +153,7 @@ export const make = ({ fork, limits, timeout }: Options): HeldCalls => {
       call.job = job
       let requestState: string | undefined
       const attend = Effect.gen(function* () {
-        if (work === undefined) (work = fork(plan.work(call))).addObserver(finished)
+        if (work === undefined) (work = following(fork)(plan.work(call))).addObserver(finished)
         for (const [key, answer] of answers) {
           const waiting = open.get(key)
           open.delete(key)

@@ -20,6 +20,7 @@ import * as Between from "../protocol/translate/Between.ts"
 import * as Mend from "../protocol/translate/Mend.ts"
 import type { Fork } from "../runtime/Background.ts"
 import * as Log from "../runtime/Log.ts"
+import { following } from "../runtime/TraceContext.ts"
 import type { Answers, Options } from "../client/Api.ts"
 import type { Assembly } from "../client/Assembly.ts"
 import { anonymous } from "../client/RequestEncoder.ts"
@@ -159,7 +160,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
   const client = Fiber.join(fork(Effect.map(connected, (made) => (assembly = made))))
 
   const detach: Fork = (effect) => {
-    const fiber = place.detach(effect)
+    const fiber = following(place.detach)(effect)
     detached.add(fiber)
     fiber.addObserver(() => detached.delete(fiber))
     return fiber

@@ -129,7 +129,7 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
       prepare
     })
     yield* Effect.addFinalizer(() => Deferred.succeed(closed, undefined))
-    const call = Caller.make({ driver, limits, codec, encoder, relays })
+    const call = Caller.make({ driver, limits, codec, encoder, relays, key: transport.key })
 
     const verdictOf = ({ agreed }: Driver.Delivered): Verdict => {
       const { terms, assumed, description, serverInfo, trace } = agreed

@@ -17,6 +17,7 @@ import { errorOf } from "./Failures.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
 import type { Stopwatch } from "./Timeouts.ts"
 import * as ToolHeaders from "./ToolHeaders.ts"
+import * as Tracing from "./Tracing.ts"
 
 /** The settings of a request, with those that a relay needs because it sends the rounds of a call one by one. */
 export interface RoundOptions extends RequestOptions {
@@ -69,13 +70,21 @@ export interface Options {
   readonly encoder: RequestEncoder
   /** Whether errors are for another client, and keep their codes. */
   readonly relays: boolean
+  /** The transport's. */
+  readonly key: string | undefined
 }
 
-export const make = ({ driver, limits, codec, encoder, relays }: Options): Caller => {
+export const make = (settings: Options): Caller => {
+  const { driver, limits, codec, encoder, relays } = settings
   const toolHeaders = ToolHeaders.make()
 
   const sendOf =
-    ({ wish, params, options, onId }: Plan, onAnswer?: (answer: Answer) => void): Errand["send"] =>
+    (
+      { wish, options, onId }: Plan,
+      params: Plan["params"],
+      onAnswer?: (answer: Answer) => void,
+      onAttempt?: Tracing.OnAttempt
+    ): Errand["send"] =>
     (command, channel) => {
       const { method, terms } = command
       const message = wish.notification
@@ -88,6 +97,7 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
       const headers =
         method === "tools/call" && mirrors(command) ? (toolHeaders.forCall(params) ?? options?.paramHeaders) : undefined
       onId?.(request.id)
+      if (method === wish.method) onAttempt?.(request, terms, channel)
       const purpose = onId === undefined ? "call" : "subscription"
       const received = channel.call({ message: request, text, terms, purpose, headers, options })
       return onAnswer && method === wish.method
@@ -107,9 +117,14 @@ export const make = ({ driver, limits, codec, encoder, relays }: Options): Calle
   const call: Caller = (plan) => {
     const { wish, stopwatch } = plan
     let last: Answer | undefined
-    const send = sendOf(plan, relays ? (answer) => (last = answer) : undefined)
+    const run = (params: Plan["params"], onAttempt?: Tracing.OnAttempt): ReturnType<Caller> => {
+      const send = sendOf(plan, params, relays ? (answer) => (last = answer) : undefined, onAttempt)
+      return driver.run({ wish, stopwatch, send, relist: () => plan.options?.relist ?? relist(plan) })
+    }
     return Effect.matchEffect(
-      driver.run({ wish, stopwatch, send, relist: () => plan.options?.relist ?? relist(plan) }),
+      wish.method === undefined || wish.notification
+        ? run(plan.params)
+        : Tracing.call(wish.method, plan.params, settings, run),
       {
         onFailure: (error) => {
           if (!relays) return Effect.fail(lifted(wish.method ?? "", error))

@@ -26,6 +26,7 @@ import type { Memory } from "./Memory.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
 import * as StreamChannel from "./StreamChannel.ts"
 import type { Stopwatch, Timeouts } from "./Timeouts.ts"
+import * as Tracing from "./Tracing.ts"
 
 type Command<Tag> = Extract<Agreement.Command, { _tag: Tag }>
 
@@ -136,12 +137,14 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
     if (method === "notifications/initialized")
       return Effect.map(channel.tell(JsonRpc.notification(method), terms), (answer) => ({ answer }))
     const { revision } = terms
-    const message =
+    const request =
       method === "initialize" ? encoder.initialize(revision) : encoder.request(method, undefined, revision)
     const onEmpty = (isEmpty: boolean): void => {
       if (method === "server/discover") emptyStream = isEmpty ? ref : undefined
     }
-    return channel.call({ message, text: codec.stringify(message), terms, purpose: "negotiation", onEmpty })
+    return Tracing.opening(request, terms, channel, transport.key, (message) =>
+      channel.call({ message, text: codec.stringify(message), terms, purpose: "negotiation", onEmpty })
+    )
   }
 
   const send = (

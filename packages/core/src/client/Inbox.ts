@@ -13,6 +13,7 @@ import * as Log from "../runtime/Log.ts"
 import * as Outcome from "../runtime/Outcome.ts"
 import type { Answers, Options, RequestOptions } from "./Api.ts"
 import type { Outgoing, Terms, Channel } from "./Channel.ts"
+import * as Tracing from "./Tracing.ts"
 
 type Listener = (notification: JsonRpc.Notification) => Effect.Effect<void>
 
@@ -102,7 +103,8 @@ export const make = ({ answers = {}, onNotification }: Options, { limits, codec,
       onFailure: (cause) => Effect.map(Outcome.errorOf(method, cause), (error) => JsonRpc.error(id, error))
     })
     return Effect.sync(() => {
-      const entry = { id, source: call ?? channel, fiber: fork(Effect.flatMap(response, respond)) }
+      const fiber = fork(Effect.flatMap(Tracing.question(request, terms, channel, response), respond))
+      const entry = { id, source: call ?? channel, fiber }
       answering.add(entry)
       entry.fiber.addObserver(() => answering.delete(entry))
     })

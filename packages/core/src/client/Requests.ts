@@ -4,13 +4,12 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Agreement from "../machines/client/Agreement.ts"
 import * as Failure from "../machines/client/Failure.ts"
-import { fieldsOf, isLogLevel, metaOf, quote, withMeta } from "../protocol/Envelope.ts"
+import { fieldsOf, isLogLevel, quote, withMeta } from "../protocol/Envelope.ts"
 import { type ClientError, LimitExceeded, ProtocolViolation, RpcError, TimedOut } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
 import * as Rounds from "../protocol/Rounds.ts"
 import * as Outcome from "../runtime/Outcome.ts"
-import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Answers, Client, RequestOptions } from "./Api.ts"
 import type { Caller, Plan, RoundOptions } from "./Caller.ts"
 import type { Driver } from "./Driver.ts"
@@ -150,7 +149,7 @@ export const make = (settings: Options): Requests => {
   }
 
   const request: Requests["request"] = (method, params, options) =>
-    Effect.withFiber((fiber) => {
+    Effect.suspend(() => {
       if (inFlight >= limits.inFlight) {
         return Effect.fail(
           new LimitExceeded({ limit: "inFlight", message: overLimit("The request", "inFlight", limits), trace: [] })
@@ -159,9 +158,7 @@ export const make = (settings: Options): Requests => {
       const onProgress = options?.onProgress
       const progress = onProgress && new Rounds.Progress()
       const progressToken = progress && `progress-${++lastToken}`
-      const traceparent = Telemetry.traceparent(fiber.context)
-      let marked = progressToken ? withMeta(params, { progressToken }) : params
-      if (traceparent !== undefined && !("traceparent" in metaOf(params))) marked = withMeta(marked, { traceparent })
+      const marked = progressToken ? withMeta(params, { progressToken }) : params
       inFlight++
       if (progress)
         inbox.progress.set(progressToken, (report) => (progress.admits(report) ? onProgress(report) : Effect.void))

@@ -79,22 +79,3 @@ export const negotiation = (
     }
   }
 }
-
-/** The W3C `traceparent` of the current span, if there is one. */
-export const traceparent = (context: Context.Context<never>): string | undefined => {
-  const span = Context.getOrUndefined(context, Tracer.ParentSpan)
-  return span === undefined || !/^[\da-f]{32}$/.test(span.traceId)
-    ? undefined
-    : `00-${span.traceId}-${span.spanId}-${span.sampled ? "01" : "00"}`
-}
-
-/** An id of all zeros stands for none. */
-const wellFormed = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/
-
-/** The remote span that a `traceparent` names, if it is well formed. */
-export const parentOf = (value: unknown): Tracer.ExternalSpan | undefined => {
-  if (typeof value !== "string") return undefined
-  const [, traceId, spanId, flags] = wellFormed.exec(value) ?? []
-  if (traceId === undefined || spanId === undefined) return undefined
-  return Tracer.externalSpan({ traceId, spanId, sampled: (Number(`0x${flags}`) & 1) === 1 })
-}

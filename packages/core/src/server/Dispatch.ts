@@ -5,18 +5,18 @@ import * as Predicate from "effect/Predicate"
 import * as Acceptance from "../machines/server/Acceptance.ts"
 import type { Refusal } from "../machines/server/Refusal.ts"
 import * as Changes from "../protocol/Changes.ts"
-import { Meta, metaOf, withMeta } from "../protocol/Envelope.ts"
+import { Meta, withMeta } from "../protocol/Envelope.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import * as Weight from "../protocol/Weight.ts"
 import * as Outcome from "../runtime/Outcome.ts"
-import * as Telemetry from "../runtime/Telemetry.ts"
 import type { Failure, Job, Tell } from "./Backend.ts"
 import type { Claim } from "./Budget.ts"
 import { OpenJob } from "./OpenJob.ts"
 import { type Outgoing, refusalOf } from "./Outgoing.ts"
 import type { State } from "./State.ts"
+import { traced } from "./Tracing.ts"
 
 /** A request as the router has accepted it. */
 export interface Accepted extends Omit<Job, "notify" | "keep"> {
@@ -67,22 +67,9 @@ const listen = Effect.fnUntraced(function* (state: State, job: Job, group: strin
   return Translate.result(request.method, tagged(undefined), sender.revision, state.options.info)
 }, Effect.scoped)
 
-const traced = <A, E>(work: Effect.Effect<A, E>, { request, sender, rule, headers }: Accepted): Effect.Effect<A, E> => {
-  const { method } = request
-  const parent = Telemetry.parentOf(metaOf(request.params).traceparent) ?? Telemetry.parentOf(headers?.traceparent)
-  if (parent === undefined && method !== "initialize" && method !== "server/discover") return work
-  const attributes = {
-    "mcp.method.name": method,
-    "mcp.era": sender.revision.era,
-    "mcp.protocol.version": sender.revision.version,
-    "mcp.rule": rule
-  }
-  return Effect.withSpan(work, "mcp.serve", { parent, attributes, kind: "server", captureStackTrace: false })
-}
-
 /** The response to a request. */
 export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoing> =>
-  Effect.suspend(() => {
+  Effect.withFiber(({ context }) => {
     const job = new OpenJob(state, accepted, accepted.claim)
     const { id, method } = job.request
     const instead = (refusal: Pick<Refusal, "status" | "error">): Outgoing => ({
@@ -108,7 +95,7 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
     const work = Effect.suspend(() =>
       method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
     )
-    return Effect.matchCauseEffect(traced(work, accepted), {
+    const answered = Effect.matchCauseEffect(work, {
       onSuccess: (body) =>
         Effect.succeed(answer(200, JsonRpc.result(id, body), body.isError === true ? "tool_error" : "ok")),
       onFailure: (cause) => {
@@ -117,4 +104,5 @@ export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoin
         return Effect.map(Outcome.errorOf(method, cause), (error) => fail({ ...error, outcome: "failed" }))
       }
     })
+    return traced(answered, accepted, context)
   })
