@@ -26,6 +26,8 @@ export type { HeadersFunction } from "./transports/Keeper.ts"
 export type * from "./services/HttpEndpoint.ts"
 /** Log lines that may hold a peer's text, for a transport, a store or a logger of your own. */
 export * as Log from "./public/Log.ts"
+/** Spans and durations for an application that uses `@opentelemetry/api`. */
+export * as OpenTelemetry from "./runtime/OpenTelemetry.ts"
 /** A server for clients of either era. */
 export * as Server from "./server/Server.ts"
 /** Where a server keeps its legacy sessions. */
