@@ -1,10 +1,12 @@
 /** The bridge in process, for programs that keep the official TypeScript SDK. It knows the SDK only by its shape. */
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { limitsOf } from "../protocol/Limits.ts"
 import * as Log from "../runtime/Log.ts"
+import * as Operation from "../runtime/Operation.ts"
 import * as Bridge from "../bridge/Bridge.ts"
 import { type StreamTransport, Transport, TransportError } from "../services/Transport.ts"
 import * as HttpTransport from "../transports/HttpTransport.ts"
@@ -27,13 +29,16 @@ export interface ServerOptions
 /** What to give an official `Client` to connect to. It then reaches a server of either era, at a URL or on a transport. */
 export const transport = (
   target: string | URL | Transport,
-  options: Pick<Bridge.Options, "upstream" | "inputTimeout" | "limits"> = {}
+  options: Pick<Bridge.Options, "upstream" | "inputTimeout" | "limits"> & Pick<ServerOptions, "layer"> = {}
 ): SdkChannel.Channel => {
   const isUrl = typeof target === "string" || target instanceof URL
   const upstream = isUrl ? HttpTransport.layer(target) : Layer.succeed(Transport, target)
   const scope = Scope.makeUnsafe()
+  let services = Context.empty()
   const start = Effect.gen(function* () {
-    const bridge = yield* Effect.provideContext(Bridge.make(options), yield* Layer.build(upstream))
+    const built = yield* Layer.build(Layer.provideMerge(upstream, options.layer ?? Layer.empty))
+    services = built
+    const bridge = yield* Effect.provideContext(Bridge.make(options), built)
     const hangUp = Effect.sync(() => void channel.close())
     yield* Effect.forkScoped(Effect.andThen(bridge.accept(connection), hangUp))
   })
@@ -42,6 +47,9 @@ export const transport = (
     start: () => (started ??= Effect.runPromise(Scope.provide(start, scope))),
     stop: () => Effect.runPromise(Effect.andThen(Effect.yieldNow, Scope.close(scope, Exit.void)))
   })
+  // The bridge reads a message later and elsewhere, when its sender's span is no longer the active one.
+  const send = channel.send.bind(channel)
+  channel.send = (message) => send(Operation.marked(message, services))
   return channel
 }
 

@@ -3,6 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { RpcError } from "../protocol/Errors.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
+import * as Operation from "../runtime/Operation.ts"
 import type { Question } from "./Api.ts"
 
 export interface Questions {
@@ -30,9 +31,11 @@ export const make = (replica: string | undefined, timeoutMs: number, codec: Json
     Effect.fail(new RpcError({ code: JsonRpc.Code.InternalError, message }))
   let lastId = 0
   return {
-    ask: (session, { method, params }, send) =>
-      Effect.suspend(() => {
+    ask: (session, question, send) =>
+      Operation.asked(question, (params, note) => {
+        const { method } = question
         const id = replica === undefined ? ++lastId : `${replica}-${++lastId}`
+        note?.({ id, version: undefined })
         const answer = Deferred.makeUnsafe<JsonRpc.JsonObject, RpcError>()
         open.set(id, { session, answer })
         const withdrawal = JSON.stringify(JsonRpc.notification("notifications/cancelled", { requestId: id }))

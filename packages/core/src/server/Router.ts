@@ -183,10 +183,11 @@ export const handle = (
   claim: Claim,
   batched = false
 ): Effect.Effect<Outgoing> => {
-  const handling = Effect.catch(admit(state, parsed, source, claim, batched), (error) =>
+  const admitted = Effect.catch(admit(state, parsed, source, claim, batched), (error) =>
     unavailable(idOf(parsed), error)
   )
-  const { audit } = state
+  const { audit, traces } = state
+  const handling = traces && parsed._tag === "Request" ? traces(admitted, parsed.message, source.headers) : admitted
   if (audit === undefined) return handling
   if (parsed._tag === "Request") return audit.watch(handling, parsed.message, source.headers)
   // The items of a batch come back here one by one, unless it is refused whole.

@@ -23,6 +23,7 @@ import * as MemorySessions from "./MemorySessions.ts"
 import * as Questions from "./Questions.ts"
 import * as Signals from "./Signals.ts"
 import * as ToolBindings from "./ToolBindings.ts"
+import * as Tracing from "./Tracing.ts"
 
 export interface State {
   readonly options: Options
@@ -40,6 +41,7 @@ export interface State {
   /** Runs user code, with the services that the server was made with. */
   readonly fork: Background.Fork
   readonly count: Telemetry.Count
+  readonly traces: Tracing.Watch | undefined
   readonly audit: Audit.Audit | undefined
   readonly store: SessionStore
   /** The store, if it is this server's own memory. */
@@ -134,6 +136,7 @@ export const make: (
     handlers,
     fork,
     count: Telemetry.serverMessages(yield* Effect.context<never>()),
+    traces: Tracing.watch(yield* Effect.context<never>(), fork),
     audit: relay?.observer && Audit.make(relay.observer, clock),
     store,
     memory: provided === undefined ? memory : undefined,
