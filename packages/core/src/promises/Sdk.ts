@@ -1,4 +1,4 @@
-/** The bridge in process, for programs that keep the official TypeScript SDK. It knows the SDK only by its shape. */
+/** For programs that keep a client, a server or a transport of the official TypeScript SDK, which it knows by shape alone. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Layer from "effect/Layer"
@@ -13,6 +13,8 @@ import * as PromiseServer from "./PromiseServer.ts"
 import * as SdkChannel from "./SdkChannel.ts"
 
 export type { Channel } from "./SdkChannel.ts"
+export type { ChannelLike } from "./ChannelLike.ts"
+export { channel } from "./ChannelTransport.ts"
 
 /** A `Server` or an `McpServer` of the official SDK. */
 export interface Connectable {
