@@ -13,6 +13,8 @@ import { decode, encode, type Failure, type FarEnd, json, limits, type Order } f
 interface Setting extends FarEnd {
   /** How long to wait for something that a transport need not end. */
   readonly patience: Duration.Duration
+  /** What must stay the same of a message on a stream. */
+  readonly form: (text: string) => unknown
 }
 
 export type Clause<T> = (transport: T, setting: Setting) => Effect.Effect<unknown, unknown, Scope.Scope>
@@ -46,68 +48,67 @@ const atMostOnce = Effect.fnUntraced(function* (
     return yield* Effect.fail(`${occasion} was reported as unreachable, though the message had arrived`)
 })
 
-const open = Effect.fnUntraced(function* (transport: StreamTransport) {
+type Streams = Readonly<Record<string, Clause<StreamTransport>>>
+
+const open = Effect.fnUntraced(function* (transport: StreamTransport, { form }: Setting) {
   const { send, incoming }: Connection = yield* transport.open(limits)
   const inbox = yield* Stream.toQueue(incoming, { capacity: 1024 })
-  const tell = (order: Order) => send(encode(order))
+  const tell = (order: Order, id?: number) => send(encode(order, id))
   const next = Queue.take(inbox)
-  const expect = (text: string, seen: number) => Effect.flatMap(next, (frame) => same(frame, encode({ text, seen })))
-  return { tell, next, expect }
+  const receives = (wanted: string) =>
+    Effect.flatMap(next, (frame) => same(typeof frame === "string" ? form(frame) : frame, form(wanted)))
+  const expect = (text: string, seen: number) => receives(encode({ text, seen }))
+  return { send, tell, next, receives, expect }
 })
 
-export const stream: Readonly<Record<string, Clause<StreamTransport>>> = {
-  "carries text unchanged, both ways": Effect.fnUntraced(function* (transport) {
-    const { tell, expect } = yield* open(transport)
-    yield* tell({ text: awkward })
-    yield* expect(awkward, 1)
-  }),
-  "keeps the order of messages sent from many fibers": Effect.fnUntraced(function* (transport) {
-    const { tell, expect } = yield* open(transport)
+const keepsOrder = (idOf: (index: number) => number | undefined): Clause<StreamTransport> =>
+  Effect.fnUntraced(function* (transport, setting) {
+    const { tell, expect } = yield* open(transport, setting)
     const texts = Array.from({ length: 100 }, (_, index) => `${index}`.repeat(index % 7 === 0 ? 10_000 : 1))
-    yield* Effect.forEach(texts, (text) => tell({ text }), { concurrency: "unbounded" })
+    yield* Effect.forEach(texts, (text, index) => tell({ text }, idOf(index)), { concurrency: "unbounded" })
     yield* Effect.forEach(texts, (text, index) => expect(text, index + 1))
-  }),
-  "carries a large message whole": Effect.fnUntraced(function* (transport) {
-    const { tell, expect } = yield* open(transport)
+  })
+
+const largeMessages: Streams = {
+  "carries a large message whole": Effect.fnUntraced(function* (transport, setting) {
+    const { tell, expect } = yield* open(transport, setting)
     const text = "😀é".repeat(150_000)
     yield* tell({ text })
     yield* expect(text, 1)
-  }),
-  "goes on after a message past the size limit": Effect.fnUntraced(function* (transport) {
-    const { tell, next, expect } = yield* open(transport)
-    yield* tell({ pad: limits.messageBytes })
-    yield* same(decode(yield* next), { text: "oversized" })
-    yield* tell({ text: "next" })
-    yield* expect("next", 2)
-  }),
-  "delivers the peer's last message, then ends": Effect.fnUntraced(function* (transport) {
-    const { tell, next, expect } = yield* open(transport)
+  })
+}
+
+const endings: Streams = {
+  "delivers the peer's last message, then ends": Effect.fnUntraced(function* (transport, setting) {
+    const { tell, next, expect } = yield* open(transport, setting)
     yield* tell({ text: "bye", last: true })
     yield* expect("bye", 1)
     yield* Effect.matchEffect(next, { onFailure: () => Effect.void, onSuccess: (frame) => same(frame, undefined) })
     // A send to a peer that is gone may fail or vanish, but it may not hang or throw.
     yield* Effect.ignore(tell({ text: "late" }))
   }),
-  "lets the server know when the client has gone": Effect.fnUntraced(function* (transport, { released }) {
-    yield* Effect.scoped(Effect.flatMap(open(transport), ({ tell, next }) => Effect.andThen(tell({}), next)))
-    yield* released
+  "lets the server know when the client has gone": Effect.fnUntraced(function* (transport, setting) {
+    yield* Effect.scoped(Effect.flatMap(open(transport, setting), ({ tell, next }) => Effect.andThen(tell({}), next)))
+    yield* setting.released
   }),
-  "reaches a fresh peer when opened again, if restartable": (transport) => {
-    const visit = Effect.flatMap(open(transport), ({ tell, expect }) => Effect.andThen(tell({}), expect("", 1)))
+  "reaches a fresh peer when opened again, if restartable": (transport, setting) => {
+    const visit = Effect.flatMap(open(transport, setting), ({ tell, expect }) =>
+      Effect.andThen(tell({}), expect("", 1))
+    )
     return transport.restartable ? Effect.andThen(Effect.scoped(visit), visit) : Effect.void
   },
   "neither sends again nor says unreachable when the peer leaves without answering": Effect.fnUntraced(
     function* (transport, setting) {
       let ending: unknown
       const play = Effect.fnUntraced(function* (mark: string) {
-        const { tell, next } = yield* open(transport)
+        const { tell, next } = yield* open(transport, setting)
         yield* Effect.andThen(tell({}), next)
         yield* tell({ mark, last: true, silent: true })
         ending = yield* Effect.catch(next, Effect.succeed)
       })
       const tally = Effect.fnUntraced(function* (mark: string) {
         if (!transport.restartable) return undefined
-        const { tell, next } = yield* open(transport)
+        const { tell, next } = yield* open(transport, setting)
         return decode(yield* Effect.andThen(tell({ tally: mark }), next)).text
       })
       yield* atMostOnce(setting, "the peer's leaving", play, tally)
@@ -116,6 +117,51 @@ export const stream: Readonly<Record<string, Clause<StreamTransport>>> = {
       if (typeof ending === "string") return yield* Effect.fail("an answer came after the peer had left")
     }
   )
+}
+
+export const stream: Streams = {
+  "carries text unchanged, both ways": Effect.fnUntraced(function* (transport, setting) {
+    const { tell, expect } = yield* open(transport, setting)
+    yield* tell({ text: awkward })
+    yield* expect(awkward, 1)
+  }),
+  "keeps the order of messages sent from many fibers": keepsOrder(() => undefined),
+  ...largeMessages,
+  "goes on after a message past the size limit": Effect.fnUntraced(function* (transport, setting) {
+    const { tell, next, expect } = yield* open(transport, setting)
+    yield* tell({ pad: limits.messageBytes })
+    yield* same(decode(yield* next), { text: "oversized" })
+    yield* tell({ text: "next" })
+    yield* expect("next", 2)
+  }),
+  ...endings
+}
+
+const payload = { text: awkward, values: [null, false, 0, -1.5, "", [], {}], _meta: { "example.com/unknown": null } }
+
+const everyKind = [
+  { id: 0, method: "contract/request", params: payload },
+  { id: "1", method: "contract/request" },
+  { method: "contract/notification", params: payload },
+  { id: 0, result: payload },
+  { id: "1", error: { code: -32000, message: awkward, data: payload } }
+].map((fields) => JSON.stringify({ jsonrpc: "2.0", ...fields }))
+
+/**
+ * For a transport of parsed messages, behind `Sdk.channel`. It has no text to keep, and the size limit is applied for
+ * it, so a clause on either would credit it with the adapter's work.
+ */
+export const parsed: Streams = {
+  "carries every kind of message with its values unchanged, both ways": Effect.fnUntraced(
+    function* (transport, setting) {
+      const { send, receives } = yield* open(transport, setting)
+      for (const text of everyKind) yield* Effect.andThen(send(text), receives(text))
+    }
+  ),
+  // The adapter lets only the sends of requests overlap.
+  "keeps the order of messages whose sends overlap": keepsOrder((index) => index),
+  ...largeMessages,
+  ...endings
 }
 
 const ask = Effect.fnUntraced(function* (transport: ExchangeTransport, method: HttpRequest["method"], order?: Order) {

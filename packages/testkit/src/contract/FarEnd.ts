@@ -24,6 +24,8 @@ export interface Order {
   readonly mark?: string
   /** Answer with the count under a name, and forget it. */
   readonly tally?: string
+  /** On a stream: a message that was no order, to be sent back as it came. */
+  readonly mirror?: string
 }
 
 export interface FarEnd {
@@ -38,16 +40,18 @@ export const limits: Limits = { ...defaultLimits, messageBytes: 2 * 1024 * 1024 
 export const json = { "content-type": "application/json", accept: "application/json, text/event-stream" }
 const eventStream = { "content-type": "text/event-stream" }
 
-// Orders are valid notifications, since a transport may refuse what is not JSON-RPC.
-export const encode = (params: Order & { readonly seen?: number }): string =>
-  JSON.stringify({ jsonrpc: "2.0", method: "notifications/contract", params })
+const method = "notifications/contract"
 
-export const decode = (frame: JsonRpc.Frame): Order =>
-  typeof frame !== "string" || frame.length > limits.messageBytes
-    ? { text: "oversized" }
-    : frame === ""
-      ? {}
-      : (JSON.parse(frame) as { readonly params: Order }).params
+// Orders are valid notifications or requests, since a transport may refuse what is not JSON-RPC.
+export const encode = (params: Order & { readonly seen?: number }, id?: number): string =>
+  JSON.stringify({ jsonrpc: "2.0", id, method, params })
+
+export const decode = (frame: JsonRpc.Frame): Order => {
+  if (typeof frame !== "string" || frame.length > limits.messageBytes) return { text: "oversized" }
+  if (frame === "") return {}
+  const message = JSON.parse(frame) as { readonly method?: unknown; readonly params: Order }
+  return message.method === method ? message.params : { mirror: frame }
+}
 
 // An endpoint cannot cut its connection, and a listener answers 500 for one that says nothing. So on a real socket it
 // is by what it sends that the far end makes an HTTP client fail.
@@ -90,8 +94,8 @@ export const make = (): FarEnd => {
   const accept: Host["accept"] = ({ incoming, send }) => {
     let seen = 0
     const orders = Stream.takeUntil(Stream.map(incoming, receive), (order) => order.last === true)
-    return Stream.runForEach(orders, ({ text = "", pad = 0, silent }) =>
-      silent ? Effect.void : send(encode({ text: text + "x".repeat(pad), seen: ++seen }))
+    return Stream.runForEach(orders, ({ text = "", pad = 0, silent, mirror }) =>
+      silent ? Effect.void : send(mirror ?? encode({ text: text + "x".repeat(pad), seen: ++seen }))
     ).pipe(Effect.ignore, occupied)
   }
 
