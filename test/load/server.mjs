@@ -37,8 +37,7 @@ const server = Mcp.server({
     }
   },
   http: {
-    authenticate: ({ authorization = "" }) =>
-      /^Bearer (.+)/.exec(authorization)?.[1] ?? { status: 401, message: "No token.", challenge: "Bearer" }
+    authorize: ({ authorization = "" }) => ({ name: /^Bearer (.+)/.exec(authorization)?.[1] })
   }
 })
 

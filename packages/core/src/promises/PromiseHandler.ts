@@ -14,7 +14,7 @@ import type * as Server from "../server/Server.ts"
 import { attempt, type Awaitable, outcome } from "./Crossing.ts"
 
 /** What a handler knows about its request and can do for it. Everything here works in both eras. */
-export interface Context extends Server.Peer, Pick<Server.Context, "method" | "extensions" | "logLevel"> {
+export interface Context extends Server.Peer, Pick<Server.Context, "method" | "headers" | "extensions" | "logLevel"> {
   /** Aborted when the request is cancelled, and when `ask` stops the handler. */
   readonly signal: AbortSignal
   /** Reports progress, if the client asked for it. */
@@ -97,6 +97,8 @@ export const make =
         capabilities: context.capabilities,
         clientInfo: context.clientInfo,
         caller: context.caller,
+        claims: context.claims,
+        headers: context.headers,
         session: context.session,
         method: context.method,
         logLevel: context.logLevel,

@@ -19,8 +19,13 @@ import * as PromiseHandler from "./PromiseHandler.ts"
 type Denial = Pick<Unauthorized, "status" | "message" | "challenge">
 
 /** How a server behaves on HTTP. */
-export interface HttpOptions extends Omit<HttpEndpoint.HttpOptions, "authenticate"> {
-  /** Returns the caller's name, or a refusal. Sessions and `requestState` are bound to the name. */
+export interface HttpOptions extends Omit<HttpEndpoint.HttpOptions, "authorize" | "authenticate"> {
+  /** Returns the caller of each request, or a refusal. Anything else, such as `undefined`, is answered with 401. */
+  readonly authorize?: ((headers: Headers) => Awaitable<HttpEndpoint.Caller | Denial | null | undefined>) | undefined
+  /**
+   * Returns the caller's name, or a refusal. Sessions and `requestState` are bound to the name.
+   * @deprecated Use `authorize`. Here `undefined` admits the caller, so a failed lookup lets a wrong token in.
+   */
   readonly authenticate?: ((headers: Headers) => Awaitable<string | undefined | Denial>) | undefined
 }
 
@@ -30,7 +35,7 @@ export interface ServerOptions extends Omit<EffectServer.Options, "handlers" | "
   readonly handlers: Readonly<Record<string, PromiseHandler.Handler>>
   /** Gets the client's notifications, except cancellations and `notifications/initialized`. */
   readonly onNotification?: ((notification: Notification, peer: EffectServer.Peer) => unknown) | undefined
-  /** Applies to `fetch` and to `listen`. */
+  /** Applies to `fetch`, to `listen` and to `HttpListener.mount`. */
   readonly http?: HttpOptions | undefined
   /** How long `close` waits for the requests in flight. Default 10 seconds. */
   readonly grace?: Duration.Input | undefined
@@ -68,8 +73,12 @@ export interface Server extends AsyncDisposable {
   readonly close: () => Promise<void>
 }
 
-const httpOptionsOf = ({ authenticate, ...options }: HttpOptions = {}): HttpEndpoint.HttpOptions => ({
+const httpOptionsOf = ({ authorize, authenticate, ...options }: HttpOptions = {}): HttpEndpoint.HttpOptions => ({
   ...options,
+  // The endpoint judges whatever a hook gives, and knows a refusal among it.
+  authorize:
+    authorize &&
+    ((headers) => Effect.orDie(attempt(() => authorize(headers))) as Effect.Effect<HttpEndpoint.Caller | undefined>),
   authenticate:
     authenticate &&
     ((headers) =>
@@ -128,7 +137,8 @@ export const of = (making: Making, options: Hosting): Server => {
       Effect.runPromise
     ))
 
-  const closed = (): Error => new Error("The server has been closed.")
+  const closed = (): Error =>
+    Object.assign(new Error("The server has been closed."), { code: "ERR_SERVER_NOT_RUNNING" })
 
   const open = async (): NonNullable<typeof started> => {
     const running = await start()

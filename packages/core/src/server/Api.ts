@@ -3,6 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { Implementation, LogLevel } from "../protocol/Envelope.ts"
 import type { RpcError } from "../protocol/Errors.ts"
+import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 import type { Era, Revision } from "../protocol/Revision.ts"
@@ -19,8 +20,10 @@ export interface Peer {
   readonly capabilities: JsonObject
   /** The client's name and version, if it gave them. */
   readonly clientInfo: Implementation | undefined
-  /** The name that `authenticate` gave the caller. */
+  /** The name that `authorize` gave the caller. */
   readonly caller: string | undefined
+  /** The claims that `authorize` gave for the HTTP request that this message came in. */
+  readonly claims?: JsonObject | undefined
   /** Identifies a legacy session. It is a credential: keep it out of logs. */
   readonly session: string | undefined
 }
@@ -37,6 +40,8 @@ export interface Question {
 export interface Context extends Peer {
   /** The request's method, which a "*" handler needs. */
   readonly method: string
+  /** On HTTP, the headers that this request came with. They may hold credentials: keep them out of logs. */
+  readonly headers?: Headers | undefined
   /** The extensions that both sides declare, with the client's settings. */
   readonly extensions: JsonObject
   /** The least severe log that the client wants, if it wants any. */

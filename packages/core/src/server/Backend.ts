@@ -41,6 +41,8 @@ export interface Job {
   readonly sender: Sender
   /** Undefined on a stream. */
   readonly headers: Headers | undefined
+  /** The headers of the POST that it came in, on HTTP+SSE. */
+  readonly posted?: Headers | undefined
   /** Undefined once the request is answered, or if its client takes only a plain JSON reply. */
   readonly send: Send | undefined
   /** Sends a notification that belongs to the request, if there is a way and the revision has it. */

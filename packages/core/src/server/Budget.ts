@@ -49,7 +49,7 @@ export class Budget {
     this.limit = limit
   }
 
-  /** A client is the caller that `authenticate` names, or else an address. Those with neither are one client. */
+  /** A client is the caller that `authorize` names, or else an address. Those with neither are one client. */
   accountOf(caller: string | undefined, address = ""): Account {
     const key = caller === undefined ? address : ` ${caller}`
     let account = this.#accounts.get(key)

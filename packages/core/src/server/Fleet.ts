@@ -7,9 +7,11 @@ import { limitsOf } from "../protocol/Limits.ts"
 import type { HttpEndpoint, HttpOptions, IncomingRequest, Responder } from "../services/HttpEndpoint.ts"
 import { readsLate } from "../services/Intake.ts"
 import type { Server } from "./Api.ts"
+import * as Authorization from "./Authorization.ts"
 import * as Budget from "./Budget.ts"
 import * as OriginGuard from "./OriginGuard.ts"
 import { refusalOf } from "./Outgoing.ts"
+import * as ProtectedResource from "./ProtectedResource.ts"
 
 /** What a fleet serves. */
 export interface Options<E = never, R = never> {
@@ -62,14 +64,18 @@ export const make = Effect.fnUntraced(function* <E = never, R = never>({
   let draining = false
 
   const http = (options: HttpOptions = {}): HttpEndpoint => {
-    const { path = "/mcp", authenticate } = options
+    const { path = "/mcp", resourceMetadata } = options
+    if (path === "any") throw new TypeError(`A fleet tells its servers apart by path, so its path cannot be "any".`)
     const guard = OriginGuard.make(options)
+    const check = Authorization.make(options)
     const endpoints = new Map(
       servers.map(({ name, server }) => {
         const own = pathOf(name, path)
         return [keyOf(own), { path: own, handle: server.http({ ...options, path: own }).handle }]
       })
     )
+    const resource =
+      resourceMetadata && ProtectedResource.make(resourceMetadata, (asked) => endpoints.has(keyOf(asked)))
     const config = { ...Acceptance.configure({}), limits, stateless: true, sse: false }
     const elsewhere = Object.hasOwn(makers, "") ? path : `/<name>${path}`
 
@@ -93,13 +99,14 @@ export const make = Effect.fnUntraced(function* <E = never, R = never>({
         stream: undefined,
         streams: 0
       })
-      if (command._tag === "Authenticate" && authenticate !== undefined) {
-        return authenticate(headers).pipe(
-          Effect.matchEffect({
-            onSuccess: () => other(request, responder, page, "accepted"),
-            onFailure: (denial) => other(request, responder, page, denial)
-          })
-        )
+      if (command._tag === "Authenticate" && check !== undefined) {
+        return Effect.matchEffect(check(headers), {
+          onSuccess: () => other(request, responder, page, "accepted"),
+          onFailure: ({ status, message, challenge }) => {
+            const denial = { status, message, challenge }
+            return other(request, responder, page, resource?.pointTo(denial, { ...request, url: "/" }) ?? denial)
+          }
+        })
       }
       if (command._tag === "Refuse" && guarding.has(rule)) {
         const head = { "content-type": "application/json", ...guard.corsHeaders(headers), ...command.headers }
@@ -120,11 +127,14 @@ export const make = Effect.fnUntraced(function* <E = never, R = never>({
         if (key === "/healthz") {
           return Effect.sync(() => show(responder, request, draining ? 503 : 200, draining ? "draining\n" : "ok\n"))
         }
+        if (resource?.isAsked(request) && guard.isOurHost(request.headers)) {
+          return Effect.sync(() => resource.show(request, responder))
+        }
         return other(
           request,
           responder,
           key === "/metrics" ? metrics : undefined,
-          authenticate ? "unchecked" : "accepted"
+          check === undefined ? "accepted" : "unchecked"
         )
       })
     if ([...endpoints.values()].every((endpoint) => readsLate.has(endpoint.handle))) readsLate.add(handle)

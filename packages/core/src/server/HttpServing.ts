@@ -7,11 +7,14 @@ import * as JsonRpc from "../protocol/JsonRpc.ts"
 import * as Log from "../runtime/Log.ts"
 import type { HttpEndpoint, HttpOptions } from "../services/HttpEndpoint.ts"
 import { type LateRequest, readsLate } from "../services/Intake.ts"
+import * as Authorization from "./Authorization.ts"
 import { type Claim, overhead } from "./Budget.ts"
 import { HttpResponse } from "./HttpResponse.ts"
 import { endSession, HttpSource, standBy } from "./HttpSession.ts"
 import * as OriginGuard from "./OriginGuard.ts"
 import { accepted, noContent, type Outgoing, refused, unavailable } from "./Outgoing.ts"
+import { barePathOf, pathOf } from "./Paths.ts"
+import * as ProtectedResource from "./ProtectedResource.ts"
 import * as Reading from "./Reading.ts"
 import * as Router from "./Router.ts"
 import { inSession } from "./Sessions.ts"
@@ -35,10 +38,14 @@ const crashed = (defect: unknown): Effect.Effect<Outgoing> =>
   )
 
 export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
-  const { path = "/mcp", stateless = false, authenticate } = options
+  const { path = "/mcp", stateless = false, resourceMetadata } = options
   const config = { ...state.config, path, stateless, sse: options.sse === true }
   const guard = OriginGuard.make(options)
-  const sse = SseHosting.make(state, path)
+  const check = Authorization.make(options)
+  const resource =
+    resourceMetadata &&
+    ProtectedResource.make(resourceMetadata, (asked) => path === "any" || asked === barePathOf(path))
+  const sse = SseHosting.make(state)
 
   const answer = (body: JsonRpc.Frame, source: HttpSource, claim: Claim): Effect.Effect<Outgoing> =>
     Router.handle(state, Reading.read(state, body, claim, overhead.httpRequest), source, claim)
@@ -51,9 +58,10 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
     request: LateRequest,
     response: HttpResponse,
     credentials: HttpAdmission.Event["credentials"],
-    caller?: string
+    identity = Authorization.nobody
   ): Effect.Effect<Outgoing> => {
     const { method, url, headers } = request
+    const caller = identity.name
     const { command } = HttpAdmission.step({
       config,
       method,
@@ -79,35 +87,35 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
     if (refusal !== undefined) return turnAway(request, refusal)
     switch (command._tag) {
       case "Read": {
-        const source = new HttpSource(state, config, headers, caller, response, command.events)
+        const source = new HttpSource(state, config, headers, identity, response, command.events)
         response.takesJson = command.json
         return withBody(request, response, (body) => answer(body, source, claim))
       }
       case "Authenticate":
-        // With `pipe`, a hook that gives no Effect is a defect, and admits nobody.
-        return (authenticate === undefined ? Effect.undefined : authenticate(headers)).pipe(
-          Effect.matchEffect({
-            onSuccess: (name) => replyTo(request, response, "accepted", name),
-            onFailure: ({ status, message, challenge }) => replyTo(request, response, { status, message, challenge })
-          })
-        )
+        return Effect.matchEffect(check?.(headers) ?? Effect.succeed(identity), {
+          onSuccess: (admitted) => replyTo(request, response, "accepted", admitted),
+          onFailure: ({ status, message, challenge }) => {
+            const denial = { status, message, challenge }
+            return replyTo(request, response, resource?.pointTo(denial, request) ?? denial)
+          }
+        })
       case "Preflight":
         response.add(OriginGuard.preflightHeaders(headers))
         return Effect.succeed(noContent)
       case "OpenSse":
-        return sse.open(caller, response)
+        return sse.open(path === "any" ? pathOf(url) : path, caller, response)
       case "PostSse":
         // What was dropped is refused on its own POST. A stream can end while a message waits its turn, and then the rules find it unknown.
         return withBody(request, response, (body) =>
           typeof body !== "string"
-            ? answer(body, new HttpSource(state, config, headers, caller, response, false), claim)
-            : Effect.flatMap(sse.post(url, body), (taken) =>
-                taken ? Effect.succeed(accepted) : replyTo(request, response, credentials, caller)
+            ? answer(body, new HttpSource(state, config, headers, identity, response, false), claim)
+            : Effect.flatMap(sse.post(request, identity, body), (taken) =>
+                taken ? Effect.succeed(accepted) : replyTo(request, response, credentials, identity)
               )
         )
       case "Listen":
       case "End": {
-        const source = new HttpSource(state, config, headers, caller, response, false)
+        const source = new HttpSource(state, config, headers, identity, response, false)
         const session = source.id as string
         const handled = inSession(state, source, claim, { kind: "other" }, null, (_revision, record) =>
           command._tag === "Listen"
@@ -122,6 +130,10 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
   const handle: HttpEndpoint["handle"] = (request, responder) =>
     Effect.suspend(() => {
       const { headers, address } = request
+      // A foreign host goes on to the rules, which refuse it.
+      if (resource?.isAsked(request) && guard.isOurHost(headers)) {
+        return Effect.sync(() => resource.show(request, responder))
+      }
       const account = state.budget.accountOf(undefined, address)
       const response = new HttpResponse(
         responder,
@@ -130,7 +142,7 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
         versionOf(headers) ?? state.oldest
       )
       const reply = Effect.catchDefect(
-        Effect.suspend(() => replyTo(request, response, authenticate === undefined ? "accepted" : "unchecked")),
+        Effect.suspend(() => replyTo(request, response, check === undefined ? "accepted" : "unchecked")),
         crashed
       )
       return Effect.onExit(

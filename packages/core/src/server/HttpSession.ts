@@ -7,6 +7,7 @@ import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import type { StoreUnavailable } from "../services/SessionStore.ts"
 import { heartbeatMs, type HttpResponse } from "./HttpResponse.ts"
 import { refused, silence } from "./Outgoing.ts"
+import type { Identity } from "./Authorization.ts"
 import type { Send } from "./Backend.ts"
 import { type Account, overhead } from "./Budget.ts"
 import { forSession, weightOfLoaded } from "./Sessions.ts"
@@ -21,6 +22,7 @@ export class HttpSource implements Source {
   readonly sessions: Session.Config
   readonly headers: Headers
   readonly caller: string | undefined
+  readonly claims: Identity["claims"]
   readonly send: Send | undefined
   readonly account: Account
   readonly overhead = overhead.httpRequest
@@ -33,13 +35,14 @@ export class HttpSource implements Source {
     state: State,
     sessions: Session.Config,
     headers: Headers,
-    caller: string | undefined,
+    { name, claims }: Identity,
     response: HttpResponse,
     events: boolean
   ) {
     this.sessions = sessions
     this.headers = headers
-    this.caller = caller
+    this.caller = name
+    this.claims = claims
     this.send = events ? response.send : undefined
     this.keepOpen = events ? () => response.keepOpen() : undefined
     this.account = response.claim.account

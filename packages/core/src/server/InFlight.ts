@@ -26,7 +26,7 @@ export interface InFlight {
   /** Runs the work, and gives undefined if it is cancelled. */
   readonly run: <A>(flight: Flight, work: Effect.Effect<A>) => Effect.Effect<A | undefined>
   readonly count: (group: string | undefined) => number
-  /** Whether a request with this id is in flight from this very source. */
+  /** Whether a request with this id is in flight from this very stream or HTTP request. */
   readonly has: (group: string | undefined, id: Id, source: Source) => boolean
   /** Returns whether the id was known here. One that several requests have stops none of them. */
   readonly cancel: (group: string, id: unknown) => boolean
@@ -109,7 +109,9 @@ export const make = (fork: Fork): InFlight => {
         })
       }),
     count: (group) => (group === undefined ? 0 : (groups.get(group)?.size ?? 0)),
-    has: (group, id, source) => named(group, id)?.some((member) => member.source === source) === true,
+    // A stream is a group by itself, though on HTTP+SSE each of its messages has a source of its own.
+    has: (group, id, source) =>
+      named(group, id)?.some((member) => source.headers === undefined || member.source === source) === true,
     cancel: (group, id) => {
       const members = named(group, id)
       if (members?.length === 1) members.forEach(stop)

@@ -16,16 +16,18 @@ export class OpenJob implements Job {
   readonly request: JsonRpc.Request
   readonly sender: Sender
   readonly headers: Headers | undefined
+  readonly posted: Headers | undefined
   /** Cleared when the request has its response, after which nothing more is sent for it. */
   send: Send | undefined
   readonly #state: State
   readonly #claim: Claim | undefined
   readonly #fiber = Fiber.getCurrent()
 
-  constructor(state: State, { request, sender, headers, send }: Omit<Job, "notify" | "keep">, claim?: Claim) {
+  constructor(state: State, { request, sender, headers, posted, send }: Omit<Job, "notify" | "keep">, claim?: Claim) {
     this.request = request
     this.sender = sender
     this.headers = headers
+    this.posted = posted
     this.send = send
     this.#state = state
     this.#claim = claim

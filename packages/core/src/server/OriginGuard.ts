@@ -10,9 +10,9 @@ export interface OriginGuard {
   readonly corsHeaders: (headers: Headers) => Readonly<Record<string, string>> | undefined
 }
 
-const hostnameOf = (host: string): string => host.replace(/:\d*$/, "").toLowerCase()
+export const hostnameOf = (host: string): string => host.replace(/:\d*$/, "").toLowerCase()
 
-const isLoopback = (hostname: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/.test(hostname)
+export const isLoopback = (hostname: string): boolean => /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/.test(hostname)
 
 const standardHeaders = ["accept", "authorization", "content-type", ...Object.values(Header)].join(", ")
 

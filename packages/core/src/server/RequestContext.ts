@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { covers, type Implementation, type LogLevel, metaOf, quote } from "../protocol/Envelope.ts"
 import { RpcError } from "../protocol/Errors.ts"
+import type { Headers } from "../protocol/Headers.ts"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { overLimit } from "../protocol/Limits.ts"
 import type { Era } from "../protocol/Revision.ts"
@@ -24,6 +25,7 @@ export class RequestContext implements Context {
   readonly capabilities: JsonRpc.JsonObject
   readonly clientInfo: Implementation | undefined
   readonly caller: string | undefined
+  readonly claims: JsonRpc.JsonObject | undefined
   readonly session: string | undefined
   readonly method: string
   readonly logLevel: LogLevel | undefined
@@ -47,11 +49,16 @@ export class RequestContext implements Context {
     this.capabilities = peer.capabilities
     this.clientInfo = peer.clientInfo
     this.caller = peer.caller
+    this.claims = peer.claims
     this.session = peer.session
     this.method = job.request.method
     this.logLevel = logLevel
     this.#state = state
     this.#job = job
+  }
+
+  get headers(): Headers | undefined {
+    return this.#job.headers ?? this.#job.posted
   }
 
   get extensions(): JsonRpc.JsonObject {

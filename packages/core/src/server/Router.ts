@@ -21,7 +21,7 @@ const idOf = (parsed: Parsed): Id | undefined => (parsed._tag === "Request" ? pa
 
 const run = (state: State, message: Request, sender: Sender, rule: string, source: Source, claim: Claim): Handled => {
   const { config, draining, inFlight } = state
-  const { headers, send, keepOpen } = source
+  const { headers, posted, send, keepOpen } = source
   const { id, method } = message
   state.audit?.accepted(message, sender)
   const group = sender.connection ?? sender.peer.session
@@ -41,7 +41,7 @@ const run = (state: State, message: Request, sender: Sender, rule: string, sourc
     (method === "subscriptions/listen" ? overhead.subscription : 0) + (state.relays ? overhead.httpRequest : 0)
   const refusal = claim.resize(claim.bytes + more, "work")
   if (refusal !== undefined) return refused(id, refusal)
-  const job = { request: message, sender, rule, headers, group, send, claim, overhead: source.overhead }
+  const job = { request: message, sender, rule, headers, posted, group, send, claim, overhead: source.overhead }
   const flight = { group, id, source, claim, detached: command.detached, meanwhile: keepOpen }
   return Effect.map(inFlight.run(flight, Dispatch.respond(state, job)), (response) => response ?? silence)
 }

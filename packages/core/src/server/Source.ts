@@ -17,7 +17,10 @@ export interface Source {
   readonly sessions: Session.Config
   /** Undefined on a stream. */
   readonly headers: Headers | undefined
+  /** The headers of a message's own POST on HTTP+SSE, which is a stream and so is not judged by them. */
+  readonly posted?: Headers | undefined
   readonly caller: string | undefined
+  readonly claims?: JsonRpc.JsonObject | undefined
   /** The connection's id, or the session id that the request names or has opened. */
   readonly id: string | undefined
   readonly send: Send | undefined
@@ -57,6 +60,7 @@ export const modernSender = (
       capabilities,
       clientInfo: implementationOf(info),
       caller: source.caller,
+      claims: source.claims,
       session: undefined
     }
   }
@@ -82,6 +86,7 @@ export const legacySender = (
     capabilities: Capabilities.client(fieldsOf(record?.capabilities), revision),
     clientInfo: record?.clientInfo,
     caller: source.caller,
+    claims: source.claims,
     session: record && source.id
   }
 })

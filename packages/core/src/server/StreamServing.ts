@@ -2,6 +2,7 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
+import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import type { SessionRecord } from "../protocol/SessionRecord.ts"
@@ -34,13 +35,23 @@ const whileHolding = (account: Account, frame: JsonRpc.Frame, wait: Effect.Effec
     (claim) => Effect.sync(() => claim.release())
   )
 
-/** Serves a connection that the budget has let in. `own` is what it holds, and is released at its end. */
-export const admitted = Effect.fnUntraced(function* (
+/** A stream that is being served. */
+export interface Served {
+  /** Starts to handle frames, and waits while the client must be held back. Only one call may run at a time. */
+  readonly take: (frames: ReadonlyArray<JsonRpc.Frame>, from?: Pick<Source, "claims" | "posted">) => Effect.Effect<void>
+  /** Waits for the last responses, once the client has stopped sending. */
+  readonly finish: Effect.Effect<void>
+  /** Waits until nothing more can be sent to the client. */
+  readonly gone: Effect.Effect<void>
+}
+
+/** Serves a stream that the budget has let in, until the scope closes. `own` is what it holds, and is released then. */
+export const open = Effect.fnUntraced(function* (
   state: State,
-  connection: Connection,
+  connection: Pick<Connection, "send">,
   own: Claim,
   caller?: string
-) {
+): Effect.fn.Return<Served, never, Scope.Scope> {
   const { limits } = state
   const { account, bytes: base } = own
   const outbox = new Outbox(account)
@@ -80,7 +91,7 @@ export const admitted = Effect.fnUntraced(function* (
     (end) => (end === "dismissed" ? Effect.void : hangUp())
   )
 
-  const source: Source = {
+  const shared: Source = {
     sessions: { ...state.config, stateless: false },
     headers: undefined,
     caller,
@@ -111,7 +122,8 @@ export const admitted = Effect.fnUntraced(function* (
     return outgoing.owed ? send(textFor(outgoing, record?.version ?? version)) : Effect.void
   }
 
-  const onFrames = Effect.fnUntraced(function* (frames: ReadonlyArray<JsonRpc.Frame>) {
+  const take: Served["take"] = Effect.fnUntraced(function* (frames, from) {
+    const source = from === undefined ? shared : { ...shared, ...from }
     let started = 0
     for (const frame of frames) {
       // While a message's worth of responses is waiting for a reader, no further request is read.
@@ -155,11 +167,16 @@ export const admitted = Effect.fnUntraced(function* (
     return lingering
   })
 
-  const reading = Stream.runForEachArray(connection.incoming, onFrames).pipe(
-    Effect.provideService(Intake, Reading.fromClient(account)),
+  return { take, finish, gone: Deferred.await(gone) }
+})
+
+const admitted = Effect.fnUntraced(function* (state: State, connection: Connection, own: Claim) {
+  const { take, finish, gone } = yield* open(state, connection, own)
+  const reading = Stream.runForEachArray(connection.incoming, (frames) => take(frames)).pipe(
+    Effect.provideService(Intake, Reading.fromClient(own.account)),
     Effect.andThen(finish)
   )
-  yield* Effect.raceFirst(Effect.ignore(reading), Deferred.await(gone))
+  yield* Effect.raceFirst(Effect.ignore(reading), gone)
 }, Effect.scoped)
 
 /** Serves a connection, or tells it that there is no room and leaves it to be closed. */

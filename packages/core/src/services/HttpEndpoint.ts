@@ -5,9 +5,31 @@ import type { Headers } from "../protocol/Headers.ts"
 import type { Frame } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 
+/** Whom `authorize` lets in. It must be a plain object, and not an instance of a class. */
+export interface Caller {
+  /** Not empty. Sessions and `requestState` are bound to it, so no two callers may share one. */
+  readonly name: string
+  /** Whatever else is known of the caller. The handlers of this one request get it as `context.claims`. */
+  readonly claims?: object | undefined
+  /** An object with a `status` is a refusal, whatever else it has. */
+  readonly status?: undefined
+}
+
+/** OAuth protected resource metadata, under the names of RFC 9728. It is public. */
+export interface ResourceMetadata {
+  /** The issuer URLs of the authorization servers whose tokens are accepted. */
+  readonly authorization_servers: ReadonlyArray<string>
+  /** The endpoint's public URL, which tokens are issued for. Default: made from the request's `Host` and path. */
+  readonly resource?: string | undefined
+  /** The scopes that a client should ask for at first. */
+  readonly scopes_supported?: ReadonlyArray<string> | undefined
+  /** Any other member is served as it is. */
+  readonly [member: string]: unknown
+}
+
 /** How a server behaves on HTTP. */
 export interface HttpOptions {
-  /** The endpoint's path. Default "/mcp". */
+  /** The endpoint's path, or "any" behind a router that has chosen the requests already. Default "/mcp". */
   readonly path?: string | undefined
   /** Host names that requests may name, with any port. Default: loopback only, against DNS rebinding. */
   readonly allowedHosts?: ReadonlyArray<string> | "any" | undefined
@@ -17,7 +39,18 @@ export interface HttpOptions {
   readonly stateless?: boolean | undefined
   /** Also host the deprecated HTTP+SSE transport, on the same path. */
   readonly sse?: boolean | undefined
-  /** Names the caller, or refuses with a status and a challenge. Sessions and `requestState` are bound to the name. */
+  /** Gives the caller of each request, or fails with a refusal. Anything else, such as `undefined`, is answered with 401. */
+  readonly authorize?:
+    | ((
+        headers: Headers
+      ) => Effect.Effect<Caller | null | undefined, Pick<Unauthorized, "status" | "message" | "challenge">>)
+    | undefined
+  /** Is served to anyone at the well-known URLs where OAuth clients look for it, and is named in challenges. */
+  readonly resourceMetadata?: ResourceMetadata | undefined
+  /**
+   * Names the caller, or refuses with a status and a challenge. Sessions and `requestState` are bound to the name.
+   * @deprecated Use `authorize`. Here `undefined` admits the caller, so a failed lookup lets a wrong token in.
+   */
   readonly authenticate?:
     | ((headers: Headers) => Effect.Effect<string | undefined, Pick<Unauthorized, "status" | "message" | "challenge">>)
     | undefined

@@ -84,9 +84,9 @@ test("what one server holds leaves less for another", () =>
 
 test("health asks nothing of its caller, and metrics ask what a server does", () =>
   run(function* () {
-    const authenticate: HttpOptions["authenticate"] = ({ authorization }) =>
-      authorization === "ok" ? Effect.undefined : Effect.fail({ status: 401, message: "No.", challenge: "Bearer" })
-    const { ask } = yield* fleetOf(["a"], { authenticate })
+    const authorize: HttpOptions["authorize"] = ({ authorization }) =>
+      Effect.succeed(authorization === "ok" ? { name: "operator" } : undefined)
+    const { ask } = yield* fleetOf(["a"], { authorize })
     const foreign = [{ host: "elsewhere" }, { origin: "https://elsewhere" }]
     for (const headers of [{}, ...foreign])
       expect(yield* ask("/healthz", headers)).toMatchObject({ status: 200, text: "ok\n" })

@@ -2,6 +2,7 @@
 import { createHash, timingSafeEqual } from "node:crypto"
 import * as Effect from "effect/Effect"
 import type { HttpOptions } from "mcp-negotiate"
+import * as Authorization from "../../../core/dist/server/Authorization.js"
 import * as Arguments from "./Arguments.ts"
 
 const variable = "MCP_NEGOTIATE_TOKEN"
@@ -15,10 +16,11 @@ const digest = (text: string): Buffer => createHash("sha256").update(text).diges
 const bearer = (token: string): HttpOptions["authenticate"] => {
   const expected = digest(token)
   const denial = { status: 401, message: "This bridge needs its bearer token.", challenge: "Bearer" }
-  return ({ authorization = "" }) => {
+  // One name for all who hold the token would make them one client, with one share of the memory.
+  return Authorization.nameless(({ authorization = "" }) => {
     const [, shown = ""] = /^Bearer +(.*)$/i.exec(authorization) ?? []
     return timingSafeEqual(digest(shown), expected) ? Effect.undefined : Effect.fail(denial)
-  }
+  })
 }
 
 /** The check for a bridge that listens on `host`, if it does. Throws `UsageError`. */

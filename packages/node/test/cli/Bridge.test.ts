@@ -24,13 +24,17 @@ it("asks for its token, and sends the server its own headers and none of the cli
   await once(upstream, "listening")
   vi.stubEnv("MCP_NEGOTIATE_TOKEN", "sesame\n")
   const target = `http://127.0.0.1:${(upstream.address() as AddressInfo).port}/mcp`
-  const url = await start("bridge", "--listen", "0", "-H", "X-Key: own", target).says(/http:\S+\/mcp/)
+  const bridge = start("bridge", "--listen", "0", "-H", "X-Key: own", target)
+  const url = await bridge.says(/http:\S+\/mcp/)
   for (const headers of [{}, { authorization: "Bearer sesam" }, { authorization: "sesame" }] as const) {
     const { status, headers: given } = await fetch(url, { method: "POST", headers: headers as Record<string, string> })
     expect([status, given.get("www-authenticate")]).toEqual([401, "Bearer"])
   }
   expect(await json("probe", url, "-H", "Authorization: Bearer sesame", "-H", "Cookie: a=b")).toMatchObject({ code: 0 })
   expect(seen).toEqual([[undefined, undefined, "own"]])
+  bridge.child.kill()
+  const { stdout, stderr } = await bridge.ended
+  expect(stdout + stderr).not.toContain("deprecated")
 })
 
 it("keeps the token from the server's environment, passes its stderr on, and says why it could not start", async () => {

@@ -14,7 +14,7 @@ import { ruleOn, type Ruling } from "./Ruling.ts"
 
 /** An endpoint's settings. */
 export interface Config extends Acceptance.Config {
-  /** The path that it answers at. */
+  /** The path that it answers at, or "any". */
   readonly path: string
   /** Whether it serves legacy clients without sessions. */
   readonly stateless: boolean
@@ -116,7 +116,7 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
     spec: security,
     when: ({ isOurHost }) => !isOurHost,
     decide: ({ headers: { host = "" } }) =>
-      invalid(403, `The Host ${quote(host)} is not allowed. The server's allowedHosts option lists those that are.`)
+      invalid(403, `The Host ${quote(host)} is not allowed. To allow it, add it to the server's allowedHosts option.`)
   },
   {
     id: "http.origin",
@@ -129,10 +129,11 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
   },
   {
     id: "http.path",
-    given: "A path other than the endpoint's, apart from a trailing slash",
+    given: "A path other than the endpoint's, apart from a trailing slash, unless that is any",
     outcome: "404, naming the endpoint",
     spec: endpoint,
-    when: ({ config: { path }, url }) => url !== path && bare(url.split("?", 1).join()) !== bare(path),
+    when: ({ config: { path }, url }) =>
+      url !== path && path !== "any" && bare(url.split("?", 1).join()) !== bare(path),
     decide: ({ config }) => invalid(404, `Nothing is here. The MCP endpoint is ${config.path}.`)
   },
   {
@@ -145,7 +146,7 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
   },
   {
     id: "http.authenticate",
-    given: "A request that the endpoint's authenticate option has not seen yet",
+    given: "A request that the endpoint's authorize or authenticate option has not seen yet",
     outcome: "Call it, and judge the request again",
     spec: Spec.authorization,
     when: ({ credentials }) => credentials === "unchecked",
@@ -153,7 +154,7 @@ const table: ReadonlyArray<Rule<Event, Command>> = [
   },
   {
     id: "http.denied",
-    given: "A request that authenticate has refused",
+    given: "A request that authorize or authenticate has refused",
     outcome: "Its status, with its challenge",
     spec: Spec.authorization,
     when: ({ credentials }) => credentials !== "accepted",

@@ -40,7 +40,7 @@ export interface Event {
   readonly params?: JsonObject | undefined
   /** Given on HTTP only. */
   readonly headers?: Headers | undefined
-  /** The name that `authenticate` gave the caller. */
+  /** The name that `authorize` gave the caller. */
   readonly caller?: string | undefined
 }
 
