@@ -26,7 +26,13 @@ export interface Listening {
 
 /** Gives a plain request listener, for a `node:http` server of your own. */
 export const handler = (endpoint: HttpEndpoint): Effect.Effect<Http.RequestListener> =>
-  Effect.map(Effect.context(), (context) => RequestListener.make(endpoint, Effect.runForkWith(context)))
+  Effect.map(Effect.context(), (context) => {
+    const onRequest = RequestListener.make(endpoint, Effect.runForkWith(context))
+    // A framework may pass a third argument of its own.
+    return (request, response) => onRequest(request, response)
+  })
+
+export { mount } from "./Mount.ts"
 
 /** Listens until the scope closes. Then it stops accepting, drains the server, and closes every connection. */
 export const listen = Effect.fnUntraced(function* (
@@ -73,5 +79,6 @@ export const listen = Effect.fnUntraced(function* (
     response.on("close", onAnswered)
     onRequest(request, response)
   })
-  return { url: `http://${bound.authority}${http.path ?? "/mcp"}`, port: bound.port }
+  const path = http.path === undefined || http.path === "any" ? "/mcp" : http.path
+  return { url: `http://${bound.authority}${path}`, port: bound.port }
 })

@@ -8,9 +8,10 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Fiber from "effect/Fiber"
 import { type Headers, HttpAdapter, type HttpEndpoint, Log, type Responder } from "mcp-negotiate"
-import type { IncomingMessage, RequestListener, ServerResponse } from "node:http"
+import type { IncomingMessage, ServerResponse } from "node:http"
 import type { Socket } from "node:net"
 import * as Outflow from "../transports/Outflow.ts"
+import * as ParsedBody from "./ParsedBody.ts"
 
 /** Nothing is taken from the socket until it is asked for, so a body that has to wait holds its sender back. */
 const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
@@ -33,13 +34,6 @@ const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefin
     })
   })
   return next
-}
-
-/** The body, if a framework's parser came first. */
-const parsedBody = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
-  const { body = "" } = request as { body?: unknown }
-  const pieces = [Buffer.isBuffer(body) ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body))]
-  return Effect.sync(() => pieces.pop())
 }
 
 /** The responses that wait their turn on a connection. Node does not close them when that is lost. */
@@ -102,16 +96,30 @@ class NodeResponder implements Responder {
   }
 }
 
+/** What a framework knows better than the request itself does. */
+export interface Routed {
+  readonly url: string | undefined
+  /** Undefined if the body is still to be read. */
+  readonly parsed: ParsedBody.Parsed | undefined
+}
+
+export type Listener = (request: IncomingMessage, response: ServerResponse, routed?: Routed) => void
+
+/** Another listener would take the body before we do. It still gets each piece that we read. */
+export const holdBody = (request: IncomingMessage): void => {
+  if (request.readableFlowing === true) request.pause()
+}
+
 /** `onAnswered` hears of each request that the endpoint is done with, and no longer counts. */
 export const make = (
   endpoint: HttpEndpoint,
   run: (effect: Effect.Effect<void>) => Fiber.Fiber<void>,
   onAnswered?: (request: IncomingMessage) => void
-): RequestListener => {
-  const handle = (request: IncomingMessage, response: ServerResponse, wasRead: boolean): void => {
+): Listener => {
+  const handle = (request: IncomingMessage, response: ServerResponse, { url = "/", parsed }: Routed): void => {
     const responder = new NodeResponder(response)
-    const { method = "GET", url = "/", socket } = request
-    const next = wasRead ? parsedBody(request) : nextPiece(request)
+    const { method = "GET", socket } = request
+    const next = parsed === undefined ? nextPiece(request) : ParsedBody.pieces(parsed, endpoint.limits)
     const unread = { method, url, headers: request.headers as Headers, address: socket?.remoteAddress, next }
     const fiber = run(HttpAdapter.handle(endpoint, unread, responder))
     fiber.addObserver((exit) => {
@@ -126,10 +134,10 @@ export const make = (
     if (response.destroyed) onClose()
     else response.once("close", onClose)
   }
-  return (request, response) => {
+  return (request, response, routed) => {
     if (response.socket === null) closeWith(request.socket, response)
-    // Another listener would take the body before we do. It still gets each piece that we read.
-    if (request.readableFlowing === true) request.pause()
-    setImmediate(handle, request, response, request.readableEnded)
+    holdBody(request)
+    const parsed = request.readableEnded ? (request as ParsedBody.Parsed) : undefined
+    setImmediate(handle, request, response, routed ?? { url: request.url, parsed })
   }
 }
