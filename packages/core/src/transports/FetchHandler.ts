@@ -14,6 +14,12 @@ const pieceBytes = 64 * 1024
 /** How long a host may take to begin to read a response. */
 const unreadMs = 1000
 
+/** Responses share their headers, and the `Response` of Hono's Node adapter writes a length into the object that it is given. */
+const initOf = (status: number, headers: Readonly<Record<string, string>>): ResponseInit => ({
+  status,
+  headers: { ...headers }
+})
+
 class FetchResponder implements Responder {
   hasResponded = false
   readonly #respond: (response: Response) => void
@@ -30,7 +36,7 @@ class FetchResponder implements Responder {
     this.#onCancel = onCancel
   }
 
-  #start(status: number, headers: HeadersInit): void {
+  #start(status: number, headers: Readonly<Record<string, string>>): void {
     const source: UnderlyingDefaultSource<Uint8Array> = {
       start: (controller) => void (this.#open = controller),
       pull: () => void this.#taken.openUnsafe(),
@@ -41,7 +47,7 @@ class FetchResponder implements Responder {
     }
     const strategy = { highWaterMark: pieceBytes, size: (bytes: Uint8Array) => bytes.length }
     this.#body = new ReadableStream(source, strategy)
-    this.#respond(new Response(this.#body, { status, headers }))
+    this.#respond(new Response(this.#body, initOf(status, headers)))
   }
 
   #enqueue(bytes: Uint8Array): void {
@@ -68,7 +74,8 @@ class FetchResponder implements Responder {
   }
 
   readonly reply: Responder["reply"] = (status, headers, text) => {
-    if (text.length <= pieceBytes) return this.#respond(new Response(text === "" ? null : text, { status, headers }))
+    if (text.length <= pieceBytes)
+      return this.#respond(new Response(text === "" ? null : text, initOf(status, headers)))
     this.#start(status, headers)
     this.#enqueue(encoder.encode(text))
   }

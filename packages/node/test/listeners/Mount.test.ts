@@ -84,7 +84,9 @@ describe("the body", () => {
     const app = Fastify({ forceCloseConnections: true })
     app.all("/mcp", async (request, reply) => mcp(request.raw, reply.raw, request.body))
     onTestFinished(() => app.close())
-    await using client = await Mcp.connect(`${await app.listen({ host: "127.0.0.1", port: 0 })}/mcp`, { mode: "legacy" })
+    await using client = await Mcp.connect(`${await app.listen({ host: "127.0.0.1", port: 0 })}/mcp`, {
+      mode: "legacy"
+    })
     expect(await client.request("echo", { said: "é" })).toEqual({ said: "é" })
   })
 
