@@ -90,6 +90,19 @@ describe("the body", () => {
     expect(await client.request("echo", { said: "é" })).toEqual({ said: "é" })
   })
 
+  it("may be left unread by a Fastify plugin, past Fastify's own limit", async () => {
+    const mcp = HttpListener.mount(serverOf())
+    const app = Fastify({ forceCloseConnections: true, bodyLimit: 10 }).register(async (plugin) => {
+      plugin.addContentTypeParser("application/json", (_request, _body, done) => done(null))
+      plugin.all("/", (request, reply) => mcp(request.raw, reply.hijack().raw, request.body))
+    })
+    onTestFinished(() => app.close())
+    const origin = await app.listen({ host: "127.0.0.1", port: 0 })
+    expect((await (await post(origin)).json()).result.said).toBe("é")
+    const headers = { ...type, "mcp-session-id": "unknown" }
+    expect((await fetch(origin, { method: "DELETE", headers })).status).toBe(404)
+  })
+
   it("meets the limits though it was parsed", async () => {
     const mcp = HttpListener.mount(serverOf({ limits: { messageBytes: 100_000 } }))
     const origin = await serve(async (request, response) => mcp(request, response, await json(request)))
