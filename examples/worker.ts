@@ -4,12 +4,12 @@ import { Mcp } from "mcp-negotiate"
 const { fetch } = Mcp.server({
   info: { name: "clock", version: "1.0.0" },
   http: { stateless: true, allowedHosts: ["clock.example"] },
-  handlers: {
+  handlers: Mcp.handlers({
     "tools/list": () => ({ tools: [{ name: "now", inputSchema: { type: "object" } }] }),
     "tools/call": (_params, { version }) => ({
       content: [{ type: "text", text: `${new Date().toISOString()} over ${version}` }]
     })
-  }
+  })
 })
 
 export default { fetch }

@@ -55,7 +55,7 @@ export * as Wrap from "./transports/Wrap.ts"
 
 /** The client and the server, with promises in place of effects. */
 export * as Mcp from "./promises/Mcp.ts"
-/** Both eras for a client or a server of the official TypeScript SDK. */
+/** Both eras for a client or a server of the official TypeScript SDK, and its transports as ours. */
 export * as Sdk from "./promises/Sdk.ts"
 // esbuild keeps the whole of a re-exported namespace, so `Mcp.connect` would bring the server into its bundles.
 export { connect } from "./promises/PromiseClient.ts"

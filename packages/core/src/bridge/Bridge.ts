@@ -40,7 +40,7 @@ export interface Options {
   readonly connections?: number | undefined
   /** How long a client has to answer a question. Default 5 minutes. */
   readonly inputTimeout?: Duration.Input | undefined
-  /** Seals `requestState` and task ids to the callers that `authenticate` names. Replicas need the same one. */
+  /** Seals `requestState` and task ids to the callers that `authorize` names. Replicas need the same one. */
   readonly secret?: string | undefined
   /** For both hops. One `memoryBytes` covers the two together. */
   readonly limits?: Partial<Limits> | undefined

@@ -152,7 +152,10 @@ export const make = (frontend: Frontend, options: Options): Routes => {
     const weight = 3 * Weight.ofKept([capabilities, clientInfo])
     const release = frontend.hold(first, weight)
     if (typeof release !== "function") return refusal(release)
-    const sender = { ...first, peer: { ...first.peer, ...Verbatim.detached({ capabilities, clientInfo }) } }
+    const sender = {
+      ...first,
+      peer: { ...first.peer, claims: undefined, ...Verbatim.detached({ capabilities, clientInfo }) }
+    }
     const scope = Scope.forkUnsafe(options.scope)
     fork(Scope.addFinalizer(scope, Effect.sync(release)))
     const tasks = LiveTasks.make(clock)
