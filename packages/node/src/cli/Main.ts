@@ -52,6 +52,17 @@ const dispatch = async ([name, ...rest]: ReadonlyArray<string>): Promise<number>
   return Program.run(command.run(Arguments.parse(rest, command)))
 }
 
+/** The errors that the language raises for a bug. The message of any other says all that a user needs. */
+const defects = [TypeError, RangeError, ReferenceError, SyntaxError]
+
+/** Where a bug struck, for its report. */
+const framesOf = (cause: unknown): ReadonlyArray<string> => {
+  if (!(cause instanceof Error && defects.some((defect) => cause instanceof defect))) return []
+  // The message may hold a peer's text, with lines that look like frames.
+  const frames = cause.stack?.split("\n").slice(cause.message.split("\n").length) ?? []
+  return frames.map((frame) => `    ${Terminal.line(frame)}`)
+}
+
 /** Runs a command line and returns its exit code. It never throws. */
 export const main = async (argv: ReadonlyArray<string>): Promise<number> => {
   try {
@@ -63,6 +74,7 @@ export const main = async (argv: ReadonlyArray<string>): Promise<number> => {
     const report = Terminal.json({ error: { tag, message }, trace })
     // The failure may be that stdout cannot be written.
     await (Arguments.mentions(argv, "--json") ? Terminal.print(report).catch(tell) : tell())
+    for (const frame of framesOf(cause)) await Terminal.note(frame)
     return cause instanceof Arguments.UsageError ? 2 : 1
   }
 }
