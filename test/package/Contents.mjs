@@ -1,0 +1,50 @@
+// What the tarball holds.
+import assert from "node:assert/strict"
+import { existsSync, readFileSync } from "node:fs"
+import { dirname, isAbsolute, join, relative } from "node:path"
+import { root } from "./Scratch.mjs"
+
+const expected = [
+  /^packages\/[^/]+\/dist\/.*\.(js|d\.ts)(\.map)?$/,
+  /^(packages\/[^/]+\/src|examples)\/.*\.ts$/,
+  /^(docs|api)\/.*\.md$/,
+  /^(package\.json|README\.md|CONTRIBUTING\.md|LICENSE)$/
+]
+
+const linksOf = (page) =>
+  [...page.replaceAll(/^ *```[^]*?^ *```/gm, "").matchAll(/\]\((?!https?:)([^)\s#]+)/g)].map(([, target]) => target)
+
+/** Takes the folder of the installed package, and the paths in it. */
+export const check = (folder, paths) => {
+  const read = (path) => readFileSync(join(folder, path), "utf8")
+  const none = (problem, found) => assert.deepEqual(found, [], `${problem}: ${found.join(", ")}`)
+  const named = (pattern) => paths.filter((path) => pattern.test(path))
+
+  none(
+    "Not meant to ship",
+    paths.filter((path) => !expected.some((pattern) => pattern.test(path)))
+  )
+  none(
+    "Holds the path of the checkout",
+    paths.filter((path) => read(path).includes(root))
+  )
+
+  const isSourceOf = (path, source) => !isAbsolute(source) && paths.includes(join(dirname(path), source))
+  none(
+    "Has no map to a source that ships",
+    named(/\/dist\/.*\.(js|ts)$/).filter((path) => {
+      const map = /^\/\/# sourceMappingURL=(.+)/m.exec(read(path))?.[1]
+      return !map || !JSON.parse(read(join(dirname(path), map))).sources.every((source) => isSourceOf(path, source))
+    })
+  )
+
+  // The tests do not ship, so a link to one of them works only in the repository.
+  none(
+    "Linked to, but does not ship",
+    named(/\.md$/)
+      .flatMap((page) => linksOf(read(page)).map((target) => join(folder, dirname(page), target)))
+      .filter((target) => !existsSync(target))
+      .map((target) => relative(folder, target))
+      .filter((target) => !/^(packages\/[^/]+\/)?test\//.test(target))
+  )
+}

@@ -1,0 +1,39 @@
+// What a user sees of a failure in the installed package, with --enable-source-maps.
+import assert from "node:assert/strict"
+import { spawnSync } from "node:child_process"
+import { cpSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { manifest } from "./Scratch.mjs"
+
+/** Asserts that a frame names the file, and that the first one to do so points at a line with this code. */
+const names = (stack, file, code) => {
+  const frames = [...stack.matchAll(/^ +at (?:.*\(|async )?(.+):(\d+):\d+\)?$/gm)]
+  const [, place, line] = frames.find(([, path]) => file.test(path)) ?? assert.fail(`No frame is in ${file}:\n${stack}`)
+  const source = readFileSync(place.startsWith("file:") ? fileURLToPath(place) : place, "utf8").split("\n")[line - 1]
+  assert.ok(source.includes(code), `${place}:${line} lacks ${code}:\n${stack}`)
+}
+
+const ours = /mcp-negotiate\/packages\/\w+\/src\/.*\.ts$/
+const theirs = /failing\.mjs$/
+
+export const check = (cwd) => {
+  const node = (...args) => spawnSync(process.execPath, ["--enable-source-maps", ...args], { cwd, encoding: "utf8" })
+
+  cpSync(new URL("failing.mjs", import.meta.url), join(cwd, "failing.mjs"))
+  const { status, stdout, stderr: log } = node("failing.mjs")
+  assert.equal(status, 0, log)
+  const stacks = JSON.parse(stdout)
+  assert.deepEqual(Object.keys(stacks), ["ConnectionFailed", "VersionMismatch", "RpcError", "TimedOut"])
+  for (const [name, stack] of Object.entries(stacks)) {
+    names(stack, ours, `${name}(`)
+    names(stack, theirs, "await call()")
+  }
+  names(log, theirs, "The handler is broken.")
+  names(log, ours, "handler(")
+
+  const bug = `data:text/javascript,process.stdout.write = () => undefined.planted`
+  const defect = node("--import", bug, join("node_modules", ".bin", manifest.name), "demo")
+  assert.equal(defect.status, 1)
+  names(defect.stderr, ours, "stream.write(")
+}
