@@ -17,8 +17,10 @@ const beforeFrame = /\n(?: +(?=at )|(?=[^\s@]*@\S+:\d+(?:\n|$)))/
 /** Takes an error from `Cause.prettyErrors`, whose stack starts with its name and message. */
 const traceOf = ({ name, message, stack = "", cause }: Error): string => {
   const head = `${name}: ${message}`
-  const rest = stack.slice(head.length)
-  // The stack of an error that was renamed repeats the later lines of its message.
+  // The stack of an error that was renamed repeats the later lines of its message, and from effect 4.2.2 the first too.
+  const rest = stack
+    .slice(head.length)
+    .replace(/^\n[^\n]*/, (line) => (line.endsWith(`: ${message.split("\n")[0]}`) ? "" : line))
   const repeated = message.replace(/^[^\n]*/, "")
   const frames = rest.startsWith(repeated) ? rest.slice(repeated.length) : rest
   const [more = "", ...lines] = frames.split(beforeFrame)
