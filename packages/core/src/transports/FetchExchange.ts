@@ -53,9 +53,16 @@ const replyOf = (response: HttpClientResponse, url: URL): Effect.Effect<HttpRepl
   return Effect.succeed({ status: response.status, headers: response.headers, body })
 }
 
+/** Before 4.2.1, Effect keeps the first `fetch` that it finds, and misses one that a program puts in its place later. */
+const currentFetch: typeof fetch = (input, init) => fetch(input, init)
+
 let built: HttpClient.HttpClient | undefined
 const fetchClient = (): HttpClient.HttpClient =>
-  (built ??= Effect.runSync(Effect.provide(Effect.service(HttpClient.HttpClient), FetchHttpClient.layer)))
+  (built ??= Effect.service(HttpClient.HttpClient).pipe(
+    Effect.provide(FetchHttpClient.layer),
+    Effect.provideService(FetchHttpClient.Fetch, currentFetch),
+    Effect.runSync
+  ))
 
 /** `captured` is the context that a layer was built in; the caller's own comes on top of it. */
 export const make =
