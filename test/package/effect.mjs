@@ -29,6 +29,9 @@ const chosen = [
 const { values, positionals } = parseArgs({ options: { all: { type: "boolean" } }, allowPositionals: true })
 const files = values.all ? [] : positionals.length > 0 ? positionals : chosen
 
+// Effect 4.1 cannot tell a program's own promise from any other wait, as the comment on `VirtualTime.run` says.
+const on41 = ["--testNamePattern", "^(?!virtual time stands still while WebCrypto works$)"]
+
 // The tests use @effect/platform-node, which is released with effect, though not with every patch.
 const ends = [
   { end: "lowest", effect: lowest, platform: `<=${lowest}` },
@@ -45,6 +48,7 @@ for (const { end, effect, platform } of ends) {
   assert.equal(copies.length, 1, `Several copies of effect were installed: ${copies.join(", ")}`)
 
   console.log(`\n== effect ${copies[0]}, the ${end} of ${range}`)
-  const { status } = spawnSync("npm", ["test", "--", "--silent=true", ...files], { cwd, stdio: "inherit" })
+  const options = ["--silent=true", "--maxWorkers=100%", ...(copies[0].startsWith("4.1.") ? on41 : [])]
+  const { status } = spawnSync("npm", ["test", "--", ...options, ...files], { cwd, stdio: "inherit" })
   if (status !== 0) process.exitCode = 1
 }

@@ -7,12 +7,10 @@ import * as Context from "effect/Context"
 import * as Data from "effect/Data"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
-import * as Option from "effect/Option"
 import * as Random from "effect/Random"
 import * as Scheduler from "effect/Scheduler"
-import * as Supervisor from "effect/Supervisor"
 import * as TestClock from "effect/testing/TestClock"
+import * as Outside from "./Outside.ts"
 
 /** A program on virtual time can never end: nothing is left to wake it, or it was still going at the horizon. */
 export class Deadlock extends Data.TaggedError("Deadlock")<{ readonly message: string; readonly atMs: number }> {}
@@ -34,11 +32,33 @@ const seeded = (seed: string | number): Random.Random => {
   return { nextIntUnsafe: () => random().nextIntUnsafe(), nextDoubleUnsafe: () => random().nextDoubleUnsafe() }
 }
 
-/** Runs an effect with its clock starting at 0. Time stands still while it awaits a promise, for 5 real seconds at most. */
+/** The clock, and when its next timer rings, which it does not tell before effect 4.2. */
+const withTimers = (clock: TestClock.TestClock): { clock: TestClock.TestClock; nextTimer: () => number } => {
+  const timers = new Set<{ readonly atMs: number }>()
+  const sleep = (duration: Duration.Duration): Effect.Effect<void> =>
+    Effect.acquireUseRelease(
+      Effect.sync(() => {
+        const timer = { atMs: clock.currentTimeMillisUnsafe() + Duration.toMillis(duration) }
+        timers.add(timer)
+        return timer
+      }),
+      () => clock.sleep(duration),
+      (timer) => Effect.sync(() => timers.delete(timer))
+    )
+  return {
+    clock: { ...clock, sleep },
+    nextTimer: () => [...timers].reduce((next, { atMs }) => Math.min(next, atMs), Infinity)
+  }
+}
+
+/**
+ * Runs an effect with its clock starting at 0. Time stands still while it awaits a promise, for 5 real seconds at most.
+ * On effect 4.1, a promise of the program's own gets only one turn of the event loop.
+ */
 export const run: <A, E, R>(effect: Effect.Effect<A, E, R>, options?: Options) => Effect.Effect<A, E | Deadlock, R> =
   Effect.fnUntraced(function* <A, E, R>(effect: Effect.Effect<A, E, R>, options: Options = {}) {
     const horizon = Duration.toMillis(Duration.fromInputUnsafe(options.horizon ?? "1 day"))
-    const clock = yield* TestClock.make()
+    const { clock, nextTimer } = withTimers(yield* TestClock.make())
     let tasks: Array<() => void> = []
     let budget = tasksPerInstant
     const flush = (): void => {
@@ -55,25 +75,13 @@ export const run: <A, E, R>(effect: Effect.Effect<A, E, R>, options?: Options) =
       shouldYield: (fiber) => fiber.currentOpCount >= 2048,
       makeDispatcher: () => dispatcher
     }
-    // Effect names what a fiber waits for, unless that is outside Effect, as WebCrypto is.
-    const outside = new Set<unknown>()
-    const returned = Latch.makeUnsafe()
-    const supervisor: Supervisor.Supervisor = {
-      onStart: () => {},
-      onEnd: () => {},
-      onBlock: (fiber, blockedOn) => {
-        if (blockedOn === undefined) outside.add(fiber)
-      },
-      onUnblock: (fiber) => {
-        if (outside.delete(fiber)) returned.openUnsafe()
-      }
-    }
+    const outside = Outside.make()
     const fork = Effect.runForkWith(
       (yield* Effect.context<R>()).pipe(
         Context.add(Clock.Clock, clock),
         Context.add(Random.Random, seeded(options.seed ?? 0)),
         Context.add(Scheduler.Scheduler, scheduler),
-        Context.add(Supervisor.Supervisor, supervisor)
+        Context.merge(outside.services)
       )
     )
 
@@ -98,12 +106,11 @@ export const run: <A, E, R>(effect: Effect.Effect<A, E, R>, options?: Options) =
       if (exit !== undefined) return yield* exit
       if (budget <= 0) return yield* stuck("fibers keep waking each other and time never passes")
       if (tasks.length > 0) continue
-      if (outside.size > 0) {
-        returned.closeUnsafe()
-        if (Option.isNone(yield* Effect.timeoutOption(returned.await, "5 seconds"))) outside.clear()
+      if (outside.isAwaited()) {
+        yield* outside.next
         continue
       }
-      const next = clock.stateUnsafe().sleeps[0]?.[0] ?? Infinity
+      const next = nextTimer()
       if (next === Infinity) return yield* stuck("every fiber is waiting and no timer is set")
       if (next > horizon) return yield* stuck(`the next timer is past the horizon of ${horizon} ms`)
       budget = tasksPerInstant

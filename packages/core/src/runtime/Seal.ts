@@ -6,6 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
+import * as WebCrypto from "./WebCrypto.ts"
 
 /** What a call carries from one round to the next. */
 export interface Carried {
@@ -36,7 +37,7 @@ export const canonical = (value: unknown): string =>
 
 /** Stands for a question in the state, which would otherwise grow by the whole of it. */
 export const digest = (value: unknown): Effect.Effect<string> =>
-  Effect.promise(async () =>
+  WebCrypto.run(async () =>
     Base64Url.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytesOf(canonical(value)))))
   )
 
@@ -79,18 +80,15 @@ export const make = <A extends object = Carried>(secret: string | undefined, ttl
     close: Effect.fnUntraced(function* (carried, binding) {
       const plain = bytesOf(JSON.stringify({ ...carried, expires: (yield* Clock.currentTimeMillis) + ttlMs }))
       const iv = crypto.getRandomValues(new Uint8Array(ivBytes))
-      const sealed = yield* Effect.promise(async () => crypto.subtle.encrypt(cipher(iv, binding), await key(), plain))
+      const sealed = yield* WebCrypto.run(async () => crypto.subtle.encrypt(cipher(iv, binding), await key(), plain))
       return `${prefix}${Base64Url.encode(iv)}.${Base64Url.encode(new Uint8Array(sealed))}`
     }),
 
     open: Effect.fnUntraced(function* (state, binding) {
-      const plain = yield* Effect.tryPromise({
-        try: async () => {
-          const [iv, sealed] = partsOf(state, prefix)
-          return crypto.subtle.decrypt(cipher(iv, binding), await key(), sealed)
-        },
-        catch: () => refusal("was changed, or belongs to another request, caller or server")
-      })
+      const plain = yield* WebCrypto.attempt(async () => {
+        const [iv, sealed] = partsOf(state, prefix)
+        return crypto.subtle.decrypt(cipher(iv, binding), await key(), sealed)
+      }).pipe(Effect.mapError(() => refusal("was changed, or belongs to another request, caller or server")))
       const carried = JSON.parse(new TextDecoder().decode(plain)) as A & { readonly expires: number }
       return (yield* Clock.currentTimeMillis) < carried.expires ? carried : yield* refusal("has expired")
     })
