@@ -9,6 +9,7 @@ import * as Base64Url from "effect/encoding/Base64Url"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import { bytesOf, cipher, ivBytes, keyBytes, partsOf } from "../runtime/Seal.ts"
+import * as WebCrypto from "../runtime/WebCrypto.ts"
 
 export type Member = "requestState" | "taskId"
 
@@ -47,7 +48,7 @@ export const make = (secret: string | undefined): CallerSeal => {
   const keys = (): ReturnType<typeof keysOf> => (derived ??= keysOf(secret))
 
   const close = (caller: string, member: Member, value: unknown): Effect.Effect<string> =>
-    Effect.promise(async () => {
+    WebCrypto.run(async () => {
       const { aes, mac } = await keys()
       const digest = await crypto.subtle.sign("HMAC", mac, bytesOf(JSON.stringify([caller, member, value])))
       const iv = new Uint8Array(digest, 0, ivBytes)
@@ -56,14 +57,11 @@ export const make = (secret: string | undefined): CallerSeal => {
     })
 
   const open = (caller: string, member: Member, seal: unknown): Effect.Effect<string, RpcError> =>
-    Effect.tryPromise({
-      try: async () => {
-        const [iv, sealed] = partsOf(seal, prefix)
-        const plain = await crypto.subtle.decrypt(cipher(iv, [caller, member]), (await keys()).aes, sealed)
-        return JSON.parse(new TextDecoder().decode(plain)) as string
-      },
-      catch: () => new RpcError({ code: Code.InvalidParams, message: refusals[member] })
-    })
+    WebCrypto.attempt(async () => {
+      const [iv, sealed] = partsOf(seal, prefix)
+      const plain = await crypto.subtle.decrypt(cipher(iv, [caller, member]), (await keys()).aes, sealed)
+      return JSON.parse(new TextDecoder().decode(plain)) as string
+    }).pipe(Effect.mapError(() => new RpcError({ code: Code.InvalidParams, message: refusals[member] })))
 
   return { close, open }
 }
