@@ -53,7 +53,7 @@ const everyExport = (folder) => {
 export const check = (folder) => {
   writeFileSync(join(folder, "use.ts"), everyExport(folder))
   writeFileSync(join(folder, "storage.d.ts"), storage)
-  for (const program of programs) cpSync(join(root, "test/interop/pairs", program), join(folder, program))
+  for (const program of programs) cpSync(join(root, "test/programs", program), join(folder, program))
   for (const resolution of resolutions) {
     for (const { lib, files } of platforms) {
       const project = `tsconfig.${resolution.moduleResolution}.${lib.join(".")}.json`

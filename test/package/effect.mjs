@@ -20,10 +20,12 @@ const chosen = [
   "packages/node/test/cli/HostConfig",
   "packages/node/test/cli/Journal",
   "packages/node/test/listeners/Http",
+  "packages/node/test/listeners/Mount",
   "packages/node/test/oauth/Tokens",
   "packages/node/test/stores/FileVerdictStore",
   "packages/node/test/transports/contract",
-  "test/transports.test.ts"
+  "test/transports.test.ts",
+  "test/types.test.ts"
 ]
 
 const { values, positionals } = parseArgs({ options: { all: { type: "boolean" } }, allowPositionals: true })
