@@ -8,7 +8,7 @@ import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import type { Connection, ExchangeTransport, HttpRequest, StreamTransport } from "mcp-negotiate"
-import { decode, encode, type Failure, type FarEnd, json, limits, type Order } from "./FarEnd.ts"
+import { decode, encode, type Failure, type FarEnd, json, limits, mirrored, type Order } from "./FarEnd.ts"
 
 interface Setting extends FarEnd {
   /** How long to wait for something that a transport need not end. */
@@ -140,9 +140,9 @@ export const stream: Streams = {
 const payload = { text: awkward, values: [null, false, 0, -1.5, "", [], {}], _meta: { "example.com/unknown": null } }
 
 const everyKind = [
-  { id: 0, method: "contract/request", params: payload },
-  { id: "1", method: "contract/request" },
-  { method: "contract/notification", params: payload },
+  { id: 0, method: mirrored, params: payload },
+  { id: "1", method: mirrored },
+  { method: mirrored, params: payload },
   { id: 0, result: payload },
   { id: "1", error: { code: -32000, message: awkward, data: payload } }
 ].map((fields) => JSON.stringify({ jsonrpc: "2.0", ...fields }))

@@ -42,6 +42,9 @@ const eventStream = { "content-type": "text/event-stream" }
 
 const method = "notifications/contract"
 
+/** The method of a message that is to be sent back. So is one with no params, which can hold no order. */
+export const mirrored = "contract/mirror"
+
 // Orders are valid notifications or requests, since a transport may refuse what is not JSON-RPC.
 export const encode = (params: Order & { readonly seen?: number }, id?: number): string =>
   JSON.stringify({ jsonrpc: "2.0", id, method, params })
@@ -49,8 +52,8 @@ export const encode = (params: Order & { readonly seen?: number }, id?: number):
 export const decode = (frame: JsonRpc.Frame): Order => {
   if (typeof frame !== "string" || frame.length > limits.messageBytes) return { text: "oversized" }
   if (frame === "") return {}
-  const message = JSON.parse(frame) as { readonly method?: unknown; readonly params: Order }
-  return message.method === method ? message.params : { mirror: frame }
+  const { method: named, params } = JSON.parse(frame) as { readonly method?: unknown; readonly params?: Order }
+  return params === undefined || named === mirrored ? { mirror: frame } : params
 }
 
 // An endpoint cannot cut its connection, and a listener answers 500 for one that says nothing. So on a real socket it
