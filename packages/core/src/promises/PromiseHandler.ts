@@ -98,7 +98,6 @@ export const make =
         clientInfo: context.clientInfo,
         caller: context.caller,
         claims: context.claims,
-        headers: context.headers,
         session: context.session,
         method: context.method,
         logLevel: context.logLevel,
@@ -126,6 +125,9 @@ export const make =
           return run(Effect.ensuring(context.once(key, attempt(work)), counted))
         }
       }
+
+      // They hold credentials, so a handler that logs its context must not show them.
+      if (context.headers !== undefined) Object.defineProperty(promised, "headers", { value: context.headers })
 
       const result = (async () => handler(params, promised))()
       // Chained here, because a Worker drops the continuations of a request that has ended, as a cancellation has.

@@ -46,6 +46,9 @@ const closeWith = (socket: Socket, response: ServerResponse): void => {
   response.once("socket", () => waiting.delete(response))
 }
 
+/** A request that a framework's test tool injects has no `complete`. */
+const hasArrived = (request: IncomingMessage): boolean => request.complete || request.readableEnded
+
 class NodeResponder implements Responder {
   readonly #response: ServerResponse
   #outflow: Outflow.Outflow<never> | undefined
@@ -56,8 +59,10 @@ class NodeResponder implements Responder {
 
   readonly reply: Responder["reply"] = (status, headers, body) => {
     const response = this.#response
+    // An application's own timeout may have answered first.
+    if (response.headersSent) return
     response.writeHead(status, status === 204 ? headers : { ...headers, "content-length": Buffer.byteLength(body) })
-    if (response.req.complete) return void setImmediate(() => response.end(body))
+    if (hasArrived(response.req)) return void setImmediate(() => response.end(body))
     // Ending may close the socket, and a client that is still sending would then get a reset instead of the answer.
     response.write(body)
     response.req.once("end", () => response.end())
@@ -65,6 +70,7 @@ class NodeResponder implements Responder {
 
   readonly stream: Responder["stream"] = (status, headers) => {
     const response = this.#response
+    if (response.headersSent) return () => Effect.void
     // The head goes out in this turn, in one packet with whatever else is ready by then.
     const { socket } = response
     socket?.cork()
@@ -88,7 +94,7 @@ class NodeResponder implements Responder {
     const { req: request } = this.#response
     // What is left of the body is read and dropped.
     if (!request.complete || request.readableLength > 0) request.resume()
-    if (!this.#response.headersSent) this.reply(500, {}, "")
+    this.reply(500, {}, "")
     if (this.#outflow === undefined) return
     this.#outflow.end(Effect.void)
     this.#outflow = undefined

@@ -9,6 +9,7 @@ import { EventEmitter, once } from "node:events"
 import * as Http from "node:http"
 import { Readable } from "node:stream"
 import { json, text } from "node:stream/consumers"
+import { inspect } from "node:util"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
 import { _meta, batching, initialize, legacy, mirrored, request } from "../../../core/test/server/Raw.ts"
@@ -128,6 +129,44 @@ describe("the body", () => {
 })
 
 describe("a mounted server", () => {
+  it("answers a request that Fastify injects", async () => {
+    const mcp = HttpListener.mount(serverOf())
+    const app = Fastify().all("/mcp", (request, reply) => mcp(request.raw, reply.hijack().raw, request.body))
+    const headers = { ...type, ...mirrored("echo") }
+    const response = await app.inject({ method: "POST", url: "/mcp", headers, body: modern("echo", { said: "é" }) })
+    expect(response.json().result.said).toBe("é")
+  })
+
+  it.for([false, true])("is quiet if the application has answered first; with progress: %s", async (reports) => {
+    const lines = stderr()
+    let giveUp = () => {}
+    const late: Mcp.Handler = async (_, { notify }) => {
+      giveUp()
+      if (reports) await notify("notifications/progress", { progressToken: 1, progress: 1 })
+      return {}
+    }
+    const server = serverOf({ handlers: { late } })
+    const mcp = HttpListener.mount(server)
+    const origin = await serve((request, response) => {
+      giveUp = () => void response.writeHead(504).end("Too slow.")
+      void mcp(request, response)
+    })
+    const response = await post(origin, "late", { headers: { accept: "application/json, text/event-stream" } })
+    expect([response.status, await response.text()]).toEqual([504, "Too slow."])
+    await server.close()
+    expect(lines()).toEqual([])
+  })
+
+  it("keeps the headers out of a context that a handler logs", async () => {
+    const shown: Mcp.Handler = (_, context) => ({
+      token: context.headers?.authorization,
+      logged: JSON.stringify(context) + inspect(context)
+    })
+    const origin = await serve(HttpListener.mount(serverOf({ handlers: { shown } })))
+    const { result } = await (await post(origin, "shown", { headers: { authorization: "Bearer hunter2" } })).json()
+    expect(result).toMatchObject({ token: "Bearer hunter2", logged: expect.not.stringContaining("hunter2") })
+  })
+
   it("tells an HTTP+SSE client the path with the router's prefix", async () => {
     const mcp = HttpListener.mount(serverOf({ http: { sse: true } }))
     const origin = await serve(express().use(express.json()).use("/tenants/:name", mcp))
