@@ -24,6 +24,43 @@ await client.call("ping")
 await client.call("tools/call", { name: "plan" }, { onProgress: ({ progress }) => progress.toFixed() })
 for await (const { uriTemplate } of client.list("resources/templates")) uriTemplate satisfies string
 
+await client.call("tools/list", undefined, { timeout: 5000 })
+await client.call("tools/call", { name: "plan", arguments: Math.random() < 0.5 ? trip : topic, _meta: topic })
+export const wrapped = <M extends keyof Protocol.Requests>(
+  method: M,
+  params: Protocol.Requests[M]["params"]
+): Promise<Protocol.Requests[M]["result"]> => client.call(method, params)
+
+interface Schema {
+  type: "object"
+  properties: { city: { type: "string" } }
+}
+declare const schema: Schema
+Mcp.answers({ "elicitation/create": () => ({ action: "accept", content: trip }) })
+Mcp.handlers({
+  "tools/list": () => ({ tools: [{ name: "plan", inputSchema: schema }], _meta: topic }),
+  "prompts/get": (params) => client.call("prompts/get", params),
+  "tools/call": async (_, { ask, notify }) => {
+    await notify("acme/planning", trip)
+    ;(await ask({ q: { method: "acme/ask", params: trip } })).q satisfies JsonObject
+    const { q } = await ask({ q: { method: "elicitation/create", params: { message: "", requestedSchema: schema } } })
+    q satisfies Protocol.ElicitResult
+    // @ts-expect-error A member is misspelt.
+    await ask({ q: { method: "elicitation/create", params: { mesage: "", requestedSchema: schema } } })
+    return { content: [] }
+  }
+})
+interface Issuers {
+  authorization_servers: Array<string>
+}
+declare const issuers: Issuers
+;[
+  { resourceMetadata: issuers },
+  { resourceMetadata: { ...issuers, resource_name: "Trips" } }
+] satisfies Array<Mcp.HttpOptions>
+// @ts-expect-error Arguments are described by the schema of an object.
+Mcp.handlers({ "tools/list": () => ({ tools: [{ name: "plan", inputSchema: { type: "string" } }] }) })
+
 // @ts-expect-error It needs params.
 await client.call("tools/call")
 // @ts-expect-error The name is missing.

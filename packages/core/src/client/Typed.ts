@@ -7,8 +7,8 @@ import type { JsonObject } from "../protocol/JsonRpc.ts"
 import type { ProgressNotificationParams } from "../protocol/shapes/Notifications.ts"
 import * as Outline from "../protocol/shapes/Outline.ts"
 import type { Questions } from "../protocol/shapes/Questions.ts"
-import type { Lists } from "../protocol/shapes/Requests.ts"
-import type { Bare, Method, Received, Sent } from "../protocol/shapes/Signatures.ts"
+import type { Lists, Requests } from "../protocol/shapes/Requests.ts"
+import type { Custom, ListMethod, Sent, Written } from "../protocol/shapes/Signatures.ts"
 import * as Checked from "../runtime/Checked.ts"
 import type { Answers, Client, RequestOptions } from "./Api.ts"
 
@@ -29,15 +29,27 @@ export type ListError = ClientError | (Omit<LimitExceeded, "limit"> & { readonly
 
 /** A client that also knows the types of the standard methods. */
 export interface TypedClient extends Client {
-  /** Sends a request that needs no params. */
-  call<M extends Method>(this: void, method: Bare<M>): Effect.Effect<Received<M>, ClientError>
+  /** Asks for one page of a list. */
+  call<M extends ListMethod>(
+    this: void,
+    method: M,
+    params?: Sent<M, object>,
+    options?: CallOptions
+  ): Effect.Effect<Requests[M]["result"], ClientError>
+  /** Sends a request of any method that is not standard, with any object as its params. */
+  call<M extends string>(
+    this: void,
+    method: Custom<M, Requests>,
+    params?: object,
+    options?: CallOptions
+  ): Effect.Effect<JsonObject, ClientError>
   /** As `request`, with the types of a standard method. A result without its payload is a `ProtocolViolation`. */
-  call<M extends Method, Arguments extends object>(
+  call<M extends keyof Requests, Arguments extends object>(
     this: void,
     method: M,
     params: Sent<M, Arguments>,
     options?: CallOptions
-  ): Effect.Effect<Received<M>, ClientError>
+  ): Effect.Effect<Requests[M]["result"], ClientError>
   /** The items of every page of a list. A page is asked for when the one before it has been taken. */
   readonly list: <Kind extends keyof Lists>(kind: Kind, options?: ListOptions) => Stream.Stream<Lists[Kind], ListError>
 }
@@ -45,7 +57,7 @@ export interface TypedClient extends Client {
 /** Answers to the standard questions, each with its own params and result. */
 export type TypedAnswers = {
   readonly [M in keyof Questions]?:
-    | ((params: Questions[M]["params"]) => Effect.Effect<Questions[M]["result"], unknown>)
+    | ((params: Questions[M]["params"]) => Effect.Effect<Written<Questions[M]["result"]>, unknown>)
     | undefined
 }
 

@@ -12,8 +12,8 @@ import { ConnectionFailed, OutcomeUnknown } from "../protocol/Errors.ts"
 import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject, Notification } from "../protocol/JsonRpc.ts"
 import type { ProgressNotificationParams } from "../protocol/shapes/Notifications.ts"
-import type { Lists } from "../protocol/shapes/Requests.ts"
-import type { Bare, Method, Received, Sent } from "../protocol/shapes/Signatures.ts"
+import type { Lists, Requests } from "../protocol/shapes/Requests.ts"
+import type { Custom, ListMethod, Sent } from "../protocol/shapes/Signatures.ts"
 import * as Background from "../runtime/Background.ts"
 import * as EffectClient from "../client/Client.ts"
 import * as Typed from "../client/Typed.ts"
@@ -92,15 +92,27 @@ export interface ListOptions extends CallOptions, Pick<Typed.ListOptions, "maxPa
 
 /** A client that also knows the types of the standard methods. */
 export interface TypedClient extends Client {
-  /** Sends a request that needs no params. */
-  call<M extends Method>(this: void, method: Bare<M>): Promise<Received<M>>
+  /** Asks for one page of a list. */
+  call<M extends ListMethod>(
+    this: void,
+    method: M,
+    params?: Sent<M, object>,
+    options?: CallOptions
+  ): Promise<Requests[M]["result"]>
+  /** Sends a request of any method that is not standard, with any object as its params. */
+  call<M extends string>(
+    this: void,
+    method: Custom<M, Requests>,
+    params?: object,
+    options?: CallOptions
+  ): Promise<JsonObject>
   /** As `request`, with the types of a standard method. A result without its payload is a `ProtocolViolation`. */
-  call<M extends Method, Arguments extends object>(
+  call<M extends keyof Requests, Arguments extends object>(
     this: void,
     method: M,
     params: Sent<M, Arguments>,
     options?: CallOptions
-  ): Promise<Received<M>>
+  ): Promise<Requests[M]["result"]>
   /** The items of every page of a list. A page is asked for when the one before it has been taken. */
   readonly list: <Kind extends keyof Lists>(kind: Kind, options?: ListOptions) => AsyncIterable<Lists[Kind]>
 }

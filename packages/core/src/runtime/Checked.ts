@@ -10,9 +10,11 @@ export const all = <Context, Out>(
   typed: Readonly<Record<string, ((params: never, context: never) => Out) | undefined>>,
   refuse: (error: RpcError) => Out
 ): Record<string, Untyped<Context, Out>> => {
-  const entries = Object.entries(typed as Readonly<Record<string, Untyped<Context, Out> | undefined>>)
+  // The methods of a class are not among its keys.
+  const methods = [...Object.keys(typed), ...Outline.methods]
   return Object.fromEntries(
-    entries.flatMap(([method, run]) => {
+    methods.flatMap((method) => {
+      const run = (typed[method] as Untyped<Context, Out> | undefined)?.bind(typed)
       if (run === undefined) return []
       const checked: Untyped<Context, Out> = (given, context) => {
         const params = Outline.paramsOf(method, given)

@@ -8,6 +8,7 @@ import { overLimit } from "../protocol/Limits.ts"
 import type { Era } from "../protocol/Revision.ts"
 import { askingMethods } from "../protocol/Rounds.ts"
 import * as Capabilities from "../protocol/translate/Capabilities.ts"
+import { omit } from "../protocol/translate/Edit.ts"
 import * as Translate from "../protocol/translate/Translate.ts"
 import { type Carried, digest } from "../runtime/Seal.ts"
 import type { Context, Question } from "./Api.ts"
@@ -112,8 +113,13 @@ export class RequestContext implements Context {
   }
 
   #accept(key: string, question: Question, answer: unknown): Effect.Effect<JsonRpc.JsonObject, RpcError> {
-    if (Translate.isAnswer(question.method, answer))
-      return Effect.succeed(Translate.lift(question, answer, this.#job.sender.revision))
+    if (Translate.isAnswer(question.method, answer)) {
+      // Some clients write `null` for the content of a form that was declined.
+      const isEmpty = question.method === "elicitation/create" && answer.content === null
+      return Effect.succeed(
+        Translate.lift(question, isEmpty ? omit(answer, ["content"]) : answer, this.#job.sender.revision)
+      )
+    }
     const message = `The client's answer to ${quote(key)} is not a result of ${question.method}.`
     return Effect.fail(new RpcError({ code: JsonRpc.Code.InvalidParams, message }))
   }

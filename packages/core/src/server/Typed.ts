@@ -3,20 +3,29 @@ import * as Effect from "effect/Effect"
 import type { RpcError } from "../protocol/Errors.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import type { Requests } from "../protocol/shapes/Requests.ts"
-import type { Answered, Asked } from "../protocol/shapes/Signatures.ts"
+import type { Answered, Asked, AskedFreely, Written } from "../protocol/shapes/Signatures.ts"
 import * as Checked from "../runtime/Checked.ts"
 import type { Context, Handler } from "./Api.ts"
 
 /** A context whose `ask` knows the answer to each standard question. */
 export interface TypedContext extends Context {
+  /** Asks questions of kinds that are not standard. */
+  ask<Key extends string, M extends string>(
+    questions: AskedFreely<Key, M>
+  ): Effect.Effect<Record<Key, JsonObject>, RpcError>
   /** Asks the client, and returns its answers under the same keys. Wrap earlier effects in `once`. */
-  readonly ask: (<Q extends Asked>(questions: Q) => Effect.Effect<Answered<Q>, RpcError>) & Context["ask"]
+  ask<Q extends Asked>(questions: Q): Effect.Effect<Answered<Q>, RpcError>
+  /** Sends any other notification that belongs to this request. */
+  notify(method: string, params?: object): Effect.Effect<void>
 }
 
 /** Handlers of standard methods, each with its own params and result. */
 export type TypedHandlers<R = never> = {
   readonly [M in keyof Requests]?:
-    | ((params: Requests[M]["params"], context: TypedContext) => Effect.Effect<Requests[M]["result"], unknown, R>)
+    | ((
+        params: Requests[M]["params"],
+        context: TypedContext
+      ) => Effect.Effect<Written<Requests[M]["result"]>, unknown, R>)
     | undefined
 }
 

@@ -2,7 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type { Unauthorized } from "../protocol/Errors.ts"
 import type { Headers } from "../protocol/Headers.ts"
-import type { Frame } from "../protocol/JsonRpc.ts"
+import type { Frame, JsonObject } from "../protocol/JsonRpc.ts"
 import type { Limits } from "../protocol/Limits.ts"
 
 /** Whom `authorize` lets in. It must be a plain object, and not an instance of a class. */
@@ -15,7 +15,7 @@ export interface Caller {
   readonly status?: undefined
 }
 
-/** OAuth protected resource metadata, under the names of RFC 9728. It is public. */
+/** OAuth protected resource metadata, under the names of RFC 9728. It is public. Any other member is served as it is. */
 export interface ResourceMetadata {
   /** The issuer URLs of the authorization servers whose tokens are accepted. */
   readonly authorization_servers: ReadonlyArray<string>
@@ -23,8 +23,6 @@ export interface ResourceMetadata {
   readonly resource?: string | undefined
   /** The scopes that a client should ask for at first. */
   readonly scopes_supported?: ReadonlyArray<string> | undefined
-  /** Any other member is served as it is. */
-  readonly [member: string]: unknown
 }
 
 /** How a server behaves on HTTP. */
@@ -46,7 +44,7 @@ export interface HttpOptions {
       ) => Effect.Effect<Caller | null | undefined, Pick<Unauthorized, "status" | "message" | "challenge">>)
     | undefined
   /** Is served to anyone at the well-known URLs where OAuth clients look for it, and is named in challenges. */
-  readonly resourceMetadata?: ResourceMetadata | undefined
+  readonly resourceMetadata?: ResourceMetadata | (ResourceMetadata & JsonObject) | undefined
   /**
    * Names the caller, or refuses with a status and a challenge. Sessions and `requestState` are bound to the name.
    * @deprecated Use `authorize`. Here `undefined` admits the caller, so a failed lookup lets a wrong token in.

@@ -191,6 +191,23 @@ describe("typed handlers", () => {
     ])
   })
 
+  it("get a prompt's arguments without their nulls, however many there are", async () => {
+    const { client, got } = await echoing()
+    const nulls = Object.fromEntries(Array.from({ length: 100_000 }, (_, at) => [`a${at}`, null]))
+    await client.request("prompts/get", { name: "p", arguments: { ...nulls, topic: "rain" } })
+    expect(got).toStrictEqual([{ name: "p", arguments: { topic: "rain" } }])
+  })
+
+  it("may be the methods of a class", async () => {
+    class Library {
+      readonly #prompts = [{ name: "essay" }]
+      "prompts/list"() {
+        return { prompts: this.#prompts }
+      }
+    }
+    expect(await all((await connect(Mcp.handlers(new Library()))).list("prompts"))).toEqual([{ name: "essay" }])
+  })
+
   it("declare no capability for a handler that is undefined", async () => {
     const client = await connect(Mcp.handlers({ "tools/list": () => ({ tools: [] }), "prompts/list": undefined }))
     const { capabilities } = await client.discover()
@@ -200,16 +217,20 @@ describe("typed handlers", () => {
 })
 
 describe.each(["modern", "legacy"])("typed answers to a %s server", (mode) => {
-  const asking = (asked: Server.Question) =>
+  const asking = (asked: Server.Question, answer = {}) =>
     connect(
       Mcp.handlers({
         "tools/call": async (_, { ask }) => ({ content: [], structuredContent: await ask({ asked }) })
       }),
-      { mode, answers: Mcp.answers({ "elicitation/create": async () => ({ action: "decline" }) }) }
+      { mode, answers: Mcp.answers({ "elicitation/create": async () => ({ action: "decline", ...answer }) }) }
     ).then((client) => client.call("tools/call", { name: "t" }))
 
   it("answer a question", async () => {
     expect((await asking(question)).structuredContent).toEqual({ asked: { action: "decline" } })
+  })
+
+  it("reach the handler with no content where they had null", async () => {
+    expect((await asking(question, { content: null })).structuredContent).toEqual({ asked: { action: "decline" } })
   })
 
   it("refuse a form that has no message", async () => {

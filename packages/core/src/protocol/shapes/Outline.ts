@@ -2,7 +2,7 @@
  * What is checked of a peer's value before it is given a type.
  *
  * Params are checked down to the members that choose what runs. Of a result, only the member that holds the payload is
- * checked: the request has run by then, and one odd item is no reason to withhold the rest.
+ * checked, and not the members of its items: the request has run by then, and one odd member must not cost the rest.
  */
 import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
@@ -55,8 +55,13 @@ const object = (members: Readonly<Record<string, Outline>>): Outline => {
 
 const anyObject = object({})
 
-const strings: Outline = (value, path) =>
-  object(Object.fromEntries(Object.keys(fieldsOf(value)).map((key) => [key, optional(string)])))(value, path)
+/** A peer chooses how many there are, so they are copied once at most. */
+const strings: Outline = (value, path) => {
+  const given = anyObject(value, path) as JsonObject
+  const entries = Object.entries(given)
+  const kept = entries.filter(([key, member]) => member !== null && string(member, `${path}.${key}`) === member)
+  return kept.length === entries.length ? given : Object.fromEntries(kept)
+}
 
 /** One of several objects, which are told apart by a member. */
 const oneOf =
@@ -110,6 +115,8 @@ const results: Readonly<Record<keyof Requests, Outline>> = {
   "resources/read": object({ contents: payload }),
   "completion/complete": object({ completion: object({ values: (value, path) => list(string)(value ?? [], path) }) })
 }
+
+export const methods: ReadonlyArray<string> = Object.keys(params)
 
 const fit = (
   outlines: Readonly<Record<string, Outline>>,

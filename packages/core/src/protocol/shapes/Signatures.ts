@@ -1,30 +1,43 @@
 /** What the typed calls and handlers of both APIs take and give. */
-import type { JsonObject } from "../JsonRpc.ts"
 import type { InputRequest, Questions } from "./Questions.ts"
 import type { Lists, Requests } from "./Requests.ts"
 
-/** A standard method, or any other. */
-export type Method = keyof Requests | (string & {})
+/** A method that is not in a table. */
+export type Custom<M extends string, Table> = M extends keyof Table ? never : M
 
-/** A method whose params may be left out. */
-export type Bare<M extends Method> = M extends Exclude<keyof Requests, `${keyof Lists}/list`> ? never : M
+/** A list request, which needs no params. */
+export type ListMethod = `${keyof Lists}/list`
 
-/** The params to send. An interface has no index signature, so arguments are matched by their own keys. */
-export type Sent<M extends Method, Arguments> = M extends "tools/call" | "prompts/get"
-  ? Omit<Requests[M]["params"], "arguments"> & {
-      readonly arguments?:
-        | (Arguments & { readonly [Key in keyof Arguments]: M extends "prompts/get" ? string | undefined : unknown })
-        | undefined
-    }
-  : M extends keyof Requests
-    ? Requests[M]["params"]
-    : object
+type Named<T> = { [Key in keyof T as string extends Key ? never : Key]: T[Key] }
 
-/** The result of a method. */
-export type Received<M extends Method> = M extends keyof Requests ? Requests[M]["result"] : JsonObject
+/** It has a name so that the compiler's messages show that of `T`. */
+type Loosely<T> = { [Key in keyof T]: Written<T[Key]> }
+
+/** A shape as users may write it. An interface has no index signature, so where any keys will do, any object does. */
+export type Written<T> =
+  T extends ReadonlyArray<infer Item>
+    ? ReadonlyArray<Written<Item>>
+    : T extends object
+      ? string extends keyof T
+        ? T | (object & Named<T>)
+        : Loosely<T>
+      : T
+
+/** The params to send. A prompt's arguments must be strings, which is checked by their own keys. */
+export type Sent<M extends keyof Requests, Arguments> =
+  | Requests[M]["params"]
+  | (Written<Requests[M]["params"]> &
+      (M extends "prompts/get"
+        ? { readonly arguments?: (Arguments & { [Key in keyof Arguments]: string | undefined }) | undefined }
+        : unknown))
 
 /** Standard questions, under keys of the asker's choice. */
-export type Asked = Readonly<Record<string, InputRequest>>
+export type Asked = Readonly<Record<string, Written<InputRequest>>>
 
-/** Their answers, under the same keys. */
+/** Questions of other kinds. */
+export type AskedFreely<Key extends string, M extends string> = Readonly<
+  Record<Key, { readonly method: Custom<M, Questions>; readonly params?: object | undefined }>
+>
+
+/** The standard questions' answers, under the same keys. */
 export type Answered<Q extends Asked> = { [Key in keyof Q]: Questions[Q[Key]["method"]]["result"] }
