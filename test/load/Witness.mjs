@@ -28,7 +28,9 @@ export const make = async () => {
   const commandOne = (socket, command) =>
     new Promise((resolve) => {
       const tag = ++lastCommand
-      socket.once("close", resolve).write(`${JSON.stringify({ ...command, tag })}\n`)
+      socket.once("close", resolve)
+      // A server whose session has ended may have hung up already, and its "close" is then still to come.
+      if (socket.writable) socket.write(`${JSON.stringify({ ...command, tag })}\n`)
       events.once(`done ${tag}`, () => resolve(socket.off("close", resolve)))
     })
 
