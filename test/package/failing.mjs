@@ -13,7 +13,7 @@ const { url } = await server.listen(HttpListener)
 const client = await Mcp.connect(url)
 
 const calls = [
-  () => Mcp.connect(ChildProcessTransport.make({ command: "./no-such-server" })),
+  () => Mcp.connect(ChildProcessTransport.make("./no-such-server")),
   () => Mcp.connect(url, { mode: "modern" }),
   () => client.request("broken"),
   () => client.request("slow", {}, { timeout: 1, signal: new AbortController().signal })
