@@ -66,7 +66,7 @@ export const answers = (typed: TypedAnswers): Answers =>
   Checked.all<string, Effect.Effect<JsonObject, unknown>>(typed, Effect.fail)
 
 /** `request`, with its result checked. */
-export const calling =
+const calling =
   (request: Client["request"]): Client["request"] =>
   (method, params, options) =>
     Effect.flatMap(request(method, params, options), (given) => {

@@ -219,7 +219,7 @@ const make = Effect.fnUntraced(function* (options: ClientOptions<unknown>, scope
     verdict: () => run(client.verdict),
     discover: () => run(client.discover),
     request: sending(client.request),
-    call: sending(Typed.calling(client.request)) as TypedClient["call"],
+    call: sending(client.call) as TypedClient["call"],
     list: (kind, given = {}) => ({
       async *[Symbol.asyncIterator]() {
         const { signal, maxPages } = given

@@ -11,6 +11,7 @@ import * as Authorization from "./Authorization.ts"
 import * as Budget from "./Budget.ts"
 import * as OriginGuard from "./OriginGuard.ts"
 import { refusalOf } from "./Outgoing.ts"
+import * as Paths from "./Paths.ts"
 import * as ProtectedResource from "./ProtectedResource.ts"
 
 /** What a fleet serves. */
@@ -118,7 +119,7 @@ export const make = Effect.fnUntraced(function* <E = never, R = never>({
 
     const handle: HttpEndpoint["handle"] = (request, responder) =>
       Effect.suspend(() => {
-        const [asked = ""] = request.url.split("?", 1)
+        const asked = Paths.pathOf(request.url)
         const key = keyOf(asked)
         const endpoint = endpoints.get(key)
         if (endpoint !== undefined) {

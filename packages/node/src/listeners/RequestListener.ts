@@ -13,6 +13,9 @@ import type { Socket } from "node:net"
 import * as Outflow from "../transports/Outflow.ts"
 import * as ParsedBody from "./ParsedBody.ts"
 
+/** A request that a framework's test tool injects has no `complete`. */
+const hasArrived = (request: IncomingMessage): boolean => request.complete || request.readableEnded
+
 /** Nothing is taken from the socket until it is asked for, so a body that has to wait holds its sender back. */
 const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefined> => {
   const next: Effect.Effect<Uint8Array | undefined> = Effect.suspend(() => {
@@ -22,7 +25,7 @@ const nextPiece = (request: IncomingMessage): Effect.Effect<Uint8Array | undefin
         ? null
         : (request.read() as Buffer | string | null)
     if (piece !== null) return Effect.succeed(typeof piece === "string" ? Buffer.from(piece) : piece)
-    if (request.complete || request.readableEnded) return Effect.undefined
+    if (hasArrived(request)) return Effect.undefined
     return Effect.callback((resume) => {
       const stop = (): void => void request.off("readable", wake).off("end", wake)
       const wake = (): void => {
@@ -45,9 +48,6 @@ const closeWith = (socket: Socket, response: ServerResponse): void => {
   pipelined.set(socket, waiting.add(response))
   response.once("socket", () => waiting.delete(response))
 }
-
-/** A request that a framework's test tool injects has no `complete`. */
-const hasArrived = (request: IncomingMessage): boolean => request.complete || request.readableEnded
 
 class NodeResponder implements Responder {
   readonly #response: ServerResponse

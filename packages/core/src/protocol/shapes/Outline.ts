@@ -23,6 +23,8 @@ const misfit = (path: string, wanted: string): never => {
   throw new Misfit(`${quote(path)} must be ${wanted}`)
 }
 
+const pathTo = (key: string, path: string): string => (path === "" ? key : `${path}.${key}`)
+
 const string: Outline = (value, path) => (typeof value === "string" ? value : misfit(path, "a string"))
 const number: Outline = (value, path) => (typeof value === "number" ? value : misfit(path, "a number"))
 
@@ -47,7 +49,7 @@ const object = (members: Readonly<Record<string, Outline>>): Outline => {
     const given = Array.isArray(value) && value.length === 0 ? {} : value
     if (!Predicate.isObject(given)) return misfit(path, "an object")
     return entries.reduce<JsonObject>((fitted, [key, outline]) => {
-      const member = outline(given[key], path === "" ? key : `${path}.${key}`)
+      const member = outline(given[key], pathTo(key, path))
       return member === undefined ? omit(fitted, [key]) : set(fitted, key, member)
     }, given)
   }
@@ -59,21 +61,21 @@ const anyObject = object({})
 const strings: Outline = (value, path) => {
   const given = anyObject(value, path) as JsonObject
   const entries = Object.entries(given)
-  const kept = entries.filter(([key, member]) => member !== null && string(member, `${path}.${key}`) === member)
+  const kept = entries.filter(([key, member]) => member !== null && string(member, pathTo(key, path)) === member)
   return kept.length === entries.length ? given : Object.fromEntries(kept)
 }
 
 /** One of several objects, which are told apart by a member. */
-const oneOf =
-  (key: string, kinds: Readonly<Record<string, Outline>>, usual?: string): Outline =>
-  (value, path) => {
-    const kind = fieldsOf(value)[key] ?? usual
-    const outline = typeof kind === "string" && Object.hasOwn(kinds, kind) ? kinds[kind] : undefined
-    const names = Object.keys(kinds).map((name) => quote(name))
-    return outline === undefined
-      ? misfit(path === "" ? key : `${path}.${key}`, names.join(" or "))
-      : outline(value, path)
+const oneOf = (key: string, kinds: Readonly<Record<string, Outline>>, usual?: string): Outline => {
+  const outlines = new Map<unknown, Outline>(Object.entries(kinds))
+  const wanted = Object.keys(kinds)
+    .map((name) => quote(name))
+    .join(" or ")
+  return (value, path) => {
+    const outline = outlines.get(fieldsOf(value)[key] ?? usual)
+    return outline === undefined ? misfit(pathTo(key, path), wanted) : outline(value, path)
   }
+}
 
 const request = (members: Readonly<Record<string, Outline>>): Outline =>
   object({ ...members, _meta: optional(anyObject) })
