@@ -27,7 +27,7 @@ export const releases = {
   },
   "2.6": {
     pair: () => Server2.InMemoryTransport.createLinkedPair(),
-    channel: (transport: Client2.Transport | Server2.Transport) => Sdk.channel(transport),
+    channel: (transport: Client2.Transport) => Sdk.channel(transport),
     contract: () => TransportContract.checkChannel(() => Client2.InMemoryTransport.createLinkedPair()),
     stdio: (command: string, ...args: Array<string>) => Sdk.channel(() => new StdioClient2({ command, args })),
     piped: (input: Readable, output: Writable) => Sdk.channel(new StdioServer2(input, output)),
@@ -35,6 +35,9 @@ export const releases = {
     sse: (url: string) => Sdk.channel(async () => new Client2.SSEClientTransport(new URL(url)))
   }
 }
+
+/** The server package of 2.6 declares a `Transport` of its own. */
+export const served = (transport: Server2.Transport) => Sdk.channel(transport)
 
 /** A transport that is written for `Sdk.channel` as a `Channel` also suits the SDKs. */
 export const ours = (transport: Sdk.Channel): [Sdk.ChannelLike, Transport, Client2.Transport] => [
