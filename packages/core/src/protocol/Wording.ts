@@ -1,5 +1,4 @@
 /** How a client words its messages for a revision, and the HTTP headers that go with them. */
-import * as Result from "effect/Result"
 import { type Implementation, type LogLevel, Meta, metaOf, withMeta } from "./Envelope.ts"
 import * as Events from "./Events.ts"
 import { Header, type Headers, mirror } from "./Headers.ts"
@@ -110,6 +109,6 @@ export const postHeaders = (message: JsonRpc.Notification | string, terms: Terms
  * Undefined if the tool's `x-mcp-header` annotations are invalid, in which case a client must leave the tool out.
  */
 export const paramHeaders = (tool: JsonRpc.JsonObject, args: unknown): Headers | undefined => {
-  const bindings = ParamHeaders.bindingsOf(tool)
-  return Result.isSuccess(bindings) ? ParamHeaders.headersFor(bindings.success, args) : undefined
+  const bindings = ParamHeaders.read(tool)
+  return typeof bindings === "string" ? undefined : ParamHeaders.headersFor(bindings, args)
 }

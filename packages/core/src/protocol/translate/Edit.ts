@@ -20,9 +20,14 @@ export const omitWithin = (object: JsonObject, key: string, keys: ReadonlyArray<
 
 /** Edits a field that holds an object, or each object of a field that holds a list. Anything else stays as it is. */
 export const within = (object: JsonObject, key: string, edit: (value: JsonObject) => unknown): JsonObject => {
-  const apply = (value: unknown): unknown => (Predicate.isObject(value) ? edit(value) : value)
   const value = object[key]
-  return set(object, key, Array.isArray(value) ? mapItems(value, apply) : apply(value))
+  if (Predicate.isObject(value)) return set(object, key, edit(value))
+  if (!Array.isArray(value)) return object
+  return set(
+    object,
+    key,
+    mapItems(value, (item) => (Predicate.isObject(item) ? edit(item) : item))
+  )
 }
 
 export const mapItems = (list: ReadonlyArray<unknown>, edit: (item: unknown) => unknown): ReadonlyArray<unknown> => {
@@ -31,8 +36,12 @@ export const mapItems = (list: ReadonlyArray<unknown>, edit: (item: unknown) => 
 }
 
 export const mapValues = (object: JsonObject, edit: (value: unknown, key: string) => unknown): JsonObject => {
-  const entries = Object.entries(object).map(([key, value]) => [key, edit(value, key)] as const)
-  return entries.every(([key, value]) => value === object[key]) ? object : like(object, Object.fromEntries(entries))
+  let edited: Record<string, unknown> | undefined
+  for (const key of Object.keys(object)) {
+    const value = edit(object[key], key)
+    if (value !== object[key]) (edited ??= { ...object })[key] = value
+  }
+  return edited ?? object
 }
 
 /** The value if it is a list, else an empty one. */

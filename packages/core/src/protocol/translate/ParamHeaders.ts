@@ -21,6 +21,13 @@ interface Annotation {
 const annotation = "x-mcp-header"
 const token = /^[\w!#$%&'*+.^`|~-]+$/
 
+/** Nearly every schema has none, which is far quicker to see without telling schemas from data. */
+const mayBeAnnotated = (value: unknown): boolean => {
+  if (typeof value !== "object") return false
+  for (const key in value) if (key === annotation || mayBeAnnotated((value as JsonObject)[key])) return true
+  return false
+}
+
 const annotationsIn = (root: JsonObject): ReadonlyArray<Annotation> => {
   const found: Array<Annotation> = []
   const visit = (schema: JsonObject, path: Annotation["path"]): JsonObject => {
@@ -29,7 +36,7 @@ const annotationsIn = (root: JsonObject): ReadonlyArray<Annotation> => {
       visit(subschema, path && keyword === "properties" && name !== undefined ? [...path, name] : undefined)
     )
   }
-  visit(root, [])
+  if (mayBeAnnotated(root)) visit(root, [])
   return found
 }
 
@@ -39,11 +46,11 @@ const isPrimitive = (type: unknown): boolean => {
 }
 
 /** A tool's bindings, or why its definition is invalid. */
-export const bindingsOf = (tool: JsonObject): Result.Result<ReadonlyArray<Binding>, string> => {
+export const read = (tool: JsonObject): ReadonlyArray<Binding> | string => {
   const bindings = new Map<string, Binding>()
   for (const { schema, path } of annotationsIn(fieldsOf(tool.inputSchema))) {
     const name = schema[annotation]
-    const invalid = (why: string): Result.Result<never, string> => Result.fail(`${annotation} ${quote(name)} ${why}`)
+    const invalid = (why: string): string => `${annotation} ${quote(name)} ${why}`
     if (typeof name !== "string" || !token.test(name)) return invalid("is not a valid header name")
     if (path === undefined || path.length === 0) return invalid(`is not on a parameter reached by "properties" alone`)
     if (!isPrimitive(schema.type)) return invalid("is on a parameter that is not a string, an integer or a boolean")
@@ -51,7 +58,13 @@ export const bindingsOf = (tool: JsonObject): Result.Result<ReadonlyArray<Bindin
     if (bindings.has(header)) return invalid("is used twice")
     bindings.set(header, { header, path })
   }
-  return Result.succeed([...bindings.values()])
+  return [...bindings.values()]
+}
+
+/** The same for Effect programs. A `Result` would bring the core of Effect into a bundle of the machines. */
+export const bindingsOf = (tool: JsonObject): Result.Result<ReadonlyArray<Binding>, string> => {
+  const found = read(tool)
+  return typeof found === "string" ? Result.fail(found) : Result.succeed(found)
 }
 
 /** The argument, if it is one that a header can repeat. Any other value is the tool's to refuse. */

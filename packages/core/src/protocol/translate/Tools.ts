@@ -3,7 +3,6 @@
  * structure where the revision has none, and both go under `result` where it allows only objects.
  */
 import * as Predicate from "effect/Predicate"
-import * as Result from "effect/Result"
 import { fieldsOf } from "../Envelope.ts"
 import type { JsonObject } from "../JsonRpc.ts"
 import { newest, type Revision } from "../Revision.ts"
@@ -50,7 +49,11 @@ export const definition = (tool: JsonObject, { features }: Revision): JsonObject
 const spells = (block: unknown, json: string): boolean => {
   const { text } = fieldsOf(block)
   if (typeof text !== "string") return false
-  return text === json || Result.getOrUndefined(Result.try(() => JSON.stringify(JSON.parse(text)))) === json
+  try {
+    return text === json || JSON.stringify(JSON.parse(text)) === json
+  } catch {
+    return false
+  }
 }
 
 /** The result of `tools/call`, or a `tool_result` block. */
