@@ -2,6 +2,7 @@
 import * as Predicate from "effect/Predicate"
 import * as Edges from "./Edges.ts"
 import { defaultLimits, exceeds, type Limits, overLimit } from "./Limits.ts"
+import * as Scan from "./Scan.ts"
 import * as Verbatim from "./Verbatim.ts"
 
 /** A JSON object whose fields are not yet known. */
@@ -177,16 +178,9 @@ const classify = (value: unknown): Single => {
 
 /** Counts brackets before parsing, because a parsed megabyte of them takes a hundred times its size. */
 const nestsDeeperThan = (text: string, limit: number): boolean => {
-  if (text.length <= limit) return false
-  let depth = 0
-  for (let at = 0; at < text.length; at++) {
-    const char = text.charCodeAt(at)
-    if (char === 0x22) at = Verbatim.endOfString(text, at) - 1
-    else if (char === 0x5b || char === 0x7b) {
-      if (++depth > limit) return true
-    } else if (char === 0x5d || char === 0x7d) depth = Math.max(0, depth - 1)
-  }
-  return false
+  let at = 0
+  while (text.length - at > limit) at = Scan.endOfHolder(text, at, limit)
+  return at === Infinity
 }
 
 /** An integer under a key, in a form that keeps its digits when it is compared or sent back. */
@@ -242,6 +236,8 @@ const read = (frame: Frame, limits: Bounds, isVerbatim: boolean): Parsed => {
     if (isVerbatim) Verbatim.remember(value, frame, Array.isArray(value) ? -1 : 0)
   } catch (cause) {
     return invalid(null, Code.ParseError, `Invalid JSON: ${(cause as Error).message}`)
+  } finally {
+    Scan.forget()
   }
   const single = isVerbatim ? classifyVerbatim : classify
   if (!Array.isArray(value)) return single(value)

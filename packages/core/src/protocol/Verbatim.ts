@@ -5,6 +5,7 @@
  * is written again for as long as they are unchanged. An object or a list that holds an odd number carries its digits,
  * under a symbol that spreading copies, so they outlast an edit too.
  */
+import { endOfHolder, endOfString, forget } from "./Scan.ts"
 
 const origin = Symbol("origin")
 
@@ -40,28 +41,13 @@ export class Numeral {
   }
 }
 
-/** Where the string that opens at `start` has ended. */
-export const endOfString = (text: string, start: number): number => {
-  for (let at = text.indexOf('"', start + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let before = at - 1
-    while (text.charCodeAt(before) === 0x5c) before--
-    if ((at - before) % 2 === 1) return at + 1
-  }
-  return text.length
-}
-
 const opens = (char: string | undefined): boolean => char === "{" || char === "["
 const closes = (char: string | undefined): boolean => char === "}" || char === "]"
 
-const endOfValue = (text: string, start: number): number => {
+const endOfScalar = (text: string, start: number): number => {
   let at = start
-  for (let depth = 0; ;) {
-    const char = text[at]
-    if (depth === 0 && (closes(char) || char === "," || char === " " || char === "\t")) return at
-    if (opens(char)) depth++
-    else if (closes(char)) depth--
-    at = char === '"' ? endOfString(text, at) : at + 1
-  }
+  while (!",]} \t".includes(text.charAt(at))) at++
+  return at
 }
 
 const stringAt = (text: string, start: number, end: number): string => {
@@ -90,7 +76,7 @@ const mark = (value: unknown, text: string, start: number, depth: number, name: 
   // Translation edits only lists of objects, so any other, such as one of a million numbers, needs nothing but its text.
   const isWhole = depth >= payloadDepth && text[start] === "[" && text[nextToken(text, start + 1)] !== "{"
   if (isWhole || depth === payloadDepth) {
-    const end = endOfValue(text, start)
+    const end = endOfHolder(text, start)
     const own = text.slice(start, end)
     if (isWhole || opaque.has(name) || !mayBeOdd.test(own)) {
       holder[origin] = { of: holder, text: own, digits: undefined }
@@ -110,7 +96,7 @@ const mark = (value: unknown, text: string, start: number, depth: number, name: 
     const member = Object.hasOwn(holder, key) ? holder[key] : undefined
     // Nearly every hop edits `_meta`, so its members count as those of its holder.
     const below = key === "_meta" && name !== key && depth === payloadDepth - 1 ? depth : depth + 1
-    const end = opens(text[from]) ? mark(member, text, from, below, key) : endOfValue(text, from)
+    const end = opens(text[from]) ? mark(member, text, from, below, key) : endOfScalar(text, from)
     if (typeof member === "number" && text.slice(from, end) !== String(member)) {
       digits = (digits ?? new Map<string, string>()).set(key, text.slice(from, end))
     } else digits?.delete(key)
@@ -124,12 +110,20 @@ const mark = (value: unknown, text: string, start: number, depth: number, name: 
 /** A line break would end a message on stdio, and UTF-8 has no way to carry half a surrogate pair unescaped. */
 const unsendable = /[\r\n]+|\p{Surrogate}/gu
 
+/** Many times quicker than that, on text beyond Latin-1. */
+const surrogate = /[\ud800-\udfff]/
+
 const sendable = (text: string): string =>
-  text.trim().replace(unsendable, (found) => (found < " " ? "" : JSON.stringify(found).slice(1, -1)))
+  text.includes("\n") || text.includes("\r") || surrogate.test(text)
+    ? text.trim().replace(unsendable, (found) => (found < " " ? "" : JSON.stringify(found).slice(1, -1)))
+    : text.trim()
 
 /** Ties a parsed value to its text. `depth` is 0 for a message, one less for a batch, and one more for params. */
 export const remember = (value: unknown, text: string, depth: number): void => {
-  if (isHolder(value)) mark(value, sendable(text), 0, depth, "")
+  // A short text is seldom other than `JSON.stringify` would write it, and to see that is quicker than to mark it.
+  const isUsual = text.length <= 1024 && JSON.stringify(value) === text
+  if (isHolder(value) && !isUsual) mark(value, sendable(text), 0, depth, "")
+  forget()
 }
 
 /** As `JSON.parse`. Treat the value as read-only, and make a copy to change it. */
@@ -152,25 +146,34 @@ export const member = (holder: object, key: string): unknown => {
   return digits !== undefined && Object.is(Number(digits), value) ? new Numeral(digits) : value
 }
 
+/** Undefined if nothing in the value was read verbatim, so that `JSON.stringify` can write it, many times faster. */
 const textOf = (value: unknown): string | undefined => {
-  if (!isHolder(value)) return JSON.stringify(value)
+  if (!isHolder(value)) return undefined
   if (value instanceof Numeral) return value.toString()
   const known = value[origin]
   if (known?.of === value && known.text !== undefined) return known.text
-  if (Array.isArray(value))
-    return `[${Array.from(value, (_, at) => textOf(member(value, String(at))) ?? "null").join()}]`
-  if (Object.getPrototypeOf(value) !== Object.prototype || typeof value.toJSON === "function")
-    return JSON.stringify(value)
+  const isList = Array.isArray(value)
+  if (!isList && (Object.getPrototypeOf(value) !== Object.prototype || typeof value.toJSON === "function"))
+    return undefined
+  const keys = Object.keys(value)
+  let texts: Map<string, string> | undefined
+  for (const key of keys) {
+    const text = textOf(known?.digits ? member(value, key) : value[key])
+    if (text !== undefined) (texts ??= new Map()).set(key, text)
+  }
+  if (texts === undefined) return undefined
+  if (isList)
+    return `[${Array.from(value, (item, at) => texts.get(String(at)) ?? JSON.stringify(item) ?? "null").join()}]`
   let members = ""
-  for (const key of Object.keys(value)) {
-    const text = textOf(member(value, key))
+  for (const key of keys) {
+    const text: string | undefined = texts.get(key) ?? JSON.stringify(value[key])
     if (text !== undefined) members += `${members && ","}${JSON.stringify(key)}:${text}`
   }
   return `{${members}}`
 }
 
 /** As `JSON.stringify`, on one line. What was read verbatim is written as it came, wherever in the value it now is. */
-export const stringify = (value: unknown): string => textOf(value) ?? "null"
+export const stringify = (value: unknown): string => textOf(value) ?? JSON.stringify(value) ?? "null"
 
 /** A copy to keep. What was read verbatim holds on to the text of its whole message, and a copy only to its own. */
 export const detached = <A>(value: A): A => parse(JSON.parse(JSON.stringify(stringify(value))) as string) as A

@@ -2,7 +2,7 @@
  * How much memory JSON takes, worked out from its text before it is parsed. A megabyte of `{}` takes twenty, so a
  * message's size says little. The prices are V8's on 64 bits, rounded up.
  */
-import { endOfString } from "./Verbatim.ts"
+import { endOfString } from "./Scan.ts"
 
 const price = {
   object: 72,
@@ -30,6 +30,8 @@ const sharedKeys = 127
 const shortLength = 1024
 
 const beyondLatin1 = /[\u0100-\uffff]/
+/** With its digits it is found sooner, in text that has many other escapes. */
+const escapedUnit = /\\u[\da-f]{4}/i
 
 /** One character beyond Latin-1 makes every character of its string take two bytes. */
 export const ofText = (text: string): number => (beyondLatin1.test(text) ? 2 : 1) * text.length
@@ -89,7 +91,7 @@ export const ofValue = (text: string, isVerbatim = false, nesting = Infinity): n
       weight += char === 0x7b ? price.object : price.list
     } else if (char === 0x5d || char === 0x7d) depth = Math.max(0, depth - 1)
   }
-  return weight + characters * (beyondLatin1.test(text) || text.includes("\\u") ? 2 : 1)
+  return weight + characters * (beyondLatin1.test(text) || (text.includes("\\") && escapedUnit.test(text)) ? 2 : 1)
 }
 
 /** What a message takes, as text and as a value. One that is read verbatim is passed on, so it has a second text. */
