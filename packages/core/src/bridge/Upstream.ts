@@ -165,7 +165,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
     fiber.addObserver(() => detached.delete(fiber))
     return fiber
   }
-  const agreed = Effect.flatMap(client, ({ described }) => described)
+  const agreed = Effect.suspend(() => assembly?.described ?? Effect.flatMap(client, ({ described }) => described))
 
   const passedOn = (error: ClientError, method = ""): Effect.Effect<never, RpcError> => {
     if (error._tag === "RpcError") return Effect.fail(translated(error, Between.error(method, error, pairFor(sender))))
@@ -197,13 +197,7 @@ export const make = (offer: Offer, place: Place): Upstream => {
     const { method } = request
     const carry = (server: Assembly, { description, serverInfo }: Agreed): Effect.Effect<JsonObject, ClientError> => {
       const params = reporting.enter(call, own)
-      const options: Parameters<Assembly["request"]>[2] = {
-        timeout: Infinity,
-        answers: answersFor(call),
-        onNotification: (notification) => heard(notification, (shaped) => relay(call, shaped)),
-        paramHeaders: paramHeadersOf(call.job),
-        relist: listing.renew
-      }
+      const paramHeaders = paramHeadersOf(call.job)
       const line: Line = {
         sender: from,
         pair: pairFor(from),
@@ -215,7 +209,14 @@ export const make = (offer: Offer, place: Place): Upstream => {
         send: (sent, body, continues) =>
           Effect.suspend(() => {
             if (sent === method) reporting.restart(params)
-            return server.request(sent, body, { ...options, continues })
+            return server.request(sent, body, {
+              timeout: Infinity,
+              answers: answersFor(call),
+              onNotification: (notification) => heard(notification, (shaped) => relay(call, shaped)),
+              paramHeaders,
+              relist: listing.renew,
+              continues
+            })
           })
       }
       calls.add(call)

@@ -167,10 +167,15 @@ export const make: (options: Options, relay?: Relay) => Effect.Effect<Assembly, 
     const unread = relays ? { ...limits, messageBytes: Math.min(limits.messageBytes, 256 * 1024) } : limits
     const listen = Subscriptions.make({ config, limits: unread, driver, call, closing, inbox, fork })
 
+    const describing = Effect.map(call({ wish: { described: true } }), ({ agreed }) => agreed)
+
     return {
       verdict: Effect.map(call({ wish: {} }), verdictOf),
       discover: Effect.map(call({ wish: { described: true } }), verdictOf),
-      described: Effect.map(call({ wish: { described: true } }), ({ agreed }) => agreed),
+      described: Effect.suspend(() => {
+        const agreed = driver.standing()
+        return agreed === undefined ? describing : Effect.succeed(agreed)
+      }),
       latest: () => driver.state().agreed,
       ...Requests.make({ driver, call, closing, inbox, encoder, answers, limits, timeout, timeouts, relays }),
       notifications,

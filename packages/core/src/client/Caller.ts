@@ -101,7 +101,10 @@ export const make = (settings: Options): Caller => {
       const purpose = onId === undefined ? "call" : "subscription"
       const received = channel.call({ message: request, text, terms, purpose, headers, options })
       return onAnswer && method === wish.method
-        ? Effect.tap(received, ({ answer }) => Effect.sync(() => onAnswer(answer)))
+        ? Effect.map(received, (got) => {
+            onAnswer(got.answer)
+            return got
+          })
         : received
     }
 

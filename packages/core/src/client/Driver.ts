@@ -1,12 +1,11 @@
 /** Runs the `Agreement` machine: it carries out the commands and feeds back what happens. It holds no policy. */
 import type * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import * as Agreement from "../machines/client/Agreement.ts"
-import { answering, awaitsStray } from "../machines/client/agreement/Moves.ts"
+import { answering, awaitsStray, standing } from "../machines/client/agreement/Moves.ts"
 import type { Observer } from "../protocol/Activity.ts"
 import type { ClientError } from "../protocol/Errors.ts"
 import type { Fault } from "../protocol/Fault.ts"
@@ -43,6 +42,8 @@ export interface Errand {
 export interface Driver {
   readonly run: (errand: Errand) => Effect.Effect<Delivered, ClientError>
   readonly state: () => Agreement.State
+  /** The described agreement, if a call that wished for it would not have to wait. */
+  readonly standing: () => Agreement.Agreed | undefined
   readonly leaseOf: Leases.Leases["of"]
 }
 
@@ -63,11 +64,14 @@ export interface Options extends Pick<Leases.Options, "prepare"> {
   readonly observer?: Observer | undefined
 }
 
+/** Wakes a fiber that waits. */
+type Bell = (wake: Effect.Effect<void>) => void
+
 /** A caller starts its call's work itself, so that the work has its services, its span and its async context. */
 interface Waiting {
   readonly errand: Errand
   readonly context: Context.Context<never>
-  bell: Deferred.Deferred<void> | undefined
+  bell: Bell | undefined
   due: ((waiting: Waiting) => Fiber.Fiber<unknown, unknown>) | undefined
   work: Fiber.Fiber<unknown, unknown> | undefined
   outcome: Effect.Effect<Delivered, ClientError> | undefined
@@ -85,7 +89,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
   /** Messages that are being cancelled, and sessions that are being ended. Closing waits for them. */
   const farewells = new Set<Fiber.Fiber<unknown, unknown>>()
   const events: Array<Agreement.Event> = []
-  const bells: Array<Deferred.Deferred<void>> = []
+  const bells: Array<Bell> = []
   let state = options.initial
   let stream: StreamChannel.StreamChannel | undefined
   let negotiation: Telemetry.Negotiation | undefined
@@ -112,7 +116,8 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
   }
 
   const abandon = (ref: number): void => {
-    const fibers = sends.entries.get(ref) ?? []
+    const fibers = sends.entries.get(ref)
+    if (fibers === undefined) return
     sends.delete(ref)
     for (const fiber of fibers) fiber.interruptUnsafe()
     fibers.forEach(addFarewell)
@@ -290,15 +295,15 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       for (const command of step.commands) carryOut(command)
     }
     events.length = 0
-    for (const bell of bells.splice(0)) Deferred.doneUnsafe(bell, Effect.void)
+    for (const bell of bells.splice(0)) bell(Effect.void)
   }
 
   yield* Effect.addFinalizer(
     Effect.fnUntraced(function* () {
-      const bell = Deferred.makeUnsafe<void>()
-      bells.push(bell)
-      feed({ _tag: "Close" })
-      yield* Deferred.await(bell)
+      yield* Effect.callback<void>((bell) => {
+        bells.push(bell)
+        feed({ _tag: "Close" })
+      })
       // A notification that the machine does not wait for must not outlive its stream.
       Array.from(sends.entries.keys()).forEach(abandon)
       yield* Fiber.awaitAll([...farewells])
@@ -312,9 +317,9 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       waiting.due = undefined
       waiting.work = due(waiting)
     }
-    return (
-      waiting.outcome ?? Effect.flatMap(Deferred.await((waiting.bell = Deferred.makeUnsafe())), () => attend(waiting))
-    )
+    if (waiting.outcome !== undefined) return waiting.outcome
+    const rung = Effect.callback<void>((bell) => void (waiting.bell = bell))
+    return Effect.flatMap(rung, () => attend(waiting))
   }
 
   const run: Driver["run"] = (errand) =>
@@ -336,5 +341,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       })
     })
 
-  return { run, state: () => state, leaseOf: leases.of }
+  const isAtRest = (): boolean => events.length === 0 && (chore === undefined || chore.pollUnsafe() !== undefined)
+
+  return { run, state: () => state, standing: () => (isAtRest() ? standing(state) : undefined), leaseOf: leases.of }
 })

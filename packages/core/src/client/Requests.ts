@@ -16,7 +16,7 @@ import type { Driver } from "./Driver.ts"
 import { errorOf } from "./Failures.ts"
 import { answer, type Inbox } from "./Inbox.ts"
 import type { RequestEncoder } from "./RequestEncoder.ts"
-import type { Stopwatch, Timeouts } from "./Timeouts.ts"
+import type { Timeouts } from "./Timeouts.ts"
 
 export interface Options {
   readonly driver: Driver
@@ -40,7 +40,7 @@ export interface Requests extends Pick<Client, "notify"> {
   ) => Effect.Effect<JsonObject, ClientError>
 }
 
-type Timed = Plan & { readonly stopwatch: Stopwatch; readonly progress: Rounds.Progress | undefined }
+type Timed = Plan & { readonly progress: Rounds.Progress | undefined }
 
 const timedOut = (wish: Agreement.Wish, timeout: Duration.Input, { calls, agreed }: Agreement.State): TimedOut => {
   const under = agreed ?? calls.find((open) => open.wish === wish)?.under
@@ -133,7 +133,7 @@ export const make = (settings: Options): Requests => {
     onEnd?: () => void
   ): Effect.Effect<JsonObject, ClientError> => {
     const duration = options?.timeout ?? timeout
-    const ms = duration === timeout ? timeoutMs : Duration.toMillis(duration)
+    const ms = duration === timeout ? timeoutMs : duration === Infinity ? Infinity : Duration.toMillis(duration)
     const plan = {
       wish,
       params,

@@ -273,27 +273,25 @@ export const open = (
   }
 
   const call: Channel["call"] = (outgoing) =>
-    Effect.suspend(() => {
-      if (fault !== undefined) return Effect.succeed({ answer: unsent(fault) })
+    Effect.callback((resume) => {
+      if (fault !== undefined) return resume(Effect.succeed({ answer: unsent(fault) }))
       const { id } = outgoing.message
-      const reply = Deferred.makeUnsafe<{ readonly answer: Answer }>()
       lastId = Math.max(lastId, Number(id))
       if (outgoing.purpose === "subscription") toldAfter = lastId
-      pending.set(id, {
-        purpose: outgoing.purpose,
-        settle: (answer) => Deferred.doneUnsafe(reply, Effect.succeed({ answer }))
-      })
+      pending.set(id, { purpose: outgoing.purpose, settle: (answer) => resume(Effect.succeed({ answer })) })
       // An answer can come before its send returns, as on HTTP+SSE. The send then runs on, to keep its connection.
-      const sent = Effect.map(
-        send(outgoing.text, Renewing.asked(outgoing)),
-        (answer) => answer.http && settle(id, answer)
-      )
-      const sending = fork(Effect.catchDefect(sent, (defect) => Deferred.die(reply, defect)))
-      return Effect.onExit(Deferred.await(reply), () => {
+      const sending = fork(send(outgoing.text, Renewing.asked(outgoing)))
+      const giveUp = (): void => {
         if (pending.entries.has(id)) sending.interruptUnsafe()
         abandon(outgoing)
-        return Effect.void
+      }
+      sending.addObserver((exit) => {
+        if (Exit.isSuccess(exit)) return exit.value.http && settle(id, exit.value)
+        if (!Cause.hasDies(exit.cause)) return
+        giveUp()
+        resume(Effect.failCause(exit.cause))
       })
+      return Effect.sync(giveUp)
     })
 
   const idle = Effect.gen(function* () {

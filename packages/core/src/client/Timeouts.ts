@@ -19,9 +19,9 @@ export interface Stopwatch {
 }
 
 export interface Timeouts {
-  /** Starts a call's clock. */
-  readonly watch: (ms: number, error: () => ClientError) => Stopwatch
-  readonly release: (watch: Stopwatch) => void
+  /** Starts a call's clock, unless it has for ever. */
+  readonly watch: (ms: number, error: () => ClientError) => Stopwatch | undefined
+  readonly release: (watch: Stopwatch | undefined) => void
   /**
    * Sets what ends the call's current wait. It is passed in because V8 makes a closure that is written straight into a
    * property in the old generation, where it would keep its finished call alive.
@@ -60,12 +60,14 @@ export const make = (clock: Clock.Clock, fork: Fork): Timeouts => {
 
   return {
     watch: (ms, error) => {
+      if (ms === Infinity) return undefined
       const watch: Stopwatch = { expires: now() + ms, left: ms, error, onLate: undefined }
       watched.set(watch, undefined)
       setAlarm(watch.expires)
       return watch
     },
     release: (watch) => {
+      if (watch === undefined) return
       watched.delete(watch)
       if (watched.entries.size > 0) return
       alarm?.fiber.interruptUnsafe()

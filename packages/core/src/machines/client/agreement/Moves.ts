@@ -36,6 +36,10 @@ export const answering = ({ live, agreed, revisions }: State): Terms | undefined
 export const awaitsStray = ({ negotiation, controls, stream }: State): boolean =>
   negotiation !== null && !controls.some(({ under }) => under.stream === stream)
 
+/** The agreement that a wish for the server's description would be given at once, with no other effect. */
+export const standing = ({ over, negotiation, live, agreed }: State): Agreed | undefined =>
+  over === null && negotiation === null && live && agreed?.description ? agreed : undefined
+
 /** The agreement that a call was sent under. */
 export const underOf = ({ under }: Open): Agreed => under as Agreed
 
