@@ -1,5 +1,6 @@
 /** A batch: its items run side by side, and its response is one message, with one message's size. */
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as JsonRpc from "../protocol/JsonRpc.ts"
 import { type Limits, overLimit } from "../protocol/Limits.ts"
@@ -49,14 +50,20 @@ export const serve = Effect.fnUntraced(function* (
 ) {
   const claims: Array<Claim> = []
   yield* Effect.addFinalizer(() => Effect.sync(() => claims.forEach((claim) => claim.release())))
-  const start = (item: JsonRpc.Single, at: number): Effect.Effect<Fiber.Fiber<Part>> => {
+  const start = (item: JsonRpc.Single, at: number): Effect.Effect<Fiber.Fiber<Outgoing>> => {
     const claim = new Claim(whole.account, overhead.streamRequest, whole)
     claims.push(claim)
-    const id = item._tag === "Request" ? item.message.id : null
-    const part = Effect.map(handle(item, claim), (outgoing) => ({ ...outgoing, id }))
+    const handling = handle(item, claim)
     const turn = Pacing.after(at) ?? Effect.void
-    return Effect.andThen(turn, Effect.forkChild(part, { startImmediately: true }))
+    return Effect.andThen(turn, Effect.forkChild(handling, { startImmediately: true }))
   }
   const running = yield* Effect.uninterruptible(Effect.forEach(items, start))
-  return join(yield* Fiber.joinAll(running), limits)
+  const parts: Array<Part> = []
+  for (const [at, exit] of (yield* Fiber.awaitAll(running)).entries()) {
+    const item = items[at]
+    // On a stream, a cancellation interrupts the item's own fiber.
+    const outgoing = Exit.hasInterrupts(exit) ? silence : yield* exit
+    parts.push({ ...outgoing, id: item?._tag === "Request" ? item.message.id : null })
+  }
+  return join(parts, limits)
 }, Effect.scoped)

@@ -1,5 +1,6 @@
 /** Has the backend answer an accepted request, and keeps up the stream of a modern subscription. */
 import * as Effect from "effect/Effect"
+import type * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import * as Predicate from "effect/Predicate"
 import * as Acceptance from "../machines/server/Acceptance.ts"
@@ -67,42 +68,61 @@ const listen = Effect.fnUntraced(function* (state: State, job: Job, group: strin
   return Translate.result(request.method, tagged(undefined), sender.revision, state.options.info)
 }, Effect.scoped)
 
-/** The response to a request. */
-export const respond = (state: State, accepted: Accepted): Effect.Effect<Outgoing> =>
-  Effect.withFiber(({ context }) => {
-    const job = new OpenJob(state, accepted, accepted.claim)
-    const { id, method } = job.request
-    const instead = (refusal: Pick<Refusal, "status" | "error">): Outgoing => ({
-      ...refusalOf(id, refusal),
-      outcome: "failed"
-    })
-    const answer = (status: number, response: JsonRpc.Response, outcome: Outgoing["outcome"]): Outgoing => {
+const instead = ({ request }: Accepted, refusal: Pick<Refusal, "status" | "error">): Outgoing => ({
+  ...refusalOf(request.id, refusal),
+  outcome: "failed"
+})
+
+const answer = (
+  state: State,
+  accepted: Accepted,
+  status: number,
+  response: JsonRpc.Response,
+  outcome: Outgoing["outcome"]
+): Outgoing => {
+  const text = Outcome.attempt(response, state.limits, state.codec)
+  if (typeof text !== "string") return instead(accepted, { status, error: text })
+  const bytes = Weight.ofUnsent(text)
+  const refusal = bytes > accepted.overhead ? accepted.claim.resize(bytes, "reply") : undefined
+  return refusal === undefined
+    ? { status, text, owed: true, outcome, code: response.error?.code }
+    : instead(accepted, refusal)
+}
+
+const failed = (state: State, accepted: Accepted, { code, message, data, status, outcome }: Failure): Outgoing =>
+  answer(
+    state,
+    accepted,
+    status ?? (accepted.sender.revision.era === "modern" ? Acceptance.statusOf(code) : 200),
+    JsonRpc.error(accepted.request.id, { code, message, data }),
+    outcome ?? "refused"
+  )
+
+/** The response to a request, which is worked out in this fiber. */
+export const respond = (
+  state: State,
+  accepted: Accepted,
+  fiber: Fiber.Fiber<unknown, unknown>
+): Effect.Effect<Outgoing> => {
+  const job = new OpenJob(state, accepted, accepted.claim)
+  const { id, method } = job.request
+  const work = Effect.suspend(() =>
+    method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
+  )
+  const answered = Effect.matchCauseEffect(work, {
+    onSuccess: (body) => {
       job.send = undefined
-      const text = Outcome.attempt(response, state.limits, state.codec)
-      if (typeof text !== "string") return instead({ status, error: text })
-      const bytes = Weight.ofUnsent(text)
-      const refusal = bytes > accepted.overhead ? accepted.claim.resize(bytes, "reply") : undefined
-      return refusal === undefined
-        ? { status, text, owed: true, outcome, code: response.error?.code }
-        : instead(refusal)
-    }
-    const fail = ({ code, message, data, status, outcome }: Failure): Outgoing =>
-      answer(
-        status ?? (job.sender.revision.era === "modern" ? Acceptance.statusOf(code) : 200),
-        JsonRpc.error(id, { code, message, data }),
-        outcome ?? "refused"
+      const outcome = body.isError === true ? "tool_error" : "ok"
+      return Effect.succeed(answer(state, accepted, 200, JsonRpc.result(id, body), outcome))
+    },
+    onFailure: (cause) => {
+      job.send = undefined
+      const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
+      if (failure !== undefined) return Effect.succeed(failed(state, accepted, failure))
+      return Effect.map(Outcome.errorOf(method, cause), (error) =>
+        failed(state, accepted, { ...error, outcome: "failed" })
       )
-    const work = Effect.suspend(() =>
-      method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
-    )
-    const answered = Effect.matchCauseEffect(work, {
-      onSuccess: (body) =>
-        Effect.succeed(answer(200, JsonRpc.result(id, body), body.isError === true ? "tool_error" : "ok")),
-      onFailure: (cause) => {
-        const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
-        if (failure !== undefined) return Effect.succeed(fail(failure))
-        return Effect.map(Outcome.errorOf(method, cause), (error) => fail({ ...error, outcome: "failed" }))
-      }
-    })
-    return traced(answered, accepted, context)
+    }
   })
+  return traced(answered, accepted, fiber.context)
+}

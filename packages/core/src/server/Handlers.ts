@@ -20,12 +20,11 @@ import { RequestContext } from "./RequestContext.ts"
 import type { State } from "./State.ts"
 
 type Result = Effect.Effect<JsonRpc.JsonObject, unknown>
+/** The same as its client is to get it. */
+type Served = Effect.Effect<JsonRpc.JsonObject, Failure>
 
 const { Code } = JsonRpc
 const noParams: JsonRpc.JsonObject = Object.freeze({})
-
-const refuse = (code: number, message: string): Effect.Effect<never, RpcError> =>
-  Effect.fail(new RpcError({ code, message }))
 
 const handlerOf = ({ handlers }: State, method: string): Handler | undefined =>
   handlers.get(method) ?? handlers.get("*")
@@ -51,31 +50,64 @@ const checkParamHeaders = (
   return Effect.map(state.bindings.load(sender.peer.caller, page), check)
 }
 
-const checked = (result: JsonRpc.JsonObject): Result =>
+const faultOf = (result: JsonRpc.JsonObject): string | undefined =>
   !Predicate.isObject(result)
-    ? Effect.die(new TypeError("A handler must return an object."))
+    ? "A handler must return an object."
     : result.resultType === "input_required"
-      ? Effect.die(new TypeError("A handler asks for input with context.ask, which works in both eras."))
-      : Effect.succeed(result)
+      ? "A handler asks for input with context.ask, which works in both eras."
+      : undefined
+
+/** A refusal that came before the handler ran. Only then may a client be told -32020. */
+class HeaderMismatch extends RpcError {}
+
+const failureOf = ({ request: { method }, sender }: Job, cause: Cause.Cause<unknown>): Served =>
+  Effect.flatMap(Outcome.errorOf(method, cause), (error) => {
+    const shape = Cause.squash(cause) instanceof HeaderMismatch ? Translate.error : Translate.handlerError
+    return Effect.fail(shape(method, error, sender.revision))
+  })
+
+const refuse = (job: Job, code: number, message: string): Served =>
+  failureOf(job, Cause.fail(new RpcError({ code, message })))
+
+const shaped = ({ options }: State, { request, sender }: Job, result: JsonRpc.JsonObject): Served =>
+  Effect.succeed(Translate.result(request.method, result, sender.revision, options.info))
+
+/** What a `requestState` is bound to. */
+const bindingOf = ({ request, sender }: Job, params: JsonRpc.JsonObject): unknown => [
+  sender.peer.caller ?? null,
+  request.method,
+  { ...params, _meta: undefined }
+]
 
 /** The result that asks the open questions of a handler whose turn has ended, if it has any. */
-const inputRequired = (state: State, context: RequestContext, binding: () => unknown): Result | undefined => {
+const inputRequired = (
+  state: State,
+  job: Job,
+  context: RequestContext,
+  params: JsonRpc.JsonObject
+): Served | undefined => {
   const stopped = context.finish()
   if (stopped === undefined) return undefined
-  const sealed = Effect.flatMap(stopped.carried, (carried) => state.seal.close(carried, binding()))
-  return Effect.map(sealed, (requestState) => ({
-    resultType: "input_required",
-    inputRequests: stopped.questions,
-    requestState
-  }))
+  const sealed = Effect.flatMap(stopped.carried, (carried) => state.seal.close(carried, bindingOf(job, params)))
+  return Effect.matchCauseEffect(sealed, {
+    onSuccess: (requestState) =>
+      shaped(state, job, { resultType: "input_required", inputRequests: stopped.questions, requestState }),
+    onFailure: (cause) => failureOf(job, cause)
+  })
+}
+
+const completed = (state: State, job: Job, result: JsonRpc.JsonObject): Served => {
+  const fault = faultOf(result)
+  if (fault !== undefined) return failureOf(job, Cause.die(new TypeError(fault)))
+  if (job.request.method === "tools/list") state.bindings.note(job.sender.peer.caller, result)
+  return shaped(state, job, result)
 }
 
 /** Runs one round of a handler. */
-const run = (state: State, job: Job, handler: Handler): Result => {
+const run = (state: State, job: Job, handler: Handler): Served => {
   const { request, sender } = job
   const context = new RequestContext(state, job)
   let params = request.params ?? noParams
-  const binding = (): unknown => [sender.peer.caller ?? null, request.method, { ...params, _meta: undefined }]
   let handled = Effect.suspend(() => handler(params, context))
   if (
     sender.revision.features.inputRounds &&
@@ -84,10 +116,10 @@ const run = (state: State, job: Job, handler: Handler): Result => {
   ) {
     const { requestState, inputResponses, ...rest } = params
     if (inputResponses !== undefined && !Predicate.isObject(inputResponses)) {
-      return refuse(Code.InvalidParams, `"inputResponses" must be an object.`)
+      return refuse(job, Code.InvalidParams, `"inputResponses" must be an object.`)
     }
     params = rest
-    const opened = requestState === undefined ? Effect.undefined : state.seal.open(requestState, binding())
+    const opened = requestState === undefined ? Effect.undefined : state.seal.open(requestState, bindingOf(job, params))
     handled = Effect.andThen(
       Effect.map(opened, (carried) => context.resume(carried, fieldsOf(inputResponses))),
       handled
@@ -95,51 +127,31 @@ const run = (state: State, job: Job, handler: Handler): Result => {
   }
   // A handler that has stopped to ask is answered with its questions, even if it caught the interruption.
   return Effect.matchCauseEffect(handled, {
-    onSuccess: (result) => inputRequired(state, context, binding) ?? checked(result),
-    onFailure: (cause) => inputRequired(state, context, binding) ?? Effect.failCause(cause)
+    onSuccess: (result) => inputRequired(state, job, context, params) ?? completed(state, job, result),
+    onFailure: (cause) => inputRequired(state, job, context, params) ?? failureOf(job, cause)
   })
 }
 
-/** A refusal that came before the handler ran. Only then may a client be told -32020. */
-class HeaderMismatch extends RpcError {}
-
-const resultOf = (state: State, job: Job): Result => {
+const serve = (state: State, job: Job): Served => {
   const { request, sender, headers } = job
   const { method } = request
   if (method === "initialize" || method === "server/discover") {
     const server = { ...state.options, capabilities: state.capabilities }
-    return Effect.succeed(Translate.description(method, server, sender.revision, state.config.modern))
+    return shaped(state, job, Translate.description(method, server, sender.revision, state.config.modern))
   }
   const handler = handlerOf(state, method)
-  if (handler === undefined) return refuse(Code.MethodNotFound, `Method not found: ${quote(method)}.`)
-  if (method === "tools/list") {
-    return Effect.tap(run(state, job, handler), (page) =>
-      Effect.sync(() => state.bindings.note(sender.peer.caller, page))
-    )
-  }
+  if (handler === undefined) return refuse(job, Code.MethodNotFound, `Method not found: ${quote(method)}.`)
   if (method !== "tools/call" || headers === undefined || sender.revision.era === "legacy")
     return run(state, job, handler)
-  return Effect.flatMap(checkParamHeaders(state, job, headers), (fault) =>
-    fault === undefined ? run(state, job, handler) : Effect.fail(new HeaderMismatch(fault))
-  )
+  return Effect.matchCauseEffectEager(checkParamHeaders(state, job, headers), {
+    onSuccess: (fault) =>
+      fault === undefined ? run(state, job, handler) : failureOf(job, Cause.fail(new HeaderMismatch(fault))),
+    onFailure: (cause) => failureOf(job, cause)
+  })
 }
 
-const failureOf = ({ request: { method }, sender }: Job, cause: Cause.Cause<unknown>): Effect.Effect<never, Failure> =>
-  Effect.flatMap(Outcome.errorOf(method, cause), (error) => {
-    const shape = Cause.squash(cause) instanceof HeaderMismatch ? Translate.error : Translate.handlerError
-    return Effect.fail(shape(method, error, sender.revision))
-  })
-
 export const make = (state: State): Backend => ({
-  serve: (job) =>
-    Effect.matchCauseEffect(
-      Effect.suspend(() => resultOf(state, job)),
-      {
-        onSuccess: (body) =>
-          Effect.succeed(Translate.result(job.request.method, body, job.sender.revision, state.options.info)),
-        onFailure: (cause) => failureOf(job, cause)
-      }
-    ),
+  serve: (job) => serve(state, job),
 
   watch: ({ sender }, filter) => {
     const honoured = Changes.honoured(filter, state.capabilities)

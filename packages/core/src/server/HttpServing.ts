@@ -145,12 +145,9 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
         Effect.suspend(() => replyTo(request, response, check === undefined ? "accepted" : "unchecked")),
         crashed
       )
-      return Effect.onExit(
+      return Effect.onExitPrimitive(
         Effect.flatMap(reply, (last) => response.end(last)),
-        () => {
-          response.abandon()
-          return Effect.void
-        }
+        () => void response.abandon()
       )
     })
   readsLate.add(handle)

@@ -6,6 +6,7 @@ import * as Latch from "effect/Latch"
 import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 import type { Claim } from "./Budget.ts"
+import { Flights, type Member } from "./Flights.ts"
 import { microtasks } from "./Pacing.ts"
 import type { Source } from "./Source.ts"
 
@@ -25,6 +26,13 @@ export interface Flight {
 export interface InFlight {
   /** Runs the work, and gives undefined if it is cancelled. */
   readonly run: <A>(flight: Flight, work: Effect.Effect<A>) => Effect.Effect<A | undefined>
+  /** Runs the work of a stream's request in the current fiber, which is its alone. A cancellation interrupts that. */
+  readonly runHere: <A>(
+    group: string,
+    id: Id,
+    source: Source,
+    work: (fiber: Fiber.Fiber<unknown, unknown>) => Effect.Effect<A>
+  ) => Effect.Effect<A>
   readonly count: (group: string | undefined) => number
   /** Whether a request with this id is in flight from this very stream or HTTP request. */
   readonly has: (group: string | undefined, id: Id, source: Source) => boolean
@@ -39,19 +47,8 @@ export interface InFlight {
   readonly idle: Effect.Effect<void>
 }
 
-interface Member {
-  readonly fiber: Fiber.Fiber<unknown>
-  readonly source: Source
-}
-
-interface Group {
-  /** By the key of their id. */
-  readonly members: Map<unknown, ReadonlyArray<Member>>
-  size: number
-}
-
 export const make = (fork: Fork): InFlight => {
-  const groups = new Map<string | undefined, Group>()
+  const flights = new Flights()
   const idle = Latch.makeUnsafe(true)
   const cancelled = new WeakSet<Fiber.Fiber<unknown, unknown>>()
   let count = 0
@@ -61,8 +58,6 @@ export const make = (fork: Fork): InFlight => {
   }
   const valueOf = <A>(exit: Exit.Exit<A>): Effect.Effect<A | undefined> =>
     Exit.isSuccess(exit) ? exit : Effect.undefined
-  const named = (group: string | undefined, id: unknown): ReadonlyArray<Member> | undefined =>
-    groups.get(group)?.members.get(keyOf(id))
 
   const hold: InFlight["hold"] = (fiber, claim) => {
     if (count++ === 0) idle.closeUnsafe()
@@ -72,21 +67,10 @@ export const make = (fork: Fork): InFlight => {
     })
   }
 
-  const enrol = (name: string, key: unknown, member: Member): void => {
-    const group = groups.get(name) ?? { members: new Map<unknown, ReadonlyArray<Member>>(), size: 0 }
-    const { members } = group
-    if (group.size++ === 0) groups.set(name, group)
-    members.set(key, members.get(key)?.concat(member) ?? [member])
-    member.fiber.addObserver(() => {
-      const sharing = members.get(key) ?? []
-      if (sharing.length > 1)
-        members.set(
-          key,
-          sharing.filter((other) => other !== member)
-        )
-      else members.delete(key)
-      if (--group.size === 0) groups.delete(name)
-    })
+  /** Returns the function that takes it out again. */
+  const enrol = (member: Member): (() => undefined) => {
+    flights.add(member)
+    return () => void flights.remove(member)
   }
 
   return {
@@ -96,7 +80,7 @@ export const make = (fork: Fork): InFlight => {
         const fiber = fork(work)
         const exit = fiber.pollUnsafe()
         if (exit !== undefined) return valueOf(exit)
-        if (group !== undefined) enrol(group, keyOf(id), { fiber, source })
+        if (group !== undefined) fiber.addObserver(enrol({ group, key: keyOf(id), fiber, source }))
         hold(fiber, claim.retain())
         let aside: Fiber.Fiber<never> | undefined
         let isAwaited = true
@@ -108,16 +92,20 @@ export const make = (fork: Fork): InFlight => {
           return _tag === "Success" || detached ? Effect.void : Fiber.interrupt(fiber)
         })
       }),
-    count: (group) => (group === undefined ? 0 : (groups.get(group)?.size ?? 0)),
+    runHere: (group, id, source, work) =>
+      Effect.withFiber((fiber) => Effect.onExitPrimitive(work(fiber), enrol({ group, key: keyOf(id), fiber, source }))),
+    count: (group) => (group === undefined ? 0 : flights.count(group)),
     // A stream is a group by itself, though on HTTP+SSE each of its messages has a source of its own.
     has: (group, id, source) =>
-      named(group, id)?.some((member) => source.headers === undefined || member.source === source) === true,
+      group !== undefined &&
+      flights.named(group, keyOf(id))?.some((member) => source.headers === undefined || member.source === source) ===
+        true,
     cancel: (group, id) => {
-      const members = named(group, id)
+      const members = flights.named(group, keyOf(id))
       if (members?.length === 1) members.forEach(stop)
       return members !== undefined
     },
-    cancelAll: (group) => [...(groups.get(group)?.members.values() ?? [])].flat().forEach(stop),
+    cancelAll: (group) => flights.all(group).forEach(stop),
     wasCancelled: (fiber) => fiber !== undefined && cancelled.has(fiber),
     hold,
     idle: idle.await

@@ -27,12 +27,12 @@ export class Outbox {
     return Effect.suspend(() => {
       const cost = Weight.ofUnsent(text) + overhead.unsentMessage
       this.claim.set(this.claim.bytes + cost)
-      return Effect.onExit(write(text), ({ _tag }) => {
+      return Effect.onExitPrimitive(write(text), ({ _tag }) => {
         const stranded = _tag === "Success" ? 0 : Math.max(this.#stranded, cost)
         this.claim.set(this.claim.bytes - cost - this.#stranded + stranded)
         this.#stranded = stranded
         this.#shrunk?.openUnsafe()
-        return Effect.void
+        return undefined
       })
     })
   }

@@ -1,6 +1,7 @@
 /** Takes each frame through the admission, acceptance and session machines, and carries out what they decide. */
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import type * as Fiber from "effect/Fiber"
 import * as Acceptance from "../machines/server/Acceptance.ts"
 import * as Admission from "../machines/server/Admission.ts"
 import * as Session from "../machines/server/Session.ts"
@@ -42,8 +43,10 @@ const run = (state: State, message: Request, sender: Sender, rule: string, sourc
   const refusal = claim.resize(claim.bytes + more, "work")
   if (refusal !== undefined) return refused(id, refusal)
   const job = { request: message, sender, rule, headers, posted, group, send, claim, overhead: source.overhead }
+  const work = (fiber: Fiber.Fiber<unknown, unknown>): Effect.Effect<Outgoing> => Dispatch.respond(state, job, fiber)
+  if (sender.connection !== undefined) return inFlight.runHere(sender.connection, id, source, work)
   const flight = { group, id, source, claim, detached: command.detached, meanwhile: keepOpen }
-  return Effect.map(inFlight.run(flight, Dispatch.respond(state, job)), (response) => response ?? silence)
+  return Effect.map(inFlight.run(flight, Effect.withFiber(work)), (response) => response ?? silence)
 }
 
 const hear = (state: State, message: Notification, sender: Sender, source: Source, claim: Claim): Handled => {

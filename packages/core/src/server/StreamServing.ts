@@ -9,6 +9,7 @@ import type { SessionRecord } from "../protocol/SessionRecord.ts"
 import * as Weight from "../protocol/Weight.ts"
 import * as Background from "../runtime/Background.ts"
 import * as Log from "../runtime/Log.ts"
+import { Roster } from "../runtime/Roster.ts"
 import { Intake } from "../services/Intake.ts"
 import type { Connection } from "../services/Transport.ts"
 import { Account, Claim, overhead } from "./Budget.ts"
@@ -61,7 +62,12 @@ export const open = Effect.fnUntraced(function* (
   const fork = yield* Background.make()
   const unsentBytes = Math.min(2 * limits.messageBytes, state.budget.limit / 4)
   const gone = yield* Deferred.make<void>()
-  const working = new Set<Fiber.Fiber<void>>()
+  const working = new Roster<Fiber.Fiber<void>, undefined>()
+  let isClosed = false
+  yield* Effect.addFinalizer(() => {
+    isClosed = true
+    return Fiber.interruptAll([...working.entries.keys()])
+  })
   let version = state.oldest
   /** The notifications that are still being handled. */
   let hearing = 0
@@ -130,12 +136,14 @@ export const open = Effect.fnUntraced(function* (
       if (outbox.claim.bytes > unsentBytes) yield* whileHolding(account, frame, outbox.below(unsentBytes))
       const claim = new Claim(account)
       const parsed = Reading.read(state, frame, claim, overhead.streamRequest)
-      const fiber = fork(Effect.flatMap(Router.handle(state, parsed, source, claim), (last) => respond(last, claim)))
+      const fiber = state.fork(
+        Effect.flatMap(Router.handle(state, parsed, source, claim), (last) => respond(last, claim))
+      )
       if (fiber.pollUnsafe() !== undefined) {
         claim.release()
         continue
       }
-      working.add(fiber)
+      working.set(fiber, undefined)
       // A request is not answered until its response has been sent.
       state.inFlight.hold(fiber, claim)
       const notifications = notificationsIn(parsed)
@@ -144,6 +152,7 @@ export const open = Effect.fnUntraced(function* (
         working.delete(fiber)
         hearing -= notifications
       })
+      if (isClosed) fiber.interruptUnsafe()
       // Requests are refused past their limit. Notifications cannot be, so they hold up the stream instead.
       if (notifications > 0 && hearing > limits.inFlight) yield* Fiber.await(fiber)
       const pause = Pacing.after(++started)
@@ -152,10 +161,10 @@ export const open = Effect.fnUntraced(function* (
   })
 
   const lingering: Effect.Effect<void> = Effect.suspend(() => {
-    const before = working.size
-    return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working]), graceMs), () => {
-      if (working.size === 0) return Effect.void
-      if (working.size < before) return lingering
+    const before = working.entries.size
+    return Effect.flatMap(Effect.timeoutOption(Fiber.awaitAll([...working.entries.keys()]), graceMs), () => {
+      if (working.entries.size === 0) return Effect.void
+      if (working.entries.size < before) return lingering
       const warning = `The client's input ended and no reply went out for ${graceMs / 1000} s. Left unanswered: ${before}.`
       return Fiber.join(state.fork(Log.warning(warning)))
     })
