@@ -141,14 +141,12 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
         account,
         versionOf(headers) ?? state.oldest
       )
-      const reply = Effect.catchDefect(
+      const end = (last: Outgoing): Effect.Effect<void> => response.end(last)
+      const replied = Effect.matchCauseEffect(
         Effect.suspend(() => replyTo(request, response, check === undefined ? "accepted" : "unchecked")),
-        crashed
+        { onSuccess: end, onFailure: (cause) => Effect.flatMap(Effect.catchDefect(Effect.failCause(cause), crashed), end) }
       )
-      return Effect.onExitPrimitive(
-        Effect.flatMap(reply, (last) => response.end(last)),
-        () => void response.abandon()
-      )
+      return Effect.onExitPrimitive(replied, () => void response.abandon())
     })
   readsLate.add(handle)
   return { limits: state.limits, handle }

@@ -7,7 +7,7 @@ import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
 import type { Claim } from "./Budget.ts"
 import { Flights, type Member } from "./Flights.ts"
-import { microtasks } from "./Pacing.ts"
+import * as Pacing from "./Pacing.ts"
 import type { Source } from "./Source.ts"
 
 /** The work for one message. */
@@ -24,8 +24,8 @@ export interface Flight {
 }
 
 export interface InFlight {
-  /** Runs the work, and gives undefined if it is cancelled. */
-  readonly run: <A>(flight: Flight, work: Effect.Effect<A>) => Effect.Effect<A | undefined>
+  /** Runs the work in a fiber of its own. */
+  readonly run: <A>(flight: Flight, work: Effect.Effect<A>, ifCancelled: A) => Effect.Effect<A>
   /** Runs the work of a stream's request in the current fiber, which is its alone. A cancellation interrupts that. */
   readonly runHere: <A>(
     group: string,
@@ -56,8 +56,6 @@ export const make = (fork: Fork): InFlight => {
     cancelled.add(fiber)
     fiber.interruptUnsafe()
   }
-  const valueOf = <A>(exit: Exit.Exit<A>): Effect.Effect<A | undefined> =>
-    Exit.isSuccess(exit) ? exit : Effect.undefined
 
   const hold: InFlight["hold"] = (fiber, claim) => {
     if (count++ === 0) idle.closeUnsafe()
@@ -74,22 +72,29 @@ export const make = (fork: Fork): InFlight => {
   }
 
   return {
-    run: ({ group, id, source, claim, detached, meanwhile }, work) =>
-      // The work starts at once, and in process it may cancel its own request before it first waits.
-      Effect.uninterruptibleMask((restore) => {
+    run: ({ group, id, source, claim, detached, meanwhile }, work, ifCancelled) =>
+      Effect.callback((resume) => {
         const fiber = fork(work)
-        const exit = fiber.pollUnsafe()
-        if (exit !== undefined) return valueOf(exit)
-        if (group !== undefined) fiber.addObserver(enrol({ group, key: keyOf(id), fiber, source }))
-        hold(fiber, claim.retain())
         let aside: Fiber.Fiber<never> | undefined
         let isAwaited = true
-        // Work that waits for nothing outside ends first, and is spared the timer.
-        if (meanwhile !== undefined) void microtasks().then(() => (aside = isAwaited ? fork(meanwhile()) : undefined))
-        return Effect.onExit(Effect.flatMap(restore(Fiber.await(fiber)), valueOf), ({ _tag }) => {
+        const stopWaiting = (): void => {
           isAwaited = false
           aside?.interruptUnsafe()
-          return _tag === "Success" || detached ? Effect.void : Fiber.interrupt(fiber)
+        }
+        if (fiber.pollUnsafe() === undefined) {
+          if (group !== undefined) fiber.addObserver(enrol({ group, key: keyOf(id), fiber, source }))
+          hold(fiber, claim.retain())
+          // Work that waits for nothing outside ends first, and is spared the timer.
+          if (meanwhile !== undefined) Pacing.ifStill(() => isAwaited, () => (aside = fork(meanwhile())))
+        }
+        fiber.addObserver((exit) => {
+          stopWaiting()
+          resume(Exit.isSuccess(exit) ? exit : Effect.succeed(ifCancelled))
+        })
+        if (!isAwaited) return undefined
+        return Effect.suspend(() => {
+          stopWaiting()
+          return detached ? Effect.void : Fiber.interrupt(fiber)
         })
       }),
     runHere: (group, id, source, work) =>

@@ -46,7 +46,7 @@ const run = (state: State, message: Request, sender: Sender, rule: string, sourc
   const work = (fiber: Fiber.Fiber<unknown, unknown>): Effect.Effect<Outgoing> => Dispatch.respond(state, job, fiber)
   if (sender.connection !== undefined) return inFlight.runHere(sender.connection, id, source, work)
   const flight = { group, id, source, claim, detached: command.detached, meanwhile: keepOpen }
-  return Effect.map(inFlight.run(flight, Effect.withFiber(work)), (response) => response ?? silence)
+  return inFlight.run(flight, Effect.withFiber(work), silence)
 }
 
 const hear = (state: State, message: Notification, sender: Sender, source: Source, claim: Claim): Handled => {
@@ -70,7 +70,7 @@ const hear = (state: State, message: Notification, sender: Sender, source: Sourc
         (cause) => Outcome.errorOf(message.method, cause)
       )
       const flight = { group: tally, id: crypto.randomUUID(), source, claim, detached: true }
-      return Effect.as(state.inFlight.run(flight, heard), accepted)
+      return state.inFlight.run(flight, Effect.as(heard, accepted), accepted)
     }
   }
 }

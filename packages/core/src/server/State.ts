@@ -123,11 +123,8 @@ export const make: (
       }
     })
 
-  const state: State = {
+  const shared: Omit<State, "backend"> = {
     options,
-    get backend() {
-      return backend
-    },
     relays,
     codec,
     config,
@@ -149,17 +146,19 @@ export const make: (
     bindings,
     signal: (signal) =>
       Effect.suspend(() => {
-        const shared = broadcast === undefined ? Effect.void : Effect.suspend(() => broadcast(signal))
+        const told = broadcast === undefined ? Effect.void : Effect.suspend(() => broadcast(signal))
         if (signal._tag !== "Publish")
-          return Effect.flatMap(act(signal), (isShared) => (isShared ? shared : Effect.void))
+          return Effect.flatMap(act(signal), (isShared) => (isShared ? told : Effect.void))
         // A publisher waits for our slow readers only once the other replicas have been told.
         const caughtUp = subscribers.begin(noted(signal.notification), signal.session)
-        return Effect.flatMap(Effect.exit(shared), (told) => Effect.andThen(caughtUp, told))
+        return Effect.flatMap(Effect.exit(told), (exit) => Effect.andThen(caughtUp, exit))
       }),
     draining: false,
     drained: Latch.makeUnsafe()
   }
-  const backend: Backend = behind(state)
+  // A getter could close this circle too, but V8 would then look up each member of the state in a table.
+  const backend: Backend = behind(shared as State)
+  const state: State = Object.assign(shared, { backend })
 
   const broadcast: Signals.Broadcast | undefined =
     store.replicas && replica

@@ -138,7 +138,7 @@ export const make = (
       if (!response.writableEnded) fiber.interruptUnsafe()
     }
     if (response.destroyed) onClose()
-    else response.once("close", onClose)
+    else response.on("close", onClose)
   }
   return (request, response, routed) => {
     if (response.socket === null) closeWith(request.socket, response)
