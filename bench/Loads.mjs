@@ -14,6 +14,8 @@ export const inFlight = 32
 export const rounds = Number(process.env.ROUNDS ?? 5)
 export const seconds = Number(process.env.SECONDS_EACH ?? 2)
 
+export const median = (figures) => figures.toSorted((a, b) => a - b)[figures.length >> 1]
+
 const scripts = mkdtempSync(join(tmpdir(), "mcp-negotiate-bench-"))
 const children = new Set()
 process.on("exit", () => {
@@ -171,6 +173,5 @@ export const race = async (entries, count = rounds) => {
   for (const [name, make] of Object.entries(entries)) racers.push({ name, figures: [], ...(await make()) })
   for (let round = 0; round <= count; round++) for (const racer of racers) racer.figures.push(await racer.measure())
   await Promise.all(racers.map(({ stop }) => stop?.()))
-  const median = ([, ...figures]) => Math.round(figures.sort((a, b) => a - b)[figures.length >> 1])
-  return Object.fromEntries(racers.map(({ name, figures }) => [name, median(figures)]))
+  return Object.fromEntries(racers.map(({ name, figures }) => [name, Math.round(median(figures.slice(1)))]))
 }

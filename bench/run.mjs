@@ -1,20 +1,21 @@
 // Races this library against the official SDKs, side by side, and fails if a target is missed. Needs Node 24 and wrk.
-// Usage: npm run bench [-- stdio http legacy client bridge memory sessions]      ROUNDS and SECONDS_EACH tune it.
+// Usage: npm run bench [-- stdio http legacy start relay client bridge memory sessions]      ROUNDS and SECONDS_EACH tune it.
 // RELEASE names a built checkout of an earlier release, whose client then races too.
 import { availableParallelism, cpus } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
+import * as Host from "./Host.mjs"
 import * as Loads from "./Loads.mjs"
 
 const { asking, listening, overHttp, overStdio, race } = Loads
 const path = (relative) => join(import.meta.dirname, relative)
 const peer = (name, ...args) => [path(`../test/interop/peers/${name}.mjs`), ...args]
 const cli = (...args) => [path("../packages/node/dist/bin.js"), ...args]
-const floor = (...args) => [path("programs/floor.mjs"), ...args]
+const program = (name, ...args) => [path(`programs/${name}.mjs`), ...args]
 const listen = ["--listen", "127.0.0.1:{port}"]
 const withIpc = ["ignore", "ignore", "inherit", "ipc"]
 
-const number = (value) => value.toLocaleString("en", { maximumFractionDigits: 2 })
+const number = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 10 ? 3 : value < 1000 ? 1 : 0 })
 const show = (title, figures) =>
   console.log(
     `\n${title}\n${Object.entries(figures)
@@ -29,17 +30,27 @@ const judge = (what, value, met, target) => {
 const atLeast = (what, value, target) => judge(what, value, value >= target, `at least ${target}`)
 const atMost = (what, value, target) => judge(what, value, value <= target, `at most ${target}`)
 
+const [readmeName, demoName] = ["README's server (Promise)", "demo-server (Effect)"]
+
 const servers = async (title, entries) => {
-  const { ours, floor: limit, ...peers } = await race(entries)
-  show(`${title}, calls a second`, { "demo-server": ours, "floor (no protocol)": limit, ...peers })
-  console.log(`         ${Math.round((100 * ours) / limit)}% of the floor`)
-  return { ours, peers, fastest: Math.max(...Object.values(peers)) }
+  const { demo, readme, floor, ...peers } = await race(entries)
+  show(`${title}, calls a second`, { [readmeName]: readme, [demoName]: demo, "floor (no protocol)": floor, ...peers })
+  return { demo, readme, floor, peers, fastest: Math.max(...Object.values(peers)) }
+}
+
+const feels = {
+  start: "start to the first answer, ms",
+  memory: "resident memory, MB",
+  small: "one small call, ms",
+  large: "one call of 1 MB, ms",
+  list: "a list of 200 tools, ms"
 }
 
 const httpServers = (era) => ({
-  ours: () => overHttp(cli("demo-server", ...listen), era),
+  readme: () => overHttp(program("readme", "{port}"), era),
+  demo: () => overHttp(cli("demo-server", ...listen), era),
   // The floor knows no handshake, and the load is the same but for its headers.
-  floor: () => overHttp(floor("http", "{port}"), "modern"),
+  floor: () => overHttp(program("floor", "http", "{port}"), "modern"),
   "SDK 2.6": () => overHttp(peer("sdk-v2", "dual", "http", "{port}"), era),
   "Effect McpServer": () => overHttp(peer("effect-ai", "http", "{port}"), era)
 })
@@ -55,37 +66,67 @@ const clients = async (title, figure, target) => {
 }
 
 const weighed = async (limits) => {
-  const server = await listening(
-    ["--expose-gc", path("programs/weighed.mjs"), "{port}", JSON.stringify(limits)],
-    withIpc
-  )
+  const server = await listening(["--expose-gc", ...program("weighed", "{port}", JSON.stringify(limits))], withIpc)
   return { ...server, heap: asking(server).measure }
 }
 
 const sections = {
   stdio: async () => {
-    const { ours, peers } = await servers("stdio", {
-      ours: () => overStdio(cli("demo-server")),
-      floor: () => overStdio(floor("stdio")),
+    const { demo, readme, floor, peers, fastest } = await servers("stdio", {
+      readme: () => overStdio(program("readme")),
+      demo: () => overStdio(cli("demo-server")),
+      floor: () => overStdio(program("floor", "stdio")),
       "SDK 2.6": () => overStdio(peer("sdk-v2", "dual", "stdio")),
       "SDK 1.32": () => overStdio(peer("sdk-v1", "1.32", "stdio")),
       "Effect McpServer": () => overStdio(peer("effect-ai", "stdio"))
     })
-    atLeast("times SDK 2.6", ours / peers["SDK 2.6"], 3)
-    atLeast("times SDK 1.32", ours / peers["SDK 1.32"], 1.25)
+    atLeast("README's server, times the fastest peer", readme / fastest, 2)
+    atLeast("demo-server, times SDK 2.6", demo / peers["SDK 2.6"], 3)
+    atLeast("demo-server, times SDK 1.32", demo / peers["SDK 1.32"], 1.25)
+    atLeast("demo-server, share of the floor", demo / floor, 0.7)
   },
 
   http: async () => {
-    const { ours, fastest } = await servers("HTTP, modern", httpServers("modern"))
-    atLeast("times the faster peer", ours / fastest, 5)
+    const { demo, readme, floor, fastest } = await servers("HTTP, modern", httpServers("modern"))
+    atLeast("README's server, share of the floor", readme / floor, 0.8)
+    atLeast("demo-server, times the faster peer", demo / fastest, 5)
   },
 
   legacy: async () => {
-    const { ours, fastest } = await servers("HTTP, legacy", {
+    const { demo, fastest } = await servers("HTTP, legacy", {
       ...httpServers("legacy"),
       "SDK 1.32": () => overHttp(peer("sdk-v1", "1.32", "http", "{port}"), "legacy")
     })
-    atLeast("times the fastest peer", ours / fastest, 3)
+    atLeast("demo-server, times the fastest peer", demo / fastest, 3)
+  },
+
+  start: async () => {
+    const figures = await Host.compare(Host.echoing, {
+      [readmeName]: program("readme"),
+      [demoName]: cli("demo-server"),
+      "SDK 2.6": peer("sdk-v2", "dual", "stdio"),
+      "SDK 1.32": peer("sdk-v1", "1.32", "stdio")
+    })
+    for (const [figure, row] of Object.entries(figures)) show(`A server on stdio: ${feels[figure]}`, row)
+    const { start, memory } = figures
+    atMost("README's server, of SDK 2.6's time to start", start[readmeName] / start["SDK 2.6"], 1)
+    atMost("demo-server, of SDK 1.32's time to start", start[demoName] / start["SDK 1.32"], 1)
+    atMost("demo-server, of SDK 1.32's memory", memory[demoName] / memory["SDK 1.32"], 1)
+  },
+
+  relay: async () => {
+    const before = (server) => ({
+      bridge: cli("bridge", "--", process.execPath, ...server),
+      pipe: program("pipe", process.execPath, ...server)
+    })
+    const calls = await Host.compare(Host.echoing, before(peer("sdk-v1", "1.32", "stdio")))
+    for (const [figure, row] of Object.entries(calls)) {
+      show(`In front of SDK 1.32 on stdio: ${feels[figure]}`, row)
+      atMost("times the pipe", row.bridge / row.pipe, 1.5)
+    }
+    const { list } = await Host.compare(Host.listing, { ...before(program("catalogue")), direct: program("catalogue") })
+    show(`In front of SDK 1.32 on stdio: ${feels.list}`, list)
+    console.log(`         ${number(list.bridge / list.direct)} times as long as directly`)
   },
 
   client: async () => {

@@ -144,7 +144,10 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
       const end = (last: Outgoing): Effect.Effect<void> => response.end(last)
       const replied = Effect.matchCauseEffect(
         Effect.suspend(() => replyTo(request, response, check === undefined ? "accepted" : "unchecked")),
-        { onSuccess: end, onFailure: (cause) => Effect.flatMap(Effect.catchDefect(Effect.failCause(cause), crashed), end) }
+        {
+          onSuccess: end,
+          onFailure: (cause) => Effect.flatMap(Effect.catchDefect(Effect.failCause(cause), crashed), end)
+        }
       )
       return Effect.onExitPrimitive(replied, () => void response.abandon())
     })

@@ -85,7 +85,11 @@ export const make = (fork: Fork): InFlight => {
           if (group !== undefined) fiber.addObserver(enrol({ group, key: keyOf(id), fiber, source }))
           hold(fiber, claim.retain())
           // Work that waits for nothing outside ends first, and is spared the timer.
-          if (meanwhile !== undefined) Pacing.ifStill(() => isAwaited, () => (aside = fork(meanwhile())))
+          if (meanwhile !== undefined)
+            Pacing.ifStill(
+              () => isAwaited,
+              () => (aside = fork(meanwhile()))
+            )
         }
         fiber.addObserver((exit) => {
           stopWaiting()

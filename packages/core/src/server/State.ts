@@ -147,8 +147,7 @@ export const make: (
     signal: (signal) =>
       Effect.suspend(() => {
         const told = broadcast === undefined ? Effect.void : Effect.suspend(() => broadcast(signal))
-        if (signal._tag !== "Publish")
-          return Effect.flatMap(act(signal), (isShared) => (isShared ? told : Effect.void))
+        if (signal._tag !== "Publish") return Effect.flatMap(act(signal), (isShared) => (isShared ? told : Effect.void))
         // A publisher waits for our slow readers only once the other replicas have been told.
         const caughtUp = subscribers.begin(noted(signal.notification), signal.session)
         return Effect.flatMap(Effect.exit(told), (exit) => Effect.andThen(caughtUp, exit))
