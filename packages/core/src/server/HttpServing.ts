@@ -149,7 +149,9 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
           onFailure: (cause) => Effect.flatMap(Effect.catchDefect(Effect.failCause(cause), crashed), end)
         }
       )
-      return Effect.onExitPrimitive(replied, () => void response.abandon())
+      return Effect.onExitPrimitive(replied, (): undefined => {
+        response.abandon()
+      })
     })
   readsLate.add(handle)
   return { limits: state.limits, handle }

@@ -68,7 +68,9 @@ export const make = (fork: Fork): InFlight => {
   /** Returns the function that takes it out again. */
   const enrol = (member: Member): (() => undefined) => {
     flights.add(member)
-    return () => void flights.remove(member)
+    return () => {
+      flights.remove(member)
+    }
   }
 
   return {
