@@ -141,17 +141,17 @@ export const make = (state: State, options: HttpOptions = {}): HttpEndpoint => {
         account,
         versionOf(headers) ?? state.oldest
       )
-      const reply = Effect.catchDefect(
+      const end = (last: Outgoing): Effect.Effect<void> => response.end(last)
+      const replied = Effect.matchCauseEffect(
         Effect.suspend(() => replyTo(request, response, check === undefined ? "accepted" : "unchecked")),
-        crashed
-      )
-      return Effect.onExit(
-        Effect.flatMap(reply, (last) => response.end(last)),
-        () => {
-          response.abandon()
-          return Effect.void
+        {
+          onSuccess: end,
+          onFailure: (cause) => Effect.flatMap(Effect.catchDefect(Effect.failCause(cause), crashed), end)
         }
       )
+      return Effect.onExitPrimitive(replied, (): undefined => {
+        response.abandon()
+      })
     })
   readsLate.add(handle)
   return { limits: state.limits, handle }
