@@ -1,7 +1,7 @@
 /** What one replica tells the others when a message lands away from the request or stream that it concerns. */
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
+import * as Predicate from "effect/Predicate"
+import * as Result from "effect/Result"
 import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import type * as JsonRpc from "../protocol/JsonRpc.ts"
@@ -21,9 +21,11 @@ export type Signal =
 export type Broadcast = (signal: Signal) => Effect.Effect<void, StoreUnavailable>
 
 // Replicas of different releases meet during a deployment, so what a later one sends is skipped, not misread.
-const decode = Schema.decodeUnknownOption(
-  Schema.fromJsonString(Schema.Struct({ format: Schema.Literal(1), from: Schema.String, signal: Schema.Unknown }))
-)
+const decode = (text: string): { readonly from: string; readonly signal: unknown } | undefined => {
+  const value = Result.getOrUndefined(Result.try((): unknown => JSON.parse(text)))
+  if (!Predicate.isObject(value) || value.format !== 1 || typeof value.from !== "string") return undefined
+  return "signal" in value ? { from: value.from, signal: value.signal } : undefined
+}
 
 /** Longer than replicas' clocks can be apart. */
 const sealedMs = 24 * 3_600_000
@@ -53,7 +55,7 @@ export const connect = (
   }
 
   const onText = (text: string): Effect.Effect<void> => {
-    const envelope = Option.getOrUndefined(decode(text))
+    const envelope = decode(text)
     if (envelope === undefined || envelope.from === from) return Effect.void
     return Effect.catchCause(
       Effect.suspend(() => open(envelope.signal, envelope.from)),

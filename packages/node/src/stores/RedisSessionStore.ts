@@ -2,13 +2,11 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
+import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { type Limits, type SessionRecord, SessionStore } from "mcp-negotiate"
 import { createHash } from "node:crypto"
-import * as RedisConnection from "./RedisConnection.ts"
-import * as RedisInbox from "./RedisInbox.ts"
+import { fieldsOf, objectIn } from "../Json.ts"
 
 /** How a store uses its Redis. */
 export interface Options {
@@ -37,26 +35,18 @@ const scripts = {
   remove: `redis.call("DEL", KEYS[1]) return redis.call("ZREM", KEYS[2], KEYS[1])`
 }
 
-const decodeEnvelope = Schema.decodeUnknownOption(
-  Schema.fromJsonString(Schema.Struct({ format: Schema.Number, record: Schema.optional(Schema.Unknown) }))
-)
-
-const isRecord = Schema.is(
-  Schema.Struct({
-    version: Schema.String,
-    capabilities: Schema.Record(Schema.String, Schema.Unknown),
-    owner: Schema.optional(Schema.String),
-    warned: Schema.Boolean,
-    subscriptions: Schema.Array(Schema.String)
-  })
-)
+const isRecord = (value: unknown): value is SessionRecord => {
+  const { version, capabilities, owner = "", warned, subscriptions } = fieldsOf(value)
+  if (!Predicate.isObject(capabilities) || !Predicate.isBoolean(warned) || !Array.isArray(subscriptions)) return false
+  return [version, owner].every(Predicate.isString) && subscriptions.every(Predicate.isString)
+}
 
 const encode = (record: SessionRecord): string => JSON.stringify({ format, record })
 
 /** A damaged record is no session, and its client opens another. A later release's is left to that release. */
 const decode = (text: unknown): Effect.Effect<SessionRecord | undefined, SessionStore.StoreUnavailable> => {
-  const stored = Option.getOrUndefined(decodeEnvelope(text))
-  if (stored === undefined || stored.format === format) {
+  const stored = typeof text === "string" ? objectIn(text) : undefined
+  if (typeof stored?.format !== "number" || stored.format === format) {
     return Effect.succeed(isRecord(stored?.record) ? stored.record : undefined)
   }
   const message = `A session is stored in format ${stored.format}, and this release reads format ${format}.`
@@ -81,6 +71,9 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
   Effect.fnUntraced(function* (url: string, { prefix = "mcp-negotiate:", timeout = "2 seconds" }: Options = {}) {
     // Unlike a key, a channel is shared by all of a server's databases.
     const channel = `${prefix}signals:${databaseOf(url)}`
+    const [RedisConnection, RedisInbox] = yield* Effect.promise(() =>
+      Promise.all([import("./RedisConnection.ts"), import("./RedisInbox.ts")])
+    )
     const receivers = new Set<(message: Buffer) => void>()
     const onMessage = (message: Buffer): void => receivers.forEach((receive) => receive(message))
     const timeoutMs = Duration.toMillis(timeout)
