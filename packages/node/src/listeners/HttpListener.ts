@@ -3,9 +3,10 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
 import type { HttpEndpoint, HttpOptions, TransportError } from "mcp-negotiate"
-import * as Http from "node:http"
+import type * as Http from "node:http"
 import * as Net from "node:net"
 import * as Pieces from "../transports/Pieces.ts"
+import * as Builtins from "../Builtins.ts"
 import * as Binding from "./Binding.ts"
 import * as IdleConnections from "./IdleConnections.ts"
 import * as RequestListener from "./RequestListener.ts"
@@ -40,7 +41,7 @@ export const listen = Effect.fnUntraced(function* (
   options: Options = {}
 ): Effect.fn.Return<Listening, TransportError, Scope.Scope> {
   const { host, port, grace, acceptWhileDraining, ...http } = options
-  const listener = Http.createServer({
+  const listener = Builtins.http().createServer({
     joinDuplicateHeaders: true,
     // Longer than the idle time of clients and common proxies, so that they close first and lose no request.
     keepAliveTimeout: 75_000,

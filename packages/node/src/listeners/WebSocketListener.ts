@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { type TransportError, WebSocketTransport } from "mcp-negotiate"
-import { createServer } from "node:http"
+import * as Builtins from "../Builtins.ts"
 import * as Acceptor from "./Acceptor.ts"
 import * as Binding from "./Binding.ts"
 import type { Listening } from "./HttpListener.ts"
@@ -34,7 +34,7 @@ export const listen = Effect.fnUntraced(function* (
     path,
     verifyClient: ({ origin }, decide) => decide(allowed(origin), 403)
   })
-  const listener = createServer((_, response) => {
+  const listener = Builtins.http().createServer((_, response) => {
     response.writeHead(426, { upgrade: "websocket", connection: "close" }).end("This endpoint takes only WebSockets.")
   })
   yield* Effect.addFinalizer(() => Effect.sync(() => listener.closeAllConnections()))

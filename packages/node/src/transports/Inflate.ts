@@ -4,17 +4,20 @@ import * as Pull from "effect/Pull"
 import * as Stream from "effect/Stream"
 import { TransportError } from "mcp-negotiate"
 import type { Transform } from "node:stream"
-import * as Zlib from "node:zlib"
+import * as Builtins from "../Builtins.ts"
 import * as Inflow from "./Inflow.ts"
 
 type Bytes = Stream.Stream<Uint8Array, TransportError>
 
 const inflaters = new Map<string, (firstByte: number) => Transform>([
-  ["gzip", () => Zlib.createGunzip()],
-  ["x-gzip", () => Zlib.createGunzip()],
+  ["gzip", () => Builtins.zlib().createGunzip()],
+  ["x-gzip", () => Builtins.zlib().createGunzip()],
   // Some servers leave out the zlib header, whose first byte names method 8.
-  ["deflate", (firstByte) => (firstByte % 16 === 8 ? Zlib.createInflate() : Zlib.createInflateRaw())],
-  ["br", () => Zlib.createBrotliDecompress()]
+  [
+    "deflate",
+    (firstByte) => (firstByte % 16 === 8 ? Builtins.zlib().createInflate() : Builtins.zlib().createInflateRaw())
+  ],
+  ["br", () => Builtins.zlib().createBrotliDecompress()]
 ])
 
 /** Servers put a charset in the header by mistake, and browsers forgive it. */

@@ -4,9 +4,9 @@ import * as Exit from "effect/Exit"
 import * as Scope from "effect/Scope"
 import * as Stream from "effect/Stream"
 import { type Headers, type HttpReply, type HttpTransport, TransportError } from "mcp-negotiate"
-import * as Http from "node:http"
-import * as Https from "node:https"
+import type * as Http from "node:http"
 import type { LookupFunction } from "node:net"
+import * as Builtins from "../Builtins.ts"
 import { userAgent } from "../Version.ts"
 import * as Inflate from "./Inflate.ts"
 import * as Inflow from "./Inflow.ts"
@@ -97,7 +97,7 @@ const exchangeThrough =
 
     const attempt = (resume: (reply: Effect.Effect<Reply, TransportError>) => void): void => {
       let sent = false
-      const current = (secure ? Https : Http).request(url, options)
+      const current = (secure ? Builtins.https() : Builtins.http()).request(url, options)
       request = current
       const send = (): void => {
         if (current.destroyed || current.socket?.writable !== true || current.socket.readableEnded) return
@@ -153,8 +153,8 @@ export const followsEnv = ({ agent, proxy }: Options): boolean => proxy === "env
 
 export const make = (options: Options): Exchange => {
   const { agent, lookup } = options
-  const plain = exchangeThrough({ agent: agent ?? new Http.Agent(pooling), ...(lookup && { lookup }) })
-  const secure = exchangeThrough({ agent: agent ?? new Https.Agent(pooling), ...(lookup && { lookup }) })
+  const plain = exchangeThrough({ agent: agent ?? new (Builtins.http().Agent)(pooling), ...(lookup && { lookup }) })
+  const secure = exchangeThrough({ agent: agent ?? new (Builtins.https().Agent)(pooling), ...(lookup && { lookup }) })
   const direct: Exchange = (request) =>
     Effect.suspend(() => (request.url.protocol === "https:" ? secure : plain)(request))
   if (!followsEnv(options)) return direct
