@@ -7,7 +7,7 @@
  *   An example states its stdout in closing comment lines, under the line `// Output:`.
  * - In stated output, `…` stands for any text, such as a port or a run of lines.
  *
- * For one page: `npx tsc -b && npx vitest run test/docs.test.ts -t docs/cli.md`.
+ * For one page: `npm run build && npx vitest run test/docs.test.ts -t docs/cli.md`.
  */
 import { execFile } from "node:child_process"
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"

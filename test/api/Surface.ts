@@ -46,9 +46,9 @@ const referenceIn = (node: Node) => {
 
 export const read = (root: string): ReadonlyArray<Entry> => {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
-  const files = Object.entries<string>(manifest.exports)
-    .filter(([, file]) => file.endsWith(".js"))
-    .map(([path, file]) => ({ name: manifest.name + path.slice(1), file: join(root, file.replace(/js$/, "d.ts")) }))
+  const files = Object.entries<{ types?: string }>(manifest.exports).flatMap(([path, { types }]) =>
+    types === undefined ? [] : [{ name: manifest.name + path.slice(1), file: join(root, types) }]
+  )
 
   const api = new API({ cwd: root })
   try {

@@ -5,7 +5,7 @@ import { EventEmitter, once } from "node:events"
 import { connect } from "node:net"
 import { createInterface } from "node:readline"
 import { Mcp } from "mcp-negotiate"
-import { HttpListener, SocketListener, StdioTransport } from "../../packages/node/dist/index.js"
+import { HttpListener, SocketListener, StdioTransport } from "mcp-negotiate/node"
 import * as Payloads from "./Payloads.mjs"
 
 const [transport, port] = process.argv.slice(2)

@@ -33,7 +33,11 @@ export const check = (cwd) => {
   names(log, ours, "handler(")
 
   const bug = `data:text/javascript,process.stdout.write = () => undefined.planted`
-  const defect = node("--import", bug, join("node_modules", ".bin", manifest.name), "demo")
-  assert.equal(defect.status, 1)
-  names(defect.stderr, ours, "stream.write(")
+  // The bin needs no flag for it.
+  for (const flags of [["--enable-source-maps"], []]) {
+    const args = [...flags, "--import", bug, join("node_modules", ".bin", manifest.name), "demo"]
+    const defect = spawnSync(process.execPath, args, { cwd, encoding: "utf8" })
+    assert.equal(defect.status, 1)
+    names(defect.stderr, ours, "stream.write(")
+  }
 }

@@ -64,12 +64,14 @@ const fetchClient = (): HttpClient.HttpClient =>
     Effect.runSync
   ))
 
+const services = [HttpClient.HttpClient, FetchHttpClient.Fetch, FetchHttpClient.RequestInit] as const
+
 /** `captured` is the context that a layer was built in; the caller's own comes on top of it. */
 export const make =
   (captured: Context.Context<never> = Context.empty()): Exchange =>
   ({ url, method, headers, body }) =>
     Effect.contextWith((current: Context.Context<never>) => {
-      const context = Context.merge(captured, current)
+      const context = Context.merge(Context.pick(...services)(captured), current)
       const client = Context.getOrUndefined(context, HttpClient.HttpClient) ?? fetchClient()
       const init = Context.getOrUndefined(context, FetchHttpClient.RequestInit)
       const head = HttpClientRequest.make(method)(url.href, { headers })

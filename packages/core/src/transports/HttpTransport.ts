@@ -1,8 +1,6 @@
 /** A client's side of Streamable HTTP, with HTTP+SSE as its fallback. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
-import * as FetchHttpClient from "effect/http/FetchHttpClient"
-import * as HttpClient from "effect/http/HttpClient"
 import * as Layer from "effect/Layer"
 import * as Result from "effect/Result"
 import type { Headers } from "../protocol/Headers.ts"
@@ -24,6 +22,9 @@ export interface Options<Given = Headers> {
   /** Whether requests carry credentials. Default: whether there are headers, or the URL has a user or a query. */
   readonly credentials?: boolean | undefined
 }
+
+/** Effect's service, by its key alone, so that asking for it loads nothing. */
+const HttpClient = Context.Service<unknown>("effect/HttpClient")
 
 /** The transport to the server at a URL. With a bad URL or header, every exchange fails and names the cause. */
 export const make = (url: string | URL, options: Options<Headers | HeadersFunction> = {}): ExchangeTransport => {
@@ -53,11 +54,10 @@ export const layer = (url: string | URL, options: Options<Headers | HeadersFunct
     Transport,
     Effect.map(Effect.context(), (context) => {
       if (options.exchange !== undefined) return make(url, options)
-      const services = [HttpClient.HttpClient, FetchHttpClient.Fetch, FetchHttpClient.RequestInit] as const
-      const own = Context.getOrUndefined(context, HttpClient.HttpClient) !== undefined
+      const own = Context.getOrUndefined(context, HttpClient) !== undefined
       return make(url, {
         headers: options.headers,
-        exchange: FetchExchange.make(Context.pick(...services)(context)),
+        exchange: FetchExchange.make(context),
         credentials: options.credentials ?? (own || undefined)
       })
     })

@@ -1,8 +1,9 @@
 import * as Effect from "effect/Effect"
 import * as FetchHttpClient from "effect/http/FetchHttpClient"
+import * as Layer from "effect/Layer"
 import * as Stream from "effect/Stream"
 import * as Tracer from "effect/Tracer"
-import { defaultLimits, type ExchangeTransport, type HttpReply, HttpTransport, Wrap } from "mcp-negotiate"
+import { defaultLimits, type ExchangeTransport, type HttpReply, HttpTransport, Transport, Wrap } from "mcp-negotiate"
 import { describe, expect, it, vi } from "vitest"
 
 type Seen = Parameters<HttpTransport.Exchange>[0]
@@ -22,6 +23,13 @@ const url = "https://server.test/mcp"
 vi.stubGlobal("fetch", () => Promise.reject(new Error("the global fetch was called")))
 
 describe("an HTTP transport", () => {
+  it("takes an HttpClient that its layer is given to add credentials", () => {
+    const credentialsOf = (layer: Layer.Layer<Transport>) =>
+      (Effect.runSync(Effect.provide(Transport, layer)) as ExchangeTransport).credentials
+    expect(credentialsOf(Layer.provide(HttpTransport.layer(url), FetchHttpClient.layer))).toBe(true)
+    expect(credentialsOf(HttpTransport.layer(url))).toBe(false)
+  })
+
   it("adds static headers as people type them, under the request's own", async () => {
     const { seen, transport } = scripted(url, () => ({}), { headers: { "X-Key": " secret\n", Accept: "a" } })
     await run(post(transport, { accept: "b" }))

@@ -1,6 +1,5 @@
 /** The real side of `check-client`: a simulated server on a port or behind an executable, and the client's process. */
 import { accessSync, constants, mkdtempSync, rmSync, writeFileSync } from "node:fs"
-import { createServer } from "node:http"
 import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -10,6 +9,7 @@ import type * as Scope from "effect/Scope"
 import { type Connection, defaultLimits, type HttpEndpoint } from "mcp-negotiate"
 import type { Running, Stage } from "../../../testkit/dist/check/Play.js"
 import type { Host } from "../../../testkit/dist/Host.js"
+import * as Builtins from "../Builtins.ts"
 import { within } from "../Grace.ts"
 import * as Binding from "../listeners/Binding.ts"
 import * as RequestListener from "../listeners/RequestListener.ts"
@@ -25,7 +25,7 @@ const tailLength = 1024
 const onHttp = Effect.fnUntraced(function* (host: Host) {
   const { limits, handle } = host.http()
   const run = Effect.runForkWith(yield* Effect.context())
-  const listener = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+  const listener = Builtins.http().createServer({ keepAliveTimeout: 0 }, (request, response) => {
     if (!request.url?.startsWith(path)) return void response.writeHead(404).end()
     // A simulated server that gives no reply has crashed, where a real listener would answer 500 for it.
     const breakOff = Effect.sync(() => {
@@ -42,7 +42,7 @@ const onHttp = Effect.fnUntraced(function* (host: Host) {
 
 /** It names everything in full, since clients scrub the environment. `NODE_OPTIONS` is meant for the client alone. */
 const scriptOf = (port: number): readonly [name: string, text: string] => {
-  const words = [process.execPath, fileURLToPath(new URL("Relay.js", import.meta.url)), String(port)]
+  const words = [process.execPath, fileURLToPath(new URL("../cli/Relay.js", import.meta.url)), String(port)]
   if (process.platform === "win32") {
     const command = words.map((word) => `"${word.replaceAll("%", "%%")}"`).join(" ")
     return ["server.cmd", `@set NODE_OPTIONS=\r\n@${command}\r\n`]

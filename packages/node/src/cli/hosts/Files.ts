@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import type * as Dotenv from "dotenv"
-import type * as Json5 from "effect/encoding/Json5"
-import type * as Toml from "effect/encoding/Toml"
+import * as Json5 from "effect/encoding/Json5"
+import * as Toml from "effect/encoding/Toml"
 import * as Result from "effect/Result"
 import type { JsonObject } from "mcp-negotiate"
 import { fieldsOf } from "../../Json.ts"
@@ -11,7 +11,7 @@ import { UsageError } from "../Arguments.ts"
 import type { Variables } from "../Variables.ts"
 import * as Backslashes from "./Backslashes.ts"
 
-/** Every command imports this module and few are given a file, so each parser is loaded when it is used. */
+/** Every command imports this module and few are given a file, so dotenv is loaded when it is used. */
 const load = createRequire(import.meta.url)
 
 /** Throws `UsageError`. */
@@ -54,14 +54,14 @@ const hints: Format["hints"] = [
 const json: Format = {
   name: "JSON",
   // Effect's Jsonc refuses the trailing commas that editors allow in these files. JSON5 is a superset that has them.
-  parse: (content) => (load("effect/encoding/Json5") as typeof Json5).parse(Backslashes.mark(content)),
+  parse: (content) => Json5.parse(Backslashes.mark(content)),
   problem: (message) => message.replace(/^Invalid JSON5/, ""),
   hints: [[/^\s*(#|\[?\w+(\.| *=))/, "JSON comments start with //, and a TOML file's name ends in .toml."], ...hints]
 }
 
 const toml: Format = {
   name: "TOML",
-  parse: (content) => (load("effect/encoding/Toml") as typeof Toml).parse(content),
+  parse: (content) => Toml.parse(content),
   problem: (message) => `: ${/^(Expected|Cannot redefine)/.test(message) ? message : message.replace(/ '.*'/s, "")}`,
   hints: [...hints, [/(^|\s)\/[/*]/, "TOML comments start with #."], [/=.*,\s*$/, "No comma follows a setting."]]
 }
