@@ -10,7 +10,7 @@ import * as Fs from "node:fs/promises"
 import { hostname, uptime } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { unless } from "./Files.ts"
+import { inUse, patiently, unless } from "./Files.ts"
 
 /** A holder touches its file this often, which is all that another machine or container can see of it. */
 const beatMs = 1000
@@ -39,8 +39,9 @@ const hasDied = (holder: string, touched: number): boolean => {
 }
 
 const release = async (path: string, holder: string | undefined): Promise<void> => {
-  if (holder !== undefined) await Fs.rm(join(path, holder), { force: true })
-  await Fs.rmdir(path).catch(unless("ENOENT", "ENOTEMPTY", "EEXIST"))
+  if (holder !== undefined) await patiently(() => Fs.rm(join(path, holder), { force: true }))
+  // An empty folder is a free lock, and the next taker deletes it.
+  await Fs.rmdir(path).catch(unless("ENOENT", "ENOTEMPTY", "EEXIST", ...inUse()))
 }
 
 const take = async (path: string, holder: string): Promise<boolean> => {
@@ -48,10 +49,9 @@ const take = async (path: string, holder: string): Promise<boolean> => {
   try {
     await Fs.mkdir(draft, { mode: 0o700 })
     await Fs.writeFile(join(draft, holder), "", { mode: 0o600 })
-    // Windows says EPERM.
-    return (await Fs.rename(draft, path).then(() => true, unless("ENOTEMPTY", "EEXIST", "EPERM"))) ?? false
+    return (await Fs.rename(draft, path).then(() => true, unless("ENOTEMPTY", "EEXIST", "EPERM", ...inUse()))) ?? false
   } finally {
-    await Fs.rm(draft, { force: true, recursive: true })
+    await patiently(() => Fs.rm(draft, { force: true, recursive: true }))
   }
 }
 
@@ -67,7 +67,7 @@ const isFree = async (path: string): Promise<boolean> => {
 export const hold = async <A>(path: string, work: () => Promise<A>, signal: AbortSignal): Promise<A> => {
   const holder = [process.pid, randomUUID(), machine()].join("@")
   const began = performance.now()
-  while (!((await isFree(path)) && (await take(path, holder)))) {
+  while (!((await patiently(() => isFree(path))) && (await take(path, holder)))) {
     if (performance.now() - began > patienceMs) {
       throw new Error(
         `Another process has held ${path} for ${patienceMs / 60_000} minutes. End it, or delete that folder.`

@@ -4,7 +4,7 @@ import { homedir } from "node:os"
 import { isAbsolute, join } from "node:path"
 import type { Store } from "../oauth/Options.ts"
 import * as FileLock from "./FileLock.ts"
-import { replace, unless } from "./Files.ts"
+import { patiently, replace, unless } from "./Files.ts"
 
 const usualFolder = (): string => {
   const { XDG_STATE_HOME = "", LOCALAPPDATA } = process.env
@@ -31,9 +31,9 @@ export const make = (folder?: string): Store => {
     return pathOf(name)
   }
   return {
-    get: (key) => Fs.readFile(pathOf(`${key}.json`), "utf8").catch(unless("ENOENT")),
+    get: (key) => patiently(() => Fs.readFile(pathOf(`${key}.json`), "utf8")).catch(unless("ENOENT")),
     set: async (key, text) => replace(await prepared(`${key}.json`), text, { flush: true }),
-    remove: (key) => Fs.rm(pathOf(`${key}.json`), { force: true }),
+    remove: (key) => patiently(() => Fs.rm(pathOf(`${key}.json`), { force: true })),
     lock: async (name, work, signal) => FileLock.hold(await prepared(`${name}.lock`), work, signal)
   }
 }

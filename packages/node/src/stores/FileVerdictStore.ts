@@ -5,11 +5,10 @@ import { setTimeout as sleep } from "node:timers/promises"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
-import * as Option from "effect/Option"
-import * as Schema from "effect/Schema"
 import * as Semaphore from "effect/Semaphore"
 import { Log, Revision, VerdictStore } from "mcp-negotiate"
-import { replace, unless } from "./Files.ts"
+import { fieldsOf, objectIn } from "../Json.ts"
+import { patiently, replace, unless } from "./Files.ts"
 
 const header = { format: "mcp-negotiate/verdicts", version: 1 } as const
 const capacity = 1000
@@ -17,23 +16,26 @@ const capacity = 1000
 const largestFile = 1024 * 1024
 /** A writer holds the lock for milliseconds. One this old was left by a process that died. */
 const staleLockMs = 5000
+/** How long a file that is in use is waited for. A writer waits while it holds the lock, which must not go stale. */
+const patienceMs = 2000
 
-const Entry = Schema.Struct({
-  key: Schema.String,
-  version: Schema.declare(Revision.isVersion),
-  expires: Schema.Number
-})
-type Entries = ReadonlyArray<typeof Entry.Type>
+interface Entry {
+  readonly key: string
+  readonly version: string
+  readonly expires: number
+}
+type Entries = ReadonlyArray<Entry>
 
-const decode = Schema.decodeUnknownOption(
-  Schema.fromJsonString(
-    Schema.Struct({
-      format: Schema.Literal(header.format),
-      version: Schema.Literal(header.version),
-      entries: Schema.Array(Entry)
-    })
-  )
-)
+const isEntry = (value: unknown): value is Entry => {
+  const { key, version, expires } = fieldsOf(value)
+  return typeof key === "string" && Revision.isVersion(version) && typeof expires === "number"
+}
+
+const decode = (text: string): Entries | undefined => {
+  const { format, version, entries } = objectIn(text) ?? {}
+  const isOurs = format === header.format && version === header.version
+  return isOurs && Array.isArray(entries) && entries.every(isEntry) ? entries : undefined
+}
 
 const encode = (entries: Entries): string => `${JSON.stringify({ ...header, entries }, undefined, 2)}\n`
 
@@ -46,8 +48,8 @@ interface Contents {
 const foreign: Contents = { trouble: "is some other file, so it is left alone. Choose another path, or delete it." }
 
 const interpret = (text: string): Contents => {
-  const decoded = decode(text)
-  if (Option.isSome(decoded)) return decoded.value
+  const entries = decode(text)
+  if (entries !== undefined) return { entries }
   // A power cut can leave a file as zeros.
   const bare = text.replaceAll(/\s/g, "").replaceAll("\0", "")
   if (text.trim() === "") return { entries: [] }
@@ -59,33 +61,41 @@ const interpret = (text: string): Contents => {
     : { entries: [], trouble: "is damaged, so its verdicts are forgotten." }
 }
 
-const read = async (path: string): Promise<Contents> => {
-  const stats = await Fs.stat(path).catch(unless("ENOENT"))
-  if (stats === undefined) return { entries: [] }
-  if (!stats.isFile() || stats.size > largestFile) return foreign
-  return interpret(new TextDecoder().decode(await Fs.readFile(path)))
-}
+const briefly = <A>(act: () => Promise<A>): Promise<A> => patiently(act, patienceMs)
 
-/** Waits on real time, not the Effect clock, because the other writers are other processes. */
+const read = (path: string): Promise<Contents> =>
+  briefly(async () => {
+    const stats = await Fs.stat(path).catch(unless("ENOENT"))
+    if (stats === undefined) return { entries: [] }
+    if (!stats.isFile() || stats.size > largestFile) return foreign
+    return interpret(new TextDecoder().decode(await Fs.readFile(path)))
+  })
+
+/**
+ * Waits on real time, not the Effect clock, because the other writers are other processes. Some may be of an earlier
+ * release, so this cannot be `FileLock`: it would take their empty folder for free, and they could not delete its full one.
+ */
 const locked = async <A>(lock: string, work: () => Promise<A>): Promise<A> => {
-  while (!(await Fs.mkdir(lock).then(() => true, unless("EEXIST")))) {
-    const held = await Fs.lstat(lock).catch(unless("ENOENT"))
-    if (held !== undefined && Math.abs(Date.now() - held.mtimeMs) > staleLockMs) {
-      await Fs.rmdir(lock).catch(unless("ENOENT"))
-    } else await sleep(5 + Math.random() * 20)
+  const release = (): Promise<void> => briefly(() => Fs.rmdir(lock)).catch(unless("ENOENT"))
+  while (!(await briefly(() => Fs.mkdir(lock)).then(() => true, unless("EEXIST")))) {
+    // One step, so that a lock that was in use is looked at again before it is deleted.
+    await briefly(async () => {
+      const { mtimeMs } = await Fs.lstat(lock)
+      await (Math.abs(Date.now() - mtimeMs) > staleLockMs ? Fs.rmdir(lock) : sleep(5 + Math.random() * 20))
+    }).catch(unless("ENOENT"))
   }
-  return work().finally(() => Fs.rmdir(lock).catch(unless("ENOENT")))
+  return work().finally(release)
 }
 
 const rewrite = async (given: string, change: (entries: Entries) => Entries): Promise<Contents> => {
   // Looked at first, so that not even a lock is put beside a file that is not ours.
   const before = await read(given)
   if (before.entries === undefined) return before
-  const path = (await Fs.realpath(given).catch(unless("ENOENT"))) ?? given
+  const path = (await briefly(() => Fs.realpath(given)).catch(unless("ENOENT"))) ?? given
   await Fs.mkdir(dirname(path), { recursive: true })
   return locked(`${path}.lock`, async () => {
     const contents = await read(path)
-    if (contents.entries !== undefined) await replace(path, encode(change(contents.entries)))
+    if (contents.entries !== undefined) await replace(path, encode(change(contents.entries)), { patienceMs })
     return contents
   })
 }
