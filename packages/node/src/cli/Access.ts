@@ -10,12 +10,12 @@ const secretVariable = "MCP_NEGOTIATE_CLIENT_SECRET"
 
 export const headerFlags = {
   header: {
-    value: "'Name: value'",
+    value: `"Name: value"`,
     short: "H",
     repeatable: true,
     help: "Send an HTTP header, with ${NAME} read from the environment; may be repeated"
   },
-  "header-command": { value: "'COMMAND'", help: "Run this for a JSON object of headers, first and after each 401" }
+  "header-command": { value: `"COMMAND"`, help: "Run this for a JSON object of headers, first and after each 401" }
 } satisfies Arguments.Flags
 
 export const loginFlags = {
@@ -51,8 +51,12 @@ const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
   const headers = new Map<string, string>()
   for (const line of lines) {
     const [, name = "", typed = ""] = /^(.*?)\s*:\s*(.*)$/s.exec(line.trim()) ?? []
-    if (!isHeaderName(name)) throw new UsageError("--header needs a name, a colon and a value: --header 'Name: value'.")
-    if (!typed) throw new UsageError(`The header ${name} has no value. Quote all of it: --header '${name}: value'.`)
+    // HTTP allows this in a name, so the header would be sent, and silently ignored.
+    if (name.startsWith("'")) {
+      throw new UsageError(`--header starts with a single quote, which cmd.exe does not remove. Write --header "Name: value".`)
+    }
+    if (!isHeaderName(name)) throw new UsageError(`--header needs a name, a colon and a value: --header "Name: value".`)
+    if (!typed) throw new UsageError(`The header ${name} has no value. Quote all of it: --header "${name}: value".`)
     const value = typed.replaceAll(
       Variables.placeholder,
       (whole, inside: string) => Variables.valueOf(inside, `The header ${name}`, process.env)?.trim() ?? whole
@@ -76,7 +80,7 @@ const scopeOf = (typed: ReadonlyArray<string> | undefined): string | undefined =
   const scope = typed?.join(" ").replaceAll(/,*(\s+|$)/g, " ")
   if (scope === undefined || /^[ !#-[\]-~]+$/.test(scope)) return scope
   throw new UsageError(
-    "--scope holds a quote, a backslash or a character outside ASCII. Write it as in --scope 'read write'."
+    `--scope holds a quote, a backslash or a character outside ASCII. Write it as in --scope "read write".`
   )
 }
 

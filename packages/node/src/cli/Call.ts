@@ -1,10 +1,10 @@
 /** `call`: one request, in whichever revision the server speaks. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Predicate from "effect/Predicate"
-import { type Client, type JsonObject, RpcError, TimedOut, Verbatim } from "mcp-negotiate"
+import { type Client, type JsonObject, RpcError, TimedOut } from "mcp-negotiate"
 import * as Arguments from "./Arguments.ts"
 import * as Connect from "./Connect.ts"
+import * as Params from "./Params.ts"
 import { print, type Program, waitingFor } from "./Program.ts"
 import * as Report from "./Report.ts"
 import * as Terminal from "./Terminal.ts"
@@ -12,7 +12,7 @@ import * as Terminal from "./Terminal.ts"
 export const usage = `<method> ${Connect.usage}`
 
 export const flags = {
-  params: { value: "JSON", help: "The request's params, as an object" },
+  ...Params.flags,
   fail: { help: "Exit 1 if the result has isError" },
   ...Connect.flags
 }
@@ -28,30 +28,12 @@ const methodOf = ({ words: [word = ""], target, command, options }: Arguments.Ar
   return method
 }
 
-const paramsOf = (args: Arguments.Arguments): JsonObject | undefined => {
-  const text = Arguments.text(args, "params")
-  if (text === undefined) return undefined
-  const refusal = (problem: string): Error =>
-    new Arguments.UsageError(`--params ${problem}. Write it as in --params '{"name":"echo","arguments":{"text":"hi"}}'`)
-  let params: unknown
-  try {
-    params = Verbatim.parse(text)
-  } catch (cause) {
-    if (/[“”]\s*:/.test(text)) throw refusal("has curly quotes where JSON needs straight ones")
-    if (/^'?\{\s*\w/.test(text)) throw refusal("has a name without double quotes, which the shell may have removed")
-    // The parser goes on to quote the text, which may hold a credential.
-    throw refusal(`is not JSON: ${(cause as Error).message.replace(/, (\.\.\.)?".*/s, "")}`)
-  }
-  if (!Predicate.isObject(params)) throw refusal("must be a JSON object")
-  return params
-}
-
 export const run = (args: Arguments.Arguments): Program => {
   const method = methodOf(args)
-  const params = paramsOf(args)
+  const readParams = Params.parse(args)
   const settings = Connect.parse(args)
   const { timeout = Infinity } = settings.options
-  const call = Effect.fnUntraced(function* (client: Client.Client) {
+  const call = Effect.fnUntraced(function* (client: Client.Client, params: JsonObject | undefined) {
     const began = yield* Clock.monotonicTimeNanos
     const timeLeft = Effect.map(Clock.monotonicTimeNanos, (now) => timeout - Number(now - began) / 1e6)
     const before = yield* Connect.agreeing(settings, client.verdict)
@@ -83,5 +65,6 @@ export const run = (args: Arguments.Arguments): Program => {
     yield* print(json ? Report.json(verdict, result) : `${Report.text(verdict)}\n\n${Terminal.json(result, 2)}`)
     return args.options.has("fail") && result.isError === true ? 1 : 0
   })
-  return Connect.withClient({ ...settings, options: { ...settings.options, verbatim: true } }, call)
+  const verbatim = { ...settings, options: { ...settings.options, verbatim: true } }
+  return Effect.flatMap(readParams, (params) => Connect.withClient(verbatim, (client) => call(client, params)))
 }

@@ -2,10 +2,11 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import type { Headers } from "mcp-negotiate"
+import { merge, type Variables } from "../Environment.ts"
 import { objectIn } from "../Json.ts"
 import { signalGroup } from "../transports/ProcessTree.ts"
+import { endTree } from "../transports/Taskkill.ts"
 import { isHeaderName, isHeaderValue } from "./Access.ts"
-import type { Variables } from "./Variables.ts"
 
 export interface HeaderCommand {
   /** The option or the field that gave it, for a message. */
@@ -37,24 +38,32 @@ const headersIn = (output: string, failure: (problem: string) => Error): Headers
 export const run = async ({ origin, line, seconds, cwd, env }: HeaderCommand, stop: AbortSignal): Promise<Headers> => {
   const failure = (problem: string): Error => new Error(`The ${origin} ${problem}. Run it yourself to see its output.`)
   const limit = seconds === undefined ? undefined : AbortSignal.timeout(seconds * 1000)
+  // One with a time limit asks nothing at the terminal, so it can have a group of its own, and be ended whole.
+  const detached = limit !== undefined && process.platform !== "win32"
+  const signal = limit ? AbortSignal.any([stop, limit]) : stop
   const child = spawn(line, {
     shell: true,
     cwd,
-    env: { ...process.env, ...env },
+    env: merge(process.env, env),
     stdio: ["ignore", "pipe", "ignore"],
-    signal: limit ? AbortSignal.any([stop, limit]) : stop,
-    // One with a time limit asks nothing at the terminal, so it can have a group of its own, and be ended whole.
-    detached: limit !== undefined && process.platform !== "win32",
+    detached,
     windowsHide: true
   })
+  // A failure to start may be reported after the wait below has been given up.
+  child.on("error", () => {})
+  const end = (): void => {
+    if (process.platform === "win32") endTree(child)
+    else if (detached && child.pid !== undefined) signalGroup(child.pid, "SIGKILL")
+    else child.kill()
+  }
   let output = ""
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
     if ((output += text).length > longestOutput) child.stdout.destroy()
   })
-  const [code, ending] = (await once(child, "close").catch(({ code }: NodeJS.ErrnoException) => {
+  const [code, ending] = (await once(child, "close", { signal }).catch(({ code }: NodeJS.ErrnoException) => {
     // What the shell started may outlive it, and keep the pipe open.
     child.stdout.destroy()
-    if (limit !== undefined && child.pid !== undefined) signalGroup(child.pid, "SIGKILL")
+    end()
     throw failure(limit?.aborted ? `did not end within ${seconds} s` : `could not be run (${code})`)
   })) as [number | null, string | null]
   if (output.length > longestOutput) throw failure("printed more than 1 MiB")

@@ -35,8 +35,9 @@ export const hasPath = ({ name }: Member, path: string | undefined): boolean =>
 export const problemOf = Effect.fnUntraced(function* (member: Member): Effect.fn.Return<string | undefined> {
   if (member._tag === "Invalid") return member.message
   if (!("command" in member.target)) return undefined
+  const { target } = member
   const ProcessTree = yield* Effect.promise(() => import("../transports/ProcessTree.ts"))
-  const why = ProcessTree.whyMissing(member.target.command, member.target)
+  const why = yield* Effect.promise(() => ProcessTree.whyMissing(target.command, target))
   return why && `The server cannot be started: ${why}.`
 })
 

@@ -1,6 +1,7 @@
 /** The credentials that a target was given, so that they can be struck from what its server says. */
 // It is no part of the library's API, and lies at this place both in a checkout and once installed.
 import * as Concealment from "../../../core/dist/client/Concealment.js"
+import * as Environment from "../Environment.ts"
 import type { Target } from "./Target.ts"
 
 export type Named = readonly [name: string, value: string | undefined]
@@ -58,7 +59,7 @@ export const inTarget = (target: Target): ReadonlyArray<string> =>
   "url" in target
     ? [...inUrl(target.url), ...Object.entries(target.headers).flatMap(inSent), ...partsOf(target.login?.clientSecret)]
     : [
-        ...Object.entries({ ...process.env, ...target.env }).flatMap(inGiven),
+        ...Object.entries(Environment.merge(process.env, target.env)).flatMap(inGiven),
         ...secretsAmong(target.args).flatMap((value) => partsOf(value)),
         ...target.args.flatMap((arg) => inGiven([/^([\w-]+): /.exec(arg)?.[1] ?? "", arg]))
       ]

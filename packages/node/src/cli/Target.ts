@@ -1,10 +1,10 @@
 /** The server that a command talks to, as the command line names it. */
 import { existsSync } from "node:fs"
+import type { Variables } from "../Environment.ts"
 import { isLoopback } from "../transports/Loopback.ts"
 import * as Access from "./Access.ts"
 import { type Arguments, type Flags, show, text, UsageError } from "./Arguments.ts"
 import * as HostConfig from "./HostConfig.ts"
-import type { Variables } from "./Variables.ts"
 
 export interface Remote extends Access.Access {
   readonly url: URL
@@ -45,7 +45,7 @@ const urlOf = (word: string): URL => {
     throw new UsageError(`The URL must start with http:// or https://, not ${url.protocol}//.`)
   }
   if (url.username !== "" || url.password !== "") {
-    throw new UsageError("Give credentials as --header 'Authorization: …', not in the URL.")
+    throw new UsageError(`Give credentials as --header "Authorization: …", not in the URL.`)
   }
   return typed === word || isLoopback(url.hostname) ? url : new URL(`https://${word}`)
 }
@@ -106,11 +106,11 @@ export const parse = (given: Arguments): Target => {
     const access = Access.parse(given)
     if (options.has("scope") && extra !== undefined) {
       throw new UsageError(
-        "--scope takes one word, and the URL is another. Quote several scopes: --scope 'read write'."
+        `--scope takes one word, and the URL is another. Quote several scopes: --scope "read write".`
       )
     }
     if (options.has("header") && (extra !== undefined || !(hasScheme.test(word) || namesHost(word)))) {
-      throw new UsageError("--header needs one URL beside it. Quote each header whole: --header 'Name: two words'.")
+      throw new UsageError(`--header needs one URL beside it. Quote each header whole: --header "Name: two words".`)
     }
     if (command !== "" && words === target) {
       throw new UsageError(`Unexpected argument ${show(word)} before --. Give a URL or a command, not both.`)

@@ -1,11 +1,8 @@
 /** Placeholders for environment variables, as hosts write them: `${NAME}`, `${env:NAME}` and `${NAME:-default}`. */
+import { lookUp, type Variables } from "../Environment.ts"
 import { UsageError } from "./Arguments.ts"
 
-export type Variables = Readonly<Record<string, string | undefined>>
-
 export const placeholder = /\$\{([^{}]*)\}/g
-
-const lookUp = (name: string, env: Variables): string | undefined => (Object.hasOwn(env, name) ? env[name] : undefined)
 
 /** A variable that must be set. Throws `UsageError`. */
 export const required = (name: string, where: string, env: Variables): string => {
@@ -16,7 +13,7 @@ export const required = (name: string, where: string, env: Variables): string =>
 
 /** The value for what stands between the braces, or undefined if that names no variable. Throws `UsageError`. */
 export const valueOf = (inside: string, where: string, env: Variables): string | undefined => {
-  const [, name, fallback] = /^(?:env:)?([a-z_]\w*)(?::-(.*))?$/is.exec(inside) ?? []
+  const [, name, fallback] = /^(?:env:)?([a-z_]\w*(?:\(x86\))?)(?::-(.*))?$/is.exec(inside) ?? []
   if (name === undefined) return undefined
   return fallback === undefined ? required(name, where, env) : lookUp(name, env) || fallback
 }

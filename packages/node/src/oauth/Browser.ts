@@ -12,9 +12,14 @@ export const open = ({ href }: URL): void => {
   console.error(`To log in, open this URL in a browser on this machine:\n${href}`)
   const chosen = process.env.BROWSER?.trim()
   const [program, ...args] = chosen ? [chosen] : (openers[process.platform] ?? ["xdg-open"])
-  spawn(program, [...args, href], { stdio: "ignore", detached: true })
-    .on("error", ({ code }: NodeJS.ErrnoException) =>
-      console.error(`${JSON.stringify(program)} could not be started (${code}), so open the URL yourself.`)
-    )
-    .unref()
+  const report = (cause: unknown): void => {
+    const { code = "unknown error" } = cause as NodeJS.ErrnoException
+    console.error(`${JSON.stringify(program)} could not be started (${code}), so open the URL yourself.`)
+  }
+  try {
+    spawn(program, [...args, href], { stdio: "ignore", detached: true }).on("error", report).unref()
+  } catch (cause) {
+    // Node throws some failures, such as its refusal to start a batch file on Windows.
+    report(cause)
+  }
 }

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import { type Connection, type Limits, Lines, type StreamTransport, Transport, TransportError } from "mcp-negotiate"
 import { resolve } from "node:path"
+import * as Environment from "../Environment.ts"
 import * as Inflow from "./Inflow.ts"
 import * as Outflow from "./Outflow.ts"
 import { within } from "../Grace.ts"
@@ -86,7 +87,8 @@ export const make = (command: string, args: ReadonlyArray<string> = [], options:
   const explain = (error: unknown): TransportError =>
     new TransportError({ kind: "unreachable", message: ProcessTree.whyNotStarted(command, cwd, error) })
   const start = async (limits: Limits): Promise<ReturnType<typeof attach>> => {
-    const tree = await ProcessTree.start(command, args, { cwd, env: { ...process.env, ...options.env }, graceMs })
+    const env = Environment.merge(process.env, options.env)
+    const tree = await ProcessTree.start(command, args, { cwd, env, graceMs })
     return attach(tree, options, limits, explain)
   }
   return {

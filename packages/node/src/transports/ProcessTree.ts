@@ -1,10 +1,10 @@
 /** A child process together with its descendants, which is where the server is when `npx` or `sh` started it. */
-import crossSpawn from "cross-spawn"
-import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process"
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process"
 import { existsSync } from "node:fs"
 import { resolve as resolvePath } from "node:path"
-import which from "which"
+import * as Environment from "../Environment.ts"
 import { within } from "../Grace.ts"
+import * as Taskkill from "./Taskkill.ts"
 
 export interface ProcessTree {
   readonly root: ChildProcessWithoutNullStreams
@@ -43,11 +43,7 @@ const posixGroup = (pid: number): Group => {
 }
 
 const windowsGroup = (root: ChildProcessWithoutNullStreams): Group => {
-  const signal = (): void => {
-    // Windows reuses the id of a process that has exited.
-    if (root.exitCode !== null || root.signalCode !== null) return
-    spawnSync("taskkill", ["/pid", String(root.pid), "/T", "/F"], { stdio: "ignore", windowsHide: true })
-  }
+  const signal = (): void => Taskkill.endTree(root)
   process.on("exit", signal)
   return { signal, release: () => void process.off("exit", signal) }
 }
@@ -58,22 +54,31 @@ const isFolder = (path: string): boolean => existsSync(`${path}/`)
 export const whyNotStarted = (command: string, cwd: string, error: unknown): string => {
   const { code } = error as NodeJS.ErrnoException
   const name = `the command ${JSON.stringify(command)}`
-  return !isFolder(cwd)
-    ? `the working directory ${JSON.stringify(cwd)} does not exist`
-    : code === "ENOENT"
-      ? `${name} was not found${/\s/.test(command) ? " (no shell runs it, so give its arguments separately)" : ""}`
-      : code === "EACCES"
-        ? `${name} is not executable`
-        : `${name} could not be started (${code})`
+  if (!isFolder(cwd)) return `the working directory ${JSON.stringify(cwd)} does not exist`
+  switch (code) {
+    case "ENOENT":
+      return `${name} was not found${/\s/.test(command) ? " (no shell runs it, so give its arguments separately)" : ""}`
+    case "EACCES":
+      return `${name} is not executable`
+    case "LINE_BREAK":
+      return `${name} is run by cmd.exe, which cannot take the line break in one of its arguments`
+    default:
+      return `${name} could not be started${code === undefined ? "" : ` (${code})`}`
+  }
 }
 
-/** Why a command could not start, as far as can be told without starting it. */
-export const whyMissing = (
+/** Why a command could not start, as far as can be told without starting it. `env` is added to this process's. */
+export const whyMissing = async (
   command: string,
-  { cwd = ".", env }: { readonly cwd?: string; readonly env?: NodeJS.ProcessEnv }
-): string | undefined => {
+  { cwd = ".", env: added }: { readonly cwd?: string; readonly env?: Environment.Variables }
+): Promise<string | undefined> => {
+  const env = Environment.merge(process.env, added)
   const file = /[/\\]/.test(command) ? resolvePath(cwd, command) : undefined
-  if (isFolder(cwd) && which.sync(file ?? command, { nothrow: true, path: env?.PATH }) !== null) return undefined
+  const exists =
+    process.platform === "win32"
+      ? (await import("./WindowsCommand.ts")).exists(command, { cwd: resolvePath(cwd), env })
+      : (await import("which")).default.sync(file ?? command, { nothrow: true, path: env.PATH }) !== null
+  if (isFolder(cwd) && exists) return undefined
   return whyNotStarted(command, cwd, { code: file !== undefined && existsSync(file) ? "EACCES" : "ENOENT" })
 }
 
@@ -84,8 +89,9 @@ export const start = async (
   { cwd, env, graceMs }: { readonly cwd: string; readonly env: NodeJS.ProcessEnv; readonly graceMs: number }
 ): Promise<ProcessTree> => {
   const windows = process.platform === "win32"
-  const options = { cwd, env, detached: !windows, windowsHide: true }
-  const root = crossSpawn(command, args, options) as ChildProcessWithoutNullStreams
+  const root = windows
+    ? (await import("./WindowsCommand.ts")).start(command, args, { cwd, env })
+    : spawn(command, args, { cwd, env, detached: true })
   const failed = new Promise<Error>((resolve) => root.on("error", resolve))
   if (root.pid === undefined) throw await failed
 

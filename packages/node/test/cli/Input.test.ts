@@ -90,6 +90,8 @@ describe("bad usage is refused with its cause", () => {
     [["--timeout", "0", url], /above zero/],
     [["--timeout", "-1", url], /above zero/],
     [["--timeout", "1,5", url], /number of seconds/],
+    [["--header", "'A:b'", url], /single quote.*cmd\.exe.*--header "Name: value"/],
+    [["--header", "'A:", "b'", url], /single quote.*cmd\.exe/],
     [["--header", "A: b", "--", "node"], /needs a URL/]
   ])("probe %j", (argv, cause) => expect(refusal(Probe, argv)).toMatch(cause))
 
@@ -99,6 +101,7 @@ describe("bad usage is refused with its cause", () => {
     [["m", "--params", "{", url], /not JSON/],
     [["m", "--params", "[]", url], /must be a JSON object/],
     [["m", "--params", "{name:echo}", url], /without double quotes/],
+    [["m", "--params", "'{a:1}'", url], /shell may have removed.*--params "@params\.json"/],
     [["m", "--params", "{“a”: 1}", url], /curly quotes/]
   ])("call %j", (argv, cause) => expect(refusal(Call, argv)).toMatch(cause))
 

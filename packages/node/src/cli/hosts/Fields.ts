@@ -2,8 +2,8 @@
 import { resolve } from "node:path"
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "mcp-negotiate"
+import type { Variables } from "../../Environment.ts"
 import { atHome, UsageError } from "../Arguments.ts"
-import type { Variables } from "../Variables.ts"
 import * as Backslashes from "./Backslashes.ts"
 import type { Context, Fill } from "./Placeholders.ts"
 

@@ -1,4 +1,5 @@
 /** The files of a configuration: JSON, TOML, dotenv and plain text. */
+import { isUtf8 } from "node:buffer"
 import { readFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import type * as Dotenv from "dotenv"
@@ -6,26 +7,35 @@ import type * as Json5 from "effect/encoding/Json5"
 import type * as Toml from "effect/encoding/Toml"
 import * as Result from "effect/Result"
 import type { JsonObject } from "mcp-negotiate"
+import type { Variables } from "../../Environment.ts"
 import { fieldsOf } from "../../Json.ts"
 import { UsageError } from "../Arguments.ts"
-import type { Variables } from "../Variables.ts"
 import * as Backslashes from "./Backslashes.ts"
 
 /** Every command imports this module and few are given a file, so each parser is loaded when it is used. */
 const load = createRequire(import.meta.url)
 
+export const unreadable = (name: string, cause: unknown): UsageError => {
+  const { code = "unknown error" } = cause as NodeJS.ErrnoException
+  const problems: Variables = { ENOENT: "does not exist", EISDIR: "is a folder, not a file" }
+  return new UsageError(`${name} ${problems[code] ?? `cannot be read (${code})`}.`)
+}
+
+/** The text, without any byte order mark. Throws `UsageError`. */
+export const decode = (bytes: Buffer, name: string): string => {
+  // Without a byte order mark, ASCII in UTF-16 is valid UTF-8 too, with a zero in every other byte.
+  const isUtf16 = /^(fffe|feff|00|..00)/.test(bytes.toString("hex", 0, 2))
+  if (!isUtf16 && isUtf8(bytes)) return new TextDecoder().decode(bytes)
+  const found = isUtf16 ? " but UTF-16, which > writes in Windows PowerShell" : ""
+  throw new UsageError(`${name} is not UTF-8 text${found}. Save it as UTF-8.`)
+}
+
 /** Throws `UsageError`. */
 export const text = (path: string): string => {
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path))
+    return decode(readFileSync(path), path)
   } catch (cause) {
-    const { code = "" } = cause as NodeJS.ErrnoException
-    const problems: Variables = {
-      ENOENT: "does not exist",
-      EISDIR: "is a folder, not a file",
-      ERR_ENCODING_INVALID_ENCODED_DATA: "is not UTF-8 text. Save it as UTF-8"
-    }
-    throw new UsageError(`${path} ${problems[code] ?? `cannot be read (${code})`}.`)
+    throw cause instanceof UsageError ? cause : unreadable(path, cause)
   }
 }
 

@@ -1,8 +1,9 @@
 /** The ways in which hosts fill in a string. Each reads it once, so what is filled in is never read again. */
 import { homedir } from "node:os"
 import { basename, dirname, resolve, sep } from "node:path"
+import { lookUp, merge, type Variables } from "../../Environment.ts"
 import { atHome, UsageError } from "../Arguments.ts"
-import { placeholder, required, valueOf, type Variables } from "../Variables.ts"
+import { placeholder, required, valueOf } from "../Variables.ts"
 import * as Files from "./Files.ts"
 
 export interface Context {
@@ -27,7 +28,7 @@ const betweenBraces = (inside: string, { where, project, env }: Context): string
     ["pathSeparator", sep],
     ["/", sep]
   ])
-  const value = places.get(inside) ?? valueOf(inside, where, { CLAUDE_PROJECT_DIR: project, ...env })
+  const value = places.get(inside) ?? valueOf(inside, where, merge({ CLAUDE_PROJECT_DIR: project }, env))
   if (value !== undefined) return value
   const shown = /^\w+:[\w.-]{1,64}$/.test(inside) ? `\${${inside}}` : "a ${…} placeholder"
   throw new UsageError(`${where} uses ${shown}, which only the host can fill in. Use \${env:NAME} in its place.`)
@@ -41,7 +42,7 @@ export const braced: Fill = (text, context) =>
 export const bracedOrBare: Fill = (text, context) =>
   text.replaceAll(new RegExp(`${placeholder.source}|\\$(\\w+)`, "g"), (whole, inside: string, name?: string) => {
     if (name === undefined) return betweenBraces(inside, context)
-    const isMeant = Object.hasOwn(context.env, name) || /^(\w+ )?\$[A-Z_][A-Z\d_]*$/.test(text)
+    const isMeant = lookUp(name, context.env) !== undefined || /^(\w+ )?\$[A-Z_][A-Z\d_]*$/.test(text)
     return isMeant ? required(name, context.where, context.env) : whole
   })
 

@@ -1,5 +1,6 @@
 /** The target that one entry describes. */
 import type { JsonObject } from "mcp-negotiate"
+import { merge } from "../../Environment.ts"
 import { isHeaderName, isHeaderValue } from "../Access.ts"
 import { atHome, UsageError } from "../Arguments.ts"
 import type { Command, Remote, Target } from "../Target.ts"
@@ -47,12 +48,9 @@ const remote = (entry: JsonObject, urlKey: string, { host, name, ...place }: Sou
 
 const command = (entry: JsonObject, { host, file, project }: Source): Command => {
   const fields = Fields.make(entry, host.fill, { file, project })
-  const env = {
-    ...(entry.envFile ? Files.variables(fields.path("envFile")) : {}),
-    ...fields.table(host.keys?.env ?? "env")
-  }
+  const env = merge(entry.envFile ? Files.variables(fields.path("envFile")) : {}, fields.table(host.keys?.env ?? "env"))
   // Wrappers such as mcp-remote fill in their arguments from the environment that the entry gives them.
-  const line = Fields.make(entry, host.fill, { file, project }, { ...process.env, ...env })
+  const line = Fields.make(entry, host.fill, { file, project }, merge(process.env, env))
   return {
     command: atHome(line.text("command")),
     args: line.list("args"),

@@ -1,6 +1,7 @@
 /** Puts one host's way of writing an entry into the usual one. Each throws `UsageError`. */
 import * as Predicate from "effect/Predicate"
 import type { JsonObject } from "mcp-negotiate"
+import { lookUp } from "../../Environment.ts"
 import { UsageError } from "../Arguments.ts"
 
 export type Shape = (entry: JsonObject) => JsonObject
@@ -21,7 +22,7 @@ export const opencode: Shape = (entry) => {
 }
 
 const variable = (name: unknown): string | undefined =>
-  typeof name === "string" && Object.hasOwn(process.env, name) ? process.env[name]?.trim() || undefined : undefined
+  typeof name === "string" ? lookUp(name, process.env)?.trim() || undefined : undefined
 
 /** `env_vars` needs nothing here, because a server inherits every variable. */
 export const codex: Shape = (entry) => {
