@@ -136,7 +136,8 @@ test("the advice on --params works in cmd.exe, and so does a redirect", async (t
 })
 
 test("--params reads a pipe, and names the encoding of a file from Windows PowerShell", async (t) => {
-  const call = (value, input) => json(t, ["call", "look", "--params", value, ...patient, "--", node, program("server")], { input })
+  const call = (value, input) =>
+    json(t, ["call", "look", "--params", value, ...patient, "--", node, program("server")], { input })
   assert.match((await call("-", params)).result?.line ?? "", sent)
   const { code, error } = await call(`@${saved("params.json", Buffer.from(`\ufeff${params}`, "utf16le"))}`)
   assert.equal(code, 2)

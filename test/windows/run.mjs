@@ -5,7 +5,9 @@ import * as Wine from "./Wine.mjs"
 
 const cwd = import.meta.dirname
 const given = process.argv.slice(2)
-const files = given.some((word) => word.endsWith(".mjs")) ? [] : readdirSync(cwd).filter((name) => /\.test\./.test(name))
+const files = given.some((word) => word.endsWith(".mjs"))
+  ? []
+  : readdirSync(cwd).filter((name) => /\.test\./.test(name))
 const args = ["--test", "--test-concurrency=2", "--test-reporter=spec", "--test-timeout=600000", ...given, ...files]
 
 process.exitCode =

@@ -15,7 +15,11 @@ const layers = [{ Path: "a", KEPT: "a", GONE: "a" }, undefined, { PATH: "b", gon
 test("on Windows, a layer overrides and unsets a name in any case", () => {
   pretend("win32")
   expect(merge(...layers)).toStrictEqual({ PATH: "b", KEPT: "a", gone: undefined })
-  expect(["kept", "GONE", "constructor"].map((name) => lookUp(name, merge(...layers)))).toEqual(["a", undefined, undefined])
+  expect(["kept", "GONE", "constructor"].map((name) => lookUp(name, merge(...layers)))).toEqual([
+    "a",
+    undefined,
+    undefined
+  ])
 })
 
 test("elsewhere, names that differ in case are different variables", () => {

@@ -8,10 +8,9 @@ const [kind, path, name] = process.argv.slice(2)
 
 const writes = {
   verdicts: (key) =>
-    VerdictStore.VerdictStore.use((store) => Effect.andThen(store.get(key), store.set(key, "2026-07-28", 3_600_000))).pipe(
-      Effect.provide(FileVerdictStore.layer(path)),
-      Effect.runPromise
-    ),
+    VerdictStore.VerdictStore.use((store) =>
+      Effect.andThen(store.get(key), store.set(key, "2026-07-28", 3_600_000))
+    ).pipe(Effect.provide(FileVerdictStore.layer(path)), Effect.runPromise),
   logins: async (key) => {
     const store = OAuth.fileStore(path)
     const add = async () => store.set("a", `${(await store.get("a")) ?? ""}${key}\n`)

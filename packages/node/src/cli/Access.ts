@@ -53,7 +53,9 @@ const headersOf = (lines: ReadonlyArray<string>): Record<string, string> => {
     const [, name = "", typed = ""] = /^(.*?)\s*:\s*(.*)$/s.exec(line.trim()) ?? []
     // HTTP allows this in a name, so the header would be sent, and silently ignored.
     if (name.startsWith("'")) {
-      throw new UsageError(`--header starts with a single quote, which cmd.exe does not remove. Write --header "Name: value".`)
+      throw new UsageError(
+        `--header starts with a single quote, which cmd.exe does not remove. Write --header "Name: value".`
+      )
     }
     if (!isHeaderName(name)) throw new UsageError(`--header needs a name, a colon and a value: --header "Name: value".`)
     if (!typed) throw new UsageError(`The header ${name} has no value. Quote all of it: --header "${name}: value".`)

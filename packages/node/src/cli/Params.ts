@@ -66,7 +66,11 @@ const read = (open: () => Readable, name: string): Effect.Effect<JsonObject, unk
 export const parse = (args: Arguments.Arguments): Effect.Effect<JsonObject | undefined, unknown> => {
   const text = Arguments.text(args, "params")
   if (text === undefined) return Effect.undefined
-  if (text === "-") return waitingFor("the end of --params on stdin", read(() => process.stdin, "--params on stdin"))
+  if (text === "-")
+    return waitingFor(
+      "the end of --params on stdin",
+      read(() => process.stdin, "--params on stdin")
+    )
   if (text === "@") throw new UsageError(`--params needs a file's name right after the @: --params "@params.json".`)
   if (text.startsWith("@")) {
     const path = Arguments.atHome(text.slice(1))

@@ -17,7 +17,9 @@ export const open = ({ href }: URL): void => {
     console.error(`${JSON.stringify(program)} could not be started (${code}), so open the URL yourself.`)
   }
   try {
-    spawn(program, [...args, href], { stdio: "ignore", detached: true }).on("error", report).unref()
+    spawn(program, [...args, href], { stdio: "ignore", detached: true })
+      .on("error", report)
+      .unref()
   } catch (cause) {
     // Node throws some failures, such as its refusal to start a batch file on Windows.
     report(cause)

@@ -20,7 +20,8 @@ const call = async (params: string, input?: string | Buffer) => {
   return { code, ...JSON.parse(stdout) }
 }
 
-const fromBoth = (content: string | Buffer) => Promise.all([call(`@${saved(content, "my params.json")}`), call("-", content)])
+const fromBoth = (content: string | Buffer) =>
+  Promise.all([call(`@${saved(content, "my params.json")}`), call("-", content)])
 
 const clean = '{\n  "text": "é & \\"%PATH%\\"",\n  "id": 12345678901234567890,\n  "price": 1.10\n}\n'
 
@@ -42,7 +43,10 @@ test.each([
   ["broken", '{"key":hunter2}', /is not JSON(?!.*hunter2)/],
   ["too large", `{}${" ".repeat(defaultLimits.messageBytes)}`, /exceeds the messageBytes limit/]
 ])("a file or stdin that is %s is refused with its cause", async (_, content, cause) => {
-  const refused = (source: RegExp) => ({ code: 2, error: { message: expect.stringMatching(source.source + cause.source) } })
+  const refused = (source: RegExp) => ({
+    code: 2,
+    error: { message: expect.stringMatching(source.source + cause.source) }
+  })
   expect(await fromBoth(content)).toMatchObject([refused(/my params\.json.*/), refused(/stdin.*/)])
 })
 

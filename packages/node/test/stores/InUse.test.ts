@@ -13,11 +13,13 @@ const refusals = vi.hoisted(() => ({ call: "", of: /./, codes: [] as Array<strin
 
 vi.mock("node:fs/promises", async (original) => {
   const real = await original<Record<string, (...args: Array<unknown>) => Promise<unknown>>>()
-  const refusing = (call: string) => async (path: string, ...rest: Array<unknown>) => {
-    const code = call === refusals.call && refusals.of.test(path) ? refusals.codes.shift() : undefined
-    if (code !== undefined) throw Object.assign(new Error(code), { code })
-    return real[call](path, ...rest)
-  }
+  const refusing =
+    (call: string) =>
+    async (path: string, ...rest: Array<unknown>) => {
+      const code = call === refusals.call && refusals.of.test(path) ? refusals.codes.shift() : undefined
+      if (code !== undefined) throw Object.assign(new Error(code), { code })
+      return real[call](path, ...rest)
+    }
   const calls = ["mkdir", "readdir", "readFile", "realpath", "rename", "rm", "rmdir", "stat"]
   return { ...real, ...Object.fromEntries(calls.map((call) => [call, refusing(call)])) }
 })

@@ -15,14 +15,17 @@ afterEach(() => void vi.unstubAllEnvs())
 test.each([
   [true, /is run by cmd\.exe, which cannot take the line break in one of its arguments$/],
   [false, /was not found$/]
-])("on Windows, a line break for a batch file (which exists: %s) is explained and not quoted", async (exists, cause) => {
-  const file = saved("", "server.cmd")
-  const [command, cwd] = [exists ? file : `${file}.cmd`, dirname(file)]
-  pretend("win32")
-  const error = await ProcessTree.start(command, ["hunter2\nmore"], { cwd, env: {}, graceMs: 0 }).catch((it) => it)
-  expect(ProcessTree.whyNotStarted(command, cwd, error)).toMatch(cause)
-  expect(ProcessTree.whyNotStarted(command, cwd, error)).not.toContain("hunter2")
-})
+])(
+  "on Windows, a line break for a batch file (which exists: %s) is explained and not quoted",
+  async (exists, cause) => {
+    const file = saved("", "server.cmd")
+    const [command, cwd] = [exists ? file : `${file}.cmd`, dirname(file)]
+    pretend("win32")
+    const error = await ProcessTree.start(command, ["hunter2\nmore"], { cwd, env: {}, graceMs: 0 }).catch((it) => it)
+    expect(ProcessTree.whyNotStarted(command, cwd, error)).toMatch(cause)
+    expect(ProcessTree.whyNotStarted(command, cwd, error)).not.toContain("hunter2")
+  }
+)
 
 test("on Windows, a command is looked for on the entry's Path, in any case", async () => {
   const folder = dirname(saved("", "server.CMD"))
@@ -44,7 +47,10 @@ describe("the keeper", () => {
 
   test("hands on the pipes, the environment and the exit code, and takes no NODE_OPTIONS", async () => {
     vi.stubEnv("NODE_OPTIONS", "--require no-such-module")
-    const keeper = keep("-e", "console.error(process.env.GIVEN); process.stdin.pipe(process.stdout); process.exitCode = 7")
+    const keeper = keep(
+      "-e",
+      "console.error(process.env.GIVEN); process.stdin.pipe(process.stdout); process.exitCode = 7"
+    )
     keeper.stdin.end("echo")
     const ends = await Promise.all([text(keeper.stdout), text(keeper.stderr), once(keeper, "exit")])
     expect(ends).toEqual(["echo", "given\n", [7, null]])
