@@ -1,9 +1,10 @@
 // The demo server on HTTP. Asked to measure, it sends back the bytes of its heap after a full collection.
 // Usage: node --expose-gc weighed.mjs PORT LIMITS-AS-JSON
 import * as Effect from "effect/Effect"
-import { Server } from "mcp-negotiate"
+// By their paths, so that they share their classes with the demo's tools.
+import { Server } from "../../packages/core/dist/index.js"
 import { options } from "../../packages/node/dist/cli/DemoTools.js"
-import { HttpListener } from "mcp-negotiate/node"
+import { HttpListener } from "../../packages/node/dist/index.js"
 
 const [port, limits] = process.argv.slice(2)
 

@@ -1,6 +1,7 @@
 // A server on loopback that is its own authorization server, with a user who agrees to everything.
 import { randomUUID } from "node:crypto"
-import { createServer } from "node:http"
+import { once } from "node:events"
+import { createServer, get } from "node:http"
 import { text } from "node:stream/consumers"
 import { listen } from "./Scene.mjs"
 
@@ -46,4 +47,11 @@ export const authority = async (t) => {
   const issuer = `http://127.0.0.1:${await listen(t, server)}`
   const url = `${issuer}/mcp`
   return { url, access, grants }
+}
+
+/** Follows redirects, as a browser would. Under Wine, `fetch` cannot connect. */
+export const browse = async (url) => {
+  const [response] = await once(get(url, { agent: false }), "response")
+  await text(response)
+  if (response.headers.location) await browse(response.headers.location)
 }

@@ -5,27 +5,27 @@ import { createServer } from "node:http"
 import { join } from "node:path"
 import { json as bodyOf } from "node:stream/consumers"
 import { test } from "node:test"
-import { Mcp } from "../../packages/core/dist/index.js"
-import { ChildProcessTransport } from "../../packages/node/dist/index.js"
-import { authority } from "./Authority.mjs"
+import { Mcp } from "mcp-negotiate"
+import { ChildProcessTransport } from "mcp-negotiate/node"
+import { authority, browse } from "./Authority.mjs"
 import { batch, bin, folder, json, listen, node, patient, program, saved, start } from "./Scene.mjs"
 
 const forecast = { name: "get_forecast", arguments: { city: "Tromsø", days: 2 } }
 
-test("demo shows its negotiations", async (t) => {
+void test("demo shows its negotiations", async (t) => {
   const { code, stdout } = await start(t, [bin, "demo"]).ended
   assert.equal(code, 0)
   assert.match(stdout, /Oslo: sunny for 2 days/)
 })
 
-test("call reaches a legacy server behind a batch file", async (t) => {
+void test("call reaches a legacy server behind a batch file", async (t) => {
   const call = ["call", "tools/call", "--params", JSON.stringify(forecast), ...patient]
   const { era, result } = await json(t, [...call, "--", batch(bin), "demo-server", "--era", "legacy"])
   assert.equal(era, "legacy")
   assert.match(result.content[0].text, /Tromsø/)
 })
 
-test("check --config reads a file from Notepad, and checks each entry", async (t) => {
+void test("check --config reads a file from Notepad, and checks each entry", async (t) => {
   const mcpServers = { demo: { command: "node", args: [bin, "demo-server"] }, off: { command: "x", disabled: true } }
   const file = saved("config.json", `\ufeff${JSON.stringify({ mcpServers }, null, 2).replaceAll("\n", "\r\n")}`)
   const { code, stdout } = await start(t, [bin, "check", ...patient, "--config", file]).ended
@@ -33,14 +33,14 @@ test("check --config reads a file from Notepad, and checks each entry", async (t
   assert.match(stdout, /demo.*2026-07-28/s)
 })
 
-test("bridge serves a legacy server to a modern client, on stdio", async (t) => {
+void test("bridge serves a legacy server to a modern client, on stdio", async (t) => {
   const bridge = [bin, "bridge", ...patient, "--", node, bin, "demo-server", "--era", "legacy"]
   const client = await Mcp.connect(ChildProcessTransport.make(node, bridge), { mode: "modern" })
   t.after(() => client.close())
   assert.match((await client.request("tools/call", forecast)).content[0].text, /Tromsø/)
 })
 
-test("bridge --config finds a command on the entry's Path or in its folder, and names one that is missing", async (t) => {
+void test("bridge --config finds a command on the entry's Path or in its folder, and names one that is missing", async (t) => {
   const place = join(batch(bin, "demo-server"), "..")
   const mcpServers = {
     onPath: { command: "server", env: { pAtH: `${place};\${env:PATH}` } },
@@ -59,12 +59,12 @@ test("bridge --config finds a command on the entry's Path or in its folder, and 
   )
 })
 
-test("login keeps tokens under LOCALAPPDATA, and four processes refresh them once", async (t) => {
+void test("login keeps tokens under LOCALAPPDATA, and four processes refresh them once", async (t) => {
   const { url, access, grants } = await authority(t)
   // Node refuses to start a batch file with no shell, which must leave the user with the URL.
   const env = { LOCALAPPDATA: folder(), XDG_STATE_HOME: "", BROWSER: saved("browser.cmd", "") }
   const login = start(t, [bin, "login", url], { env })
-  await fetch(await login.says("stderr", /http:\S+\/authorize\S+(?=\n)/))
+  await browse(await login.says("stderr", /http:\S+\/authorize\S+(?=\n)/))
   const { code, stderr } = await login.ended
   assert.equal(code, 0, stderr)
   assert.match(stderr, /open the URL yourself/)
@@ -89,7 +89,7 @@ const mirror = () =>
     response.writeHead(200, { "content-type": "application/json" }).end(reply)
   })
 
-test("a pipe:// URL reaches its named pipe", async (t) => {
+void test("a pipe:// URL reaches its named pipe", async (t) => {
   const name = `mcp-${randomUUID()}`
   await listen(t, mirror(), `\\\\.\\pipe\\${name}`)
   const file = saved("mcp.json", { servers: { a: { url: `pipe:///pipe/${name}#/deep/mcp` } } })
@@ -97,7 +97,7 @@ test("a pipe:// URL reaches its named pipe", async (t) => {
   assert.equal(result.url, "/deep/mcp")
 })
 
-test("headers read a variable in any case, from a flag, a helper and Codex's fields", async (t) => {
+void test("headers read a variable in any case, from a flag, a helper and Codex's fields", async (t) => {
   const url = `http://127.0.0.1:${await listen(t, mirror())}/mcp`
   const helper = saved("helper.mjs", "console.log(JSON.stringify({ helper: process.env.CLAUDE_CODE_MCP_SERVER_NAME }))")
   const file = saved(
@@ -116,7 +116,7 @@ const typed = async (t, line, cwd) => {
   return JSON.parse((await start(t, args, { command: "cmd.exe", windowsVerbatimArguments: true, cwd }).ended).stdout)
 }
 
-test("the advice on --header works in cmd.exe", async (t) => {
+void test("the advice on --header works in cmd.exe", async (t) => {
   const url = `http://127.0.0.1:${await listen(t, mirror())}/mcp`
   const { error } = await typed(t, `--header 'Name: value' ${url}`)
   const { result } = await typed(t, `${/--header ['"].*['"]/.exec(error.message)[0]} ${url}`)
@@ -127,7 +127,7 @@ const params = '{\r\n  "text": "é & \\"%PATH%\\"",\r\n  "id": 12345678901234567
 const sent = /"text": ?"é & \\"%PATH%\\"",\s*"id": ?12345678901234567890/
 const server = `-- node "${program("server")}"`
 
-test("the advice on --params works in cmd.exe, and so does a redirect", async (t) => {
+void test("the advice on --params works in cmd.exe, and so does a redirect", async (t) => {
   const cwd = join(saved("params.json", `\ufeff${params}`), "..")
   const { error } = await typed(t, `--params '{"a":1}' ${server}`, cwd)
   const advice = /--params ['"][^ ]*['"]/.exec(error.message)[0]
@@ -135,7 +135,7 @@ test("the advice on --params works in cmd.exe, and so does a redirect", async (t
   assert.match((await typed(t, `--params - ${server} < params.json`, cwd)).result.line, sent)
 })
 
-test("--params reads a pipe, and names the encoding of a file from Windows PowerShell", async (t) => {
+void test("--params reads a pipe, and names the encoding of a file from Windows PowerShell", async (t) => {
   const call = (value, input) =>
     json(t, ["call", "look", "--params", value, ...patient, "--", node, program("server")], { input })
   assert.match((await call("-", params)).result?.line ?? "", sent)

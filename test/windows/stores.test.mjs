@@ -4,8 +4,8 @@ import { syncBuiltinESMExports } from "node:module"
 import { join } from "node:path"
 import { test } from "node:test"
 import * as Effect from "effect/Effect"
-import { VerdictStore } from "../../packages/core/dist/index.js"
-import { FileVerdictStore, OAuth } from "../../packages/node/dist/index.js"
+import { VerdictStore } from "mcp-negotiate"
+import { FileVerdictStore, OAuth } from "mcp-negotiate/node"
 import { folder, program, start } from "./Scene.mjs"
 
 const write = async (t, kind, path) => {
@@ -17,14 +17,14 @@ const write = async (t, kind, path) => {
 
 const quiet = Array(4).fill({ code: 0, stdout: "", stderr: "ready\n" })
 
-test("four processes keep all of their 100 verdicts", async (t) => {
+void test("four processes keep all of their 100 verdicts", async (t) => {
   const path = join(folder(), "verdicts.json")
   const ends = await write(t, "verdicts", path)
   assert.equal(JSON.parse(Fs.readFileSync(path, "utf8")).entries.length, 100)
   assert.deepEqual([ends, Fs.readdirSync(join(path, ".."))], [quiet, ["verdicts.json"]])
 })
 
-test("four processes keep all of their 100 changes to a login", async (t) => {
+void test("four processes keep all of their 100 changes to a login", async (t) => {
   const path = folder()
   const ends = await write(t, "logins", path)
   assert.equal(Fs.readFileSync(join(path, "a.json"), "utf8").trim().split("\n").length, 100)
@@ -59,7 +59,7 @@ for (const [holder, flags] of [
   ["a reader", "r"],
   ["a scanner", exclusive]
 ]) {
-  test(`a verdict is written once ${holder} lets go of the file`, async (t) => {
+  void test(`a verdict is written once ${holder} lets go of the file`, async (t) => {
     const path = join(folder(), "verdicts.json")
     await verdicts(path, (store) => store.set("a", "2025-11-25", 3_600_000))
     const wasRefused = hold(t, path, flags)
@@ -69,12 +69,12 @@ for (const [holder, flags] of [
   })
 }
 
-for (const [done, flags, act, expected] of [
-  ["written", "r", (store) => store.set("a", "new").then(() => store.get("a")), "new"],
-  ["read", exclusive, (store) => store.get("a"), "old"],
-  ["removed", exclusive, (store) => store.remove("a").then(() => store.get("a")), undefined]
-]) {
-  test(`a login is ${done} once another lets go of the file`, async (t) => {
+for (const [done, [flags, act, expected]] of Object.entries({
+  written: ["r", (store) => store.set("a", "new").then(() => store.get("a")), "new"],
+  read: [exclusive, (store) => store.get("a"), "old"],
+  removed: [exclusive, (store) => store.remove("a").then(() => store.get("a")), undefined]
+})) {
+  void test(`a login is ${done} once another lets go of the file`, async (t) => {
     const path = folder()
     const store = OAuth.fileStore(path)
     await store.set("a", "old")
@@ -84,7 +84,7 @@ for (const [done, flags, act, expected] of [
   })
 }
 
-test("a login's lock is given up once a scanner lets go of it", async (t) => {
+void test("a login's lock is given up once a scanner lets go of it", async (t) => {
   const path = folder()
   const lock = join(path, "a.lock")
   const scan = async () => hold(t, join(lock, Fs.readdirSync(lock)[0]), exclusive)

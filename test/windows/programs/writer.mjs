@@ -1,8 +1,8 @@
 // Writes 25 times to a store that others share. It starts when its stdin ends, so that several copies start together.
 import { text } from "node:stream/consumers"
 import * as Effect from "effect/Effect"
-import { VerdictStore } from "../../../packages/core/dist/index.js"
-import { FileVerdictStore, OAuth } from "../../../packages/node/dist/index.js"
+import { VerdictStore } from "mcp-negotiate"
+import { FileVerdictStore, OAuth } from "mcp-negotiate/node"
 
 const [kind, path, name] = process.argv.slice(2)
 

@@ -37,14 +37,15 @@ test.each([
 ])("on Windows, a verdict outlasts refusals of %s", async (call, of) => {
   const path = scratchFile()
   pretend("win32")
-  const kept = await VerdictStore.VerdictStore.use(
+  const writing = VerdictStore.VerdictStore.use(
     Effect.fnUntraced(function* (store) {
       yield* store.set("a", "2025-11-25", 3_600_000)
       refuse(call, of)
       yield* store.set("a", "2026-07-28", 3_600_000)
       return yield* store.get("a")
     })
-  ).pipe(Effect.provide(FileVerdictStore.layer(path)), Effect.runPromise)
+  )
+  const kept = await Effect.runPromise(Effect.provide(writing, FileVerdictStore.layer(path)))
   expect([kept, refusals.codes, readdirSync(dirname(path))]).toEqual(["2026-07-28", [], ["file"]])
 })
 
