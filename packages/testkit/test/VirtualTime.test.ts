@@ -1,8 +1,9 @@
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Random from "effect/Random"
-import { VirtualTime } from "mcp-negotiate/testkit"
-import { describe, expect, it } from "vitest"
+import { Client, Server, Transport } from "mcp-negotiate"
+import { Link, VirtualTime } from "mcp-negotiate/testkit"
+import { describe, expect, it, onTestFinished, vi } from "vitest"
 
 const run = <A, E>(effect: Effect.Effect<A, E>, options?: VirtualTime.Options) =>
   Effect.runPromise(VirtualTime.run(effect, options))
@@ -22,6 +23,23 @@ describe("virtual time", () => {
     const digest = Effect.promise(() => crypto.subtle.digest("SHA-256", new Uint8Array(4_000_000)))
     expect(await run(Effect.timeout(Effect.andThen(digest, Clock.currentTimeMillis), 1))).toBe(0)
   })
+
+  it.each([Link.stream, Link.http])(
+    "sets no real timer while a client and a server wait for each other",
+    async (link) => {
+      const timers = vi.spyOn(globalThis, "setTimeout")
+      onTestFinished(() => timers.mockRestore())
+      const handlers = { slow: () => Effect.delay(Effect.succeed({}), 1000) }
+      const call = Effect.gen(function* () {
+        const server = yield* Server.make({ info: { name: "slow", version: "1" }, handlers })
+        const client = yield* Effect.provideService(Client.make(), Transport, link(server))
+        yield* client.request("slow")
+        return yield* Clock.currentTimeMillis
+      })
+      expect(await run(Effect.scoped(call))).toBe(1000)
+      expect(timers).not.toHaveBeenCalled()
+    }
+  )
 
   it("reports a deadlock with its time, and runs the finalizers", async () => {
     let released = false

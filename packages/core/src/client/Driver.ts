@@ -18,6 +18,7 @@ import type { Transport } from "../services/Transport.ts"
 import type { Channel, Received } from "./Channel.ts"
 import * as ExchangeChannel from "./ExchangeChannel.ts"
 import type { Intake } from "../services/Intake.ts"
+import * as Wait from "../runtime/Wait.ts"
 import { errorOf } from "./Failures.ts"
 import type { Inbox } from "./Inbox.ts"
 import * as Leases from "./Leases.ts"
@@ -300,7 +301,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
 
   yield* Effect.addFinalizer(
     Effect.fnUntraced(function* () {
-      yield* Effect.callback<void>((bell) => {
+      yield* Wait.forFiber((bell) => {
         bells.push(bell)
         feed({ _tag: "Close" })
       })
@@ -318,7 +319,7 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       waiting.work = due(waiting)
     }
     if (waiting.outcome !== undefined) return waiting.outcome
-    const rung = Effect.callback<void>((bell) => void (waiting.bell = bell))
+    const rung = Wait.forFiber((bell) => void (waiting.bell = bell))
     return Effect.flatMap(rung, () => attend(waiting))
   }
 

@@ -17,6 +17,7 @@ import * as Log from "../runtime/Log.ts"
 import { Roster } from "../runtime/Roster.ts"
 import { Intake } from "../services/Intake.ts"
 import { type Connection, type StreamTransport, TransportError } from "../services/Transport.ts"
+import * as Wait from "../runtime/Wait.ts"
 import type { Inbox } from "./Inbox.ts"
 import * as Renewing from "./Renewing.ts"
 import { cancellation, type Outgoing, type Terms, type Channel } from "./Channel.ts"
@@ -273,7 +274,7 @@ export const open = (
   }
 
   const call: Channel["call"] = (outgoing) =>
-    Effect.callback((resume) => {
+    Wait.forFiber((resume) => {
       if (fault !== undefined) return resume(Effect.succeed({ answer: unsent(fault) }))
       const { id } = outgoing.message
       lastId = Math.max(lastId, Number(id))

@@ -13,6 +13,7 @@ import type * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
 import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
+import * as Wait from "../runtime/Wait.ts"
 import { type Awaitable, outcome } from "./Crossing.ts"
 
 type Result = Effect.Effect<JsonObject, unknown>
@@ -144,7 +145,7 @@ export class Turn {
   #unwind(): Effect.Effect<void> {
     this.#close()
     this.#abort()
-    const finished = Effect.callback<void>((resume) => {
+    const finished = Wait.forFiber((resume) => {
       this.#onFinish = () => resume(Effect.void)
       if (this.#isFinished) this.#onFinish()
     })

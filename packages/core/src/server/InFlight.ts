@@ -5,6 +5,7 @@ import * as Fiber from "effect/Fiber"
 import * as Latch from "effect/Latch"
 import { type Id, keyOf } from "../protocol/JsonRpc.ts"
 import type { Fork } from "../runtime/Background.ts"
+import * as Wait from "../runtime/Wait.ts"
 import type { Claim } from "./Budget.ts"
 import { Flights, type Member } from "./Flights.ts"
 import * as Pacing from "./Pacing.ts"
@@ -75,7 +76,7 @@ export const make = (fork: Fork): InFlight => {
 
   return {
     run: ({ group, id, source, claim, detached, meanwhile }, work, ifCancelled) =>
-      Effect.callback((resume) => {
+      Wait.forFiber((resume) => {
         const fiber = fork(work)
         let aside: Fiber.Fiber<never> | undefined
         let isAwaited = true
