@@ -64,6 +64,12 @@ describe("the library", () => {
     expect(loaded.files.filter((file) => /^packages\/\w+\/dist\/(?!library\/)/.test(file))).toEqual([])
   })
 
+  it("loads none of Node's modules for processes and hashes until they are used", async () => {
+    const { files } = await load(program(`import "mcp-negotiate"; import "mcp-negotiate/node"`))
+    expect(files).toContain("node:net")
+    expect(files.filter((file) => /^node:(child_process|crypto)$/.test(file))).toEqual([])
+  })
+
   it("loads Effect's HTTP client with the first fetch", async () => {
     const code = `import { Mcp } from "mcp-negotiate"
       const client = await Mcp.connect(process.argv[1])

@@ -4,12 +4,10 @@
  * The lock is a folder with one file in it, named for its holder. It comes into place whole, by a rename that fails
  * while another's is there. To take it over is to delete that one file, so two takers cannot undo each other's lock.
  */
-import { randomUUID } from "node:crypto"
-import { readFileSync } from "node:fs"
-import * as Fs from "node:fs/promises"
 import { hostname, uptime } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
+import * as Builtins from "../Builtins.ts"
 import { inUse, patiently, unless } from "./Files.ts"
 
 /** A holder touches its file this often, which is all that another machine or container can see of it. */
@@ -24,7 +22,9 @@ const isRunning = (pid: number): boolean => {
   try {
     process.kill(pid, 0)
     // A process that its parent has not waited for still takes signals.
-    return process.platform !== "linux" || !/\) [ZX] [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "utf8"))
+    return (
+      process.platform !== "linux" || !/\) [ZX] [^)]*$/.test(Builtins.fs().readFileSync(`/proc/${pid}/stat`, "utf8"))
+    )
   } catch (cause) {
     return (cause as NodeJS.ErrnoException).code === "EPERM"
   }
@@ -39,25 +39,32 @@ const hasDied = (holder: string, touched: number): boolean => {
 }
 
 const release = async (path: string, holder: string | undefined): Promise<void> => {
-  if (holder !== undefined) await patiently(() => Fs.rm(join(path, holder), { force: true }))
+  if (holder !== undefined) await patiently(() => Builtins.files().rm(join(path, holder), { force: true }))
   // An empty folder is a free lock, and the next taker deletes it.
-  await Fs.rmdir(path).catch(unless("ENOENT", "ENOTEMPTY", "EEXIST", ...inUse()))
+  await Builtins.files()
+    .rmdir(path)
+    .catch(unless("ENOENT", "ENOTEMPTY", "EEXIST", ...inUse()))
 }
 
 const take = async (path: string, holder: string): Promise<boolean> => {
-  const draft = `${path}.${randomUUID()}.tmp`
+  const draft = `${path}.${crypto.randomUUID()}.tmp`
   try {
-    await Fs.mkdir(draft, { mode: 0o700 })
-    await Fs.writeFile(join(draft, holder), "", { mode: 0o600 })
-    return (await Fs.rename(draft, path).then(() => true, unless("ENOTEMPTY", "EEXIST", "EPERM", ...inUse()))) ?? false
+    await Builtins.files().mkdir(draft, { mode: 0o700 })
+    await Builtins.files().writeFile(join(draft, holder), "", { mode: 0o600 })
+    return (
+      (await Builtins.files()
+        .rename(draft, path)
+        .then(() => true, unless("ENOTEMPTY", "EEXIST", "EPERM", ...inUse()))) ?? false
+    )
   } finally {
-    await patiently(() => Fs.rm(draft, { force: true, recursive: true }))
+    await patiently(() => Builtins.files().rm(draft, { force: true, recursive: true }))
   }
 }
 
 const isFree = async (path: string): Promise<boolean> => {
-  const [holder] = (await Fs.readdir(path).catch(unless("ENOENT"))) ?? []
-  const stats = holder === undefined ? undefined : await Fs.stat(join(path, holder)).catch(unless("ENOENT"))
+  const [holder] = (await Builtins.files().readdir(path).catch(unless("ENOENT"))) ?? []
+  const stats =
+    holder === undefined ? undefined : await Builtins.files().stat(join(path, holder)).catch(unless("ENOENT"))
   if (stats !== undefined && !hasDied(holder ?? "", stats.mtimeMs)) return false
   await release(path, holder)
   return true
@@ -65,7 +72,7 @@ const isFree = async (path: string): Promise<boolean> => {
 
 /** Runs `work` while holding the lock at `path`, whose parent folder must exist. The signal ends only the wait. */
 export const hold = async <A>(path: string, work: () => Promise<A>, signal: AbortSignal): Promise<A> => {
-  const holder = [process.pid, randomUUID(), machine()].join("@")
+  const holder = [process.pid, crypto.randomUUID(), machine()].join("@")
   const began = performance.now()
   while (!((await patiently(() => isFree(path))) && (await take(path, holder)))) {
     if (performance.now() - began > patienceMs) {
@@ -75,7 +82,10 @@ export const hold = async <A>(path: string, work: () => Promise<A>, signal: Abor
     }
     await sleep(20 + Math.random() * 60, undefined, { signal })
   }
-  const touch = (): void => void Fs.utimes(join(path, holder), new Date(), new Date()).catch(() => {})
+  const touch = (): void =>
+    void Builtins.files()
+      .utimes(join(path, holder), new Date(), new Date())
+      .catch(() => {})
   const beat = setInterval(touch, beatMs).unref()
   try {
     return await work()

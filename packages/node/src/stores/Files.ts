@@ -1,7 +1,6 @@
 /** What the stores that keep files have in common. */
-import { randomUUID } from "node:crypto"
-import * as Fs from "node:fs/promises"
 import { setTimeout as sleep } from "node:timers/promises"
+import * as Builtins from "../Builtins.ts"
 
 /** A rejection handler that turns some error codes into `undefined`. */
 export const unless =
@@ -30,11 +29,11 @@ export const replace = async (
   text: string,
   { flush = false, patienceMs }: { readonly flush?: boolean; readonly patienceMs?: number } = {}
 ): Promise<void> => {
-  const draft = `${path}.${randomUUID()}.tmp`
+  const draft = `${path}.${crypto.randomUUID()}.tmp`
   try {
-    await Fs.writeFile(draft, text, { mode: 0o600, flag: "wx", flush })
-    await patiently(() => Fs.rename(draft, path), patienceMs)
+    await Builtins.files().writeFile(draft, text, { mode: 0o600, flag: "wx", flush })
+    await patiently(() => Builtins.files().rename(draft, path), patienceMs)
   } finally {
-    await patiently(() => Fs.rm(draft, { force: true }), patienceMs)
+    await patiently(() => Builtins.files().rm(draft, { force: true }), patienceMs)
   }
 }

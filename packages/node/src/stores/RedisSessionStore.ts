@@ -5,7 +5,7 @@ import * as Layer from "effect/Layer"
 import * as Predicate from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { type Limits, type SessionRecord, SessionStore } from "mcp-negotiate"
-import { createHash } from "node:crypto"
+import * as Builtins from "../Builtins.ts"
 import { fieldsOf, objectIn } from "../Json.ts"
 
 /** How a store uses its Redis. */
@@ -80,7 +80,8 @@ export const make: (url: string, options?: Options) => Effect.Effect<SessionStor
     const send = yield* RedisConnection.make({ url, timeoutMs, channel, absentKey: `${prefix}session:none`, onMessage })
 
     // An id is a credential, and keys show up in backups, listings and the slow log.
-    const keyOf = (id: string): string => `${prefix}session:${createHash("sha256").update(id).digest("hex")}`
+    const keyOf = (id: string): string =>
+      `${prefix}session:${Builtins.crypto().createHash("sha256").update(id).digest("hex")}`
     const run = (script: keyof typeof scripts, id: string, ...args: ReadonlyArray<string>) =>
       send("EVAL", scripts[script], "2", keyOf(id), `${prefix}sessions`, ...args)
 

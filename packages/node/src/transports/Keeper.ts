@@ -5,8 +5,9 @@
  * `cmd.exe` would go, and leave the server with no parent to be found by. A watcher at the side, as on POSIX, would
  * know only an id that may have been reused. The keeper is outside the job and is the parent, so its id stays good.
  */
-import { type ChildProcessWithoutNullStreams, spawn, type SpawnOptions } from "node:child_process"
+import type { ChildProcessWithoutNullStreams, SpawnOptions } from "node:child_process"
 import { win32 } from "node:path"
+import * as Builtins from "../Builtins.ts"
 import * as Environment from "../Environment.ts"
 import * as Taskkill from "./Taskkill.ts"
 
@@ -39,7 +40,7 @@ export const isAvailable = (): boolean => /^node(\.exe)?$/i.test(win32.basename(
 
 /** The keeper has the command's pipes and exits with its code. */
 export const start = ({ command, args, options }: Launch): ChildProcessWithoutNullStreams => {
-  const keeper = spawn(process.execPath, ["-e", source], {
+  const keeper = Builtins.childProcess().spawn(process.execPath, ["-e", source], {
     env: Environment.merge(process.env, { NODE_OPTIONS: undefined }),
     stdio: ["pipe", "pipe", "pipe", "ipc"],
     detached: true,

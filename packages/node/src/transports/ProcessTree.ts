@@ -1,7 +1,7 @@
 /** A child process together with its descendants, which is where the server is when `npx` or `sh` started it. */
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process"
-import { existsSync } from "node:fs"
+import type { ChildProcessWithoutNullStreams } from "node:child_process"
 import { resolve as resolvePath } from "node:path"
+import * as Builtins from "../Builtins.ts"
 import * as Environment from "../Environment.ts"
 import { within } from "../Grace.ts"
 import * as Taskkill from "./Taskkill.ts"
@@ -30,7 +30,7 @@ export const signalGroup = (pid: number, signal: "SIGTERM" | "SIGKILL"): void =>
 const watch = 'read _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 const posixGroup = (pid: number): Group => {
-  const watcher = spawn("/bin/sh", ["-c", watch, "mcp-negotiate-watcher", String(pid)], {
+  const watcher = Builtins.childProcess().spawn("/bin/sh", ["-c", watch, "mcp-negotiate-watcher", String(pid)], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"]
   })
@@ -48,7 +48,7 @@ const windowsGroup = (root: ChildProcessWithoutNullStreams): Group => {
   return { signal, release: () => void process.off("exit", signal) }
 }
 
-const isFolder = (path: string): boolean => existsSync(`${path}/`)
+const isFolder = (path: string): boolean => Builtins.fs().existsSync(`${path}/`)
 
 /** Node's own message may quote an argument or a variable, and either may be a credential. */
 export const whyNotStarted = (command: string, cwd: string, error: unknown): string => {
@@ -79,7 +79,9 @@ export const whyMissing = async (
       ? (await import("./WindowsCommand.ts")).exists(command, { cwd: resolvePath(cwd), env })
       : (await import("which")).default.sync(file ?? command, { nothrow: true, path: env.PATH }) !== null
   if (isFolder(cwd) && exists) return undefined
-  return whyNotStarted(command, cwd, { code: file !== undefined && existsSync(file) ? "EACCES" : "ENOENT" })
+  return whyNotStarted(command, cwd, {
+    code: file !== undefined && Builtins.fs().existsSync(file) ? "EACCES" : "ENOENT"
+  })
 }
 
 /** Rejects with Node's error if the command does not start. */
@@ -91,7 +93,7 @@ export const start = async (
   const windows = process.platform === "win32"
   const root = windows
     ? (await import("./WindowsCommand.ts")).start(command, args, { cwd, env })
-    : spawn(command, args, { cwd, env, detached: true })
+    : Builtins.childProcess().spawn(command, args, { cwd, env, detached: true })
   const failed = new Promise<Error>((resolve) => root.on("error", resolve))
   if (root.pid === undefined) throw await failed
 

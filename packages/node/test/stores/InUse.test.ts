@@ -11,8 +11,9 @@ import { pretend } from "../Platform.ts"
 
 const refusals = vi.hoisted(() => ({ call: "", of: /./, codes: [] as Array<string> }))
 
-vi.mock("node:fs/promises", async (original) => {
-  const real = await original<Record<string, (...args: Array<unknown>) => Promise<unknown>>>()
+vi.mock("../../src/Builtins.ts", async (original) => {
+  const builtins = await original<{ files: () => Record<string, (...args: Array<unknown>) => Promise<unknown>> }>()
+  const real = builtins.files()
   const refusing =
     (call: string) =>
     async (path: string, ...rest: Array<unknown>) => {
@@ -21,7 +22,8 @@ vi.mock("node:fs/promises", async (original) => {
       return real[call](path, ...rest)
     }
   const calls = ["mkdir", "readdir", "readFile", "realpath", "rename", "rm", "rmdir", "stat"]
-  return { ...real, ...Object.fromEntries(calls.map((call) => [call, refusing(call)])) }
+  const files = { ...real, ...Object.fromEntries(calls.map((call) => [call, refusing(call)])) }
+  return { ...builtins, files: () => files }
 })
 
 const refuse = (call: string, of: RegExp) => Object.assign(refusals, { call, of, codes: ["EPERM", "EBUSY", "EACCES"] })
