@@ -33,11 +33,18 @@ export const check = (cwd) => {
   names(log, ours, "handler(")
 
   const bug = `data:text/javascript,process.stdout.write = () => undefined.planted`
+  const bin = join("node_modules", ".bin", manifest.name)
   // The bin needs no flag for it.
   for (const flags of [["--enable-source-maps"], []]) {
-    const args = [...flags, "--import", bug, join("node_modules", ".bin", manifest.name), "demo"]
+    const args = [...flags, "--import", bug, bin, "demo"]
     const defect = spawnSync(process.execPath, args, { cwd, encoding: "utf8" })
     assert.equal(defect.status, 1)
     names(defect.stderr, ours, "stream.write(")
   }
+
+  // A server writes from a tick of its own, where nothing catches the error.
+  const input = `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" })}\n`
+  const uncaught = spawnSync(process.execPath, ["--import", bug, bin, "demo-server"], { cwd, input, encoding: "utf8" })
+  assert.equal(uncaught.status, 1)
+  names(uncaught.stderr, ours, "sink.write(")
 }

@@ -1,23 +1,34 @@
-/** Where a bug struck, for its report. A frame names a chunk of the bundle, and Node reads no source map unless told to. */
-import { readFileSync } from "node:fs"
-import { SourceMap, type SourceMapPayload } from "node:module"
-import { fileURLToPath } from "node:url"
+/** Makes stack traces name source files. A frame names a chunk of the bundle, and Node's own mapping slows every start. */
+import type { SourceMap, SourceMapPayload } from "node:module"
+import * as Builtins from "../Builtins.ts"
 
-const originOf = (place: string, url: string, line: string, column: string): string => {
+const maps = new Map<string, SourceMap | undefined>()
+
+const read = (url: string): SourceMap | undefined => {
   try {
-    const map = new SourceMap(JSON.parse(readFileSync(new URL(`${url}.map`), "utf8")) as SourceMapPayload)
-    const entry = map.findEntry(Number(line) - 1, Number(column) - 1)
-    if (!("originalSource" in entry)) return place
-    return `${fileURLToPath(new URL(entry.originalSource, url))}:${entry.originalLine + 1}:${entry.originalColumn + 1}`
+    const payload = JSON.parse(Builtins.fs().readFileSync(new URL(`${url}.map`), "utf8")) as SourceMapPayload
+    return new (process.getBuiltinModule("node:module").SourceMap)(payload)
   } catch {
-    return place
+    return undefined
   }
 }
 
-/** The frames of an error's stack, each at its place in the sources if a map tells it. */
-export const of = ({ stack = "", message }: Error): ReadonlyArray<string> =>
-  stack
-    .split("\n")
-    // The message may hold a peer's text, with lines that look like frames.
-    .slice(message.split("\n").length)
-    .map((frame) => frame.replace(/(file:\S+\.js):(\d+):(\d+)/, originOf))
+const frameOf = (site: NodeJS.CallSite): string => {
+  const [url, line, column] = [site.getFileName() ?? "", site.getLineNumber() ?? 1, site.getColumnNumber() ?? 1]
+  // oxlint-disable-next-line typescript/no-base-to-string -- V8 writes a call site as a frame.
+  const frame = String(site)
+  if (!maps.has(url)) maps.set(url, read(url))
+  const entry = maps.get(url)?.findEntry(line - 1, column - 1)
+  if (entry === undefined || !("originalSource" in entry)) return frame
+  const source = process.getBuiltinModule("node:url").fileURLToPath(new URL(entry.originalSource, url))
+  return frame.replace(
+    `${url}:${line}:${column}`,
+    () => `${source}:${entry.originalLine + 1}:${entry.originalColumn + 1}`
+  )
+}
+
+/** From now on, for every error of this process. A map is read only when a stack that needs it is looked at. */
+export const mapToSources = (): void => {
+  const headOf = Error.prepareStackTrace?.bind(Error) ?? String
+  Error.prepareStackTrace = (error, sites): string => [headOf(error, []), ...sites.map(frameOf)].join("\n    at ")
+}

@@ -55,9 +55,11 @@ const dispatch = async ([name, ...rest]: ReadonlyArray<string>): Promise<number>
 /** The errors that the language raises for a bug. The message of any other says all that a user needs. */
 const defects = [TypeError, RangeError, ReferenceError, SyntaxError]
 
-const framesOf = async (cause: unknown): Promise<ReadonlyArray<string>> => {
+const framesOf = (cause: unknown): ReadonlyArray<string> => {
   if (!(cause instanceof Error && defects.some((defect) => cause instanceof defect))) return []
-  return (await import("./Frames.ts")).of(cause).map((frame) => `    ${Terminal.line(frame)}`)
+  // The message may hold a peer's text, with lines that look like frames.
+  const frames = (cause.stack ?? "").split("\n").slice(cause.message.split("\n").length)
+  return frames.map((frame) => `    ${Terminal.line(frame)}`)
 }
 
 /** Runs a command line and returns its exit code. It never throws. */
@@ -71,7 +73,7 @@ export const main = async (argv: ReadonlyArray<string>): Promise<number> => {
     const report = Terminal.json({ error: { tag, message }, trace })
     // The failure may be that stdout cannot be written.
     await (Arguments.mentions(argv, "--json") ? Terminal.print(report).catch(tell) : tell())
-    for (const frame of await framesOf(cause)) await Terminal.note(frame)
+    for (const frame of framesOf(cause)) await Terminal.note(frame)
     return cause instanceof Arguments.UsageError ? 2 : 1
   }
 }
