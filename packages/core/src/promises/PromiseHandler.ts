@@ -53,6 +53,7 @@ class PromisedContext implements Context {
   readonly ask: Context["ask"]
   readonly once: Context["once"]
   declare readonly signal: AbortSignal
+  declare readonly headers: Context["headers"]
   readonly [own]: Turn
 
   /** A signal is costly to make. All contexts share its getter, since V8 gives an object with a new one a slow layout. */
@@ -83,11 +84,8 @@ class PromisedContext implements Context {
     this.once = (key, work) => turn.once(context.once(key, attempt(work)))
     this[own] = turn
     Object.defineProperty(this, "signal", PromisedContext.#signal)
-  }
-
-  /** They hold credentials, so a handler that logs its context must not show them. */
-  get headers(): Context["headers"] {
-    return this[own].headers
+    // They hold credentials, so a handler that logs its context must not show them.
+    if (context.headers !== undefined) Object.defineProperty(this, "headers", { value: context.headers })
   }
 }
 
@@ -95,6 +93,6 @@ export const make =
   (handler: Handler): Server.Handler =>
   (params, context) =>
     Effect.withFiber((fiber) => {
-      const turn = new Turn(fiber.context, context.headers)
+      const turn = new Turn(fiber.context)
       return turn.take(() => handler(params, new PromisedContext(context, turn)))
     })

@@ -11,7 +11,6 @@ import type * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import * as Predicate from "effect/Predicate"
-import type { Headers } from "../protocol/Headers.ts"
 import type { JsonObject } from "../protocol/JsonRpc.ts"
 import * as Wait from "../runtime/Wait.ts"
 import { type Awaitable, outcome } from "./Crossing.ts"
@@ -35,7 +34,6 @@ const handled = <A>(promise: Promise<A>): Promise<A> => {
 /** Its fields are private, because a handler that logs its context shows its turn too. */
 export class Turn {
   readonly #services: Context.Context<never>
-  readonly #headers: Headers | undefined
   #controller: AbortController | undefined
   /** What the handler has set off through its context. */
   #running: Set<Fiber.Fiber<unknown, unknown>> | undefined
@@ -45,16 +43,12 @@ export class Turn {
   #isFinished = false
   #isAborted = false
   #isOver = false
+  #isUnwinding = false
   #refused = 0
   #unfinishedOnces = 0
 
-  constructor(services: Context.Context<never>, headers: Headers | undefined) {
+  constructor(services: Context.Context<never>) {
     this.#services = services
-    this.#headers = headers
-  }
-
-  get headers(): Headers | undefined {
-    return this.#headers
   }
 
   get signal(): AbortSignal {
@@ -143,6 +137,8 @@ export class Turn {
   }
 
   #unwind(): Effect.Effect<void> {
+    if (this.#isUnwinding) return Effect.void
+    this.#isUnwinding = true
     this.#close()
     this.#abort()
     const finished = Wait.forFiber((resume) => {

@@ -1,7 +1,12 @@
+import * as Clock from "effect/Clock"
+import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Logger from "effect/Logger"
-import { Mcp, MessagePortTransport, RpcError } from "mcp-negotiate"
+import { Mcp, MessagePortTransport, RpcError, Server } from "mcp-negotiate"
+import { VirtualTime } from "mcp-negotiate/testkit"
 import { describe, expect, it, onTestFinished, vi } from "vitest"
+import * as PromiseHandler from "../../src/promises/PromiseHandler.ts"
+import { info, postModern, question, tool } from "../Pair.ts"
 
 const clientOf = async (handler: Mcp.Handler) => {
   const server = Mcp.server({
@@ -25,7 +30,25 @@ const copies: Record<string, (context: Mcp.Context) => Mcp.Context> = {
   proxied: (context) => new Proxy(context, {})
 }
 
+/** The reply to one modern call on HTTP, and the virtual time at which it came. */
+const posted = (handler: Mcp.Handler) =>
+  Effect.gen(function* () {
+    const server = yield* Server.make({ info, handlers: { "tools/call": PromiseHandler.make(handler) } })
+    const { json } = yield* postModern(server.http(), "tools/call", tool)
+    return { ...json, atMs: yield* Clock.currentTimeMillis }
+  }).pipe(Effect.scoped, VirtualTime.run, Effect.runPromise)
+
 describe("a handler's context", () => {
+  it("has headers of its own on HTTP, which are not enumerable, and none on a stream", async () => {
+    const shape: Mcp.Handler = (_, context) => ({
+      has: "headers" in context,
+      own: Object.getOwnPropertyDescriptor(context, "headers")
+    })
+    const { result } = await posted(shape)
+    expect(result.own).toMatchObject({ enumerable: false, value: { "mcp-name": "tool" } })
+    expect(await (await clientOf(shape)).request("run")).toMatchObject({ has: false })
+  })
+
   it.for(Object.keys(copies))("keeps its signal and its functions when it is %s", async (how) => {
     let stopped!: (reason: unknown) => void
     const reason = new Promise((resolve) => (stopped = resolve))
@@ -53,6 +76,11 @@ describe("a handler's context", () => {
 
 describe("a handler", () => {
   const refusal = new RpcError({ code: 7, message: "No." })
+
+  it("that stops to ask and never unwinds holds up its questions for 2 seconds", async () => {
+    const reply = await posted((_, { ask }) => ask({ question }).catch(() => new Promise<never>(() => {})))
+    expect(reply).toMatchObject({ result: { resultType: "input_required" }, atMs: 2000 })
+  })
 
   it("may throw at once", async () => {
     const client = await clientOf(() => {
