@@ -109,20 +109,17 @@ export const respond = (
   const work = Effect.suspend(() =>
     method === "subscriptions/listen" ? listen(state, job, accepted.group) : state.backend.serve(job)
   )
-  const answered = Effect.matchCauseEffect(work, {
-    onSuccess: (body) => {
-      job.send = undefined
-      const outcome = body.isError === true ? "tool_error" : "ok"
-      return Effect.succeed(answer(state, accepted, 200, JsonRpc.result(id, body), outcome))
-    },
-    onFailure: (cause) => {
-      job.send = undefined
-      const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
-      if (failure !== undefined) return Effect.succeed(failed(state, accepted, failure))
-      return Effect.map(Outcome.errorOf(method, cause), (error) =>
-        failed(state, accepted, { ...error, outcome: "failed" })
-      )
-    }
+  const succeeded = Effect.map(work, (body) => {
+    job.send = undefined
+    return answer(state, accepted, 200, JsonRpc.result(id, body), body.isError === true ? "tool_error" : "ok")
+  })
+  const answered = Effect.catchCause(succeeded, (cause) => {
+    job.send = undefined
+    const failure = cause.reasons.find((reason) => reason._tag === "Fail")?.error
+    if (failure !== undefined) return Effect.succeed(failed(state, accepted, failure))
+    return Effect.map(Outcome.errorOf(method, cause), (error) =>
+      failed(state, accepted, { ...error, outcome: "failed" })
+    )
   })
   return traced(answered, accepted, fiber.context)
 }

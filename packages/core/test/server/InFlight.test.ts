@@ -4,7 +4,7 @@ import * as Exit from "effect/Exit"
 import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import { describe, expect, test } from "vitest"
-import { _meta, batching, cancel, initialize, quiet, request, run, serverOf, streamOf } from "./Raw.ts"
+import { _meta, batching, cancel, initialize, quiet, refusal, request, run, serverOf, streamOf } from "./Raw.ts"
 
 /** Handlers that wait until `go` opens, and note whether they were stopped first. */
 const held = () => {
@@ -47,6 +47,15 @@ describe("a request on a stream", () => {
         { id: 1, result: {} },
         { id: 2, result: {} }
       ])
+    }))
+
+  test("fails alone in its batch when its result cannot be read", () =>
+    run(function* () {
+      const unreadable = Object.defineProperty({}, "isError", { get: () => JSON.parse("{") })
+      const stream = yield* streamOf(yield* serverOf({ handlers: { odd: () => Effect.succeed(unreadable) } }))
+      yield* stream.send(initialize(batching))
+      const replies = yield* stream.send([request(1, "odd"), request(2, "echo", { n: 2 })])
+      expect(replies).toMatchObject([[refusal(-32603), { result: { n: 2 } }]])
     }))
 
   test("is cancelled alone when it is an item of a batch", () =>
