@@ -319,7 +319,10 @@ export const make: (options: Options) => Effect.Effect<Driver, never, Scope.Scop
       waiting.work = due(waiting)
     }
     if (waiting.outcome !== undefined) return waiting.outcome
-    const rung = Wait.forFiber((bell) => void (waiting.bell = bell))
+    const rung = Wait.forFiber((bell) => {
+      if (waiting.due === undefined && waiting.outcome === undefined) waiting.bell = bell
+      else bell(Effect.void)
+    })
     return Effect.flatMap(rung, () => attend(waiting))
   }
 

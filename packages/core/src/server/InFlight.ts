@@ -66,12 +66,9 @@ export const make = (fork: Fork): InFlight => {
     })
   }
 
-  /** Returns the function that takes it out again. */
-  const enrol = (member: Member): (() => undefined) => {
+  const enrol = (member: Member): void => {
     flights.add(member)
-    return () => {
-      flights.remove(member)
-    }
+    member.fiber.addObserver(() => flights.remove(member))
   }
 
   return {
@@ -85,7 +82,7 @@ export const make = (fork: Fork): InFlight => {
           aside?.interruptUnsafe()
         }
         if (fiber.pollUnsafe() === undefined) {
-          if (group !== undefined) fiber.addObserver(enrol({ group, key: keyOf(id), fiber, source }))
+          if (group !== undefined) enrol({ group, key: keyOf(id), fiber, source })
           hold(fiber, claim.retain())
           // Work that waits for nothing outside ends first, and is spared the timer.
           if (meanwhile !== undefined)
@@ -104,8 +101,16 @@ export const make = (fork: Fork): InFlight => {
           return detached ? Effect.void : Fiber.interrupt(fiber)
         })
       }),
-    runHere: (group, id, source, work) =>
-      Effect.withFiber((fiber) => Effect.onExitPrimitive(work(fiber), enrol({ group, key: keyOf(id), fiber, source }))),
+    runHere: (group, id, source, work) => {
+      let member: Member | undefined
+      const enrolled = Effect.withFiber((fiber) => {
+        flights.add((member = { group, key: keyOf(id), fiber, source }))
+        return work(fiber)
+      })
+      return Effect.onExitPrimitive(enrolled, (): undefined => {
+        if (member !== undefined) flights.remove(member)
+      })
+    },
     count: (group) => (group === undefined ? 0 : flights.count(group)),
     // A stream is a group by itself, though on HTTP+SSE each of its messages has a source of its own.
     has: (group, id, source) =>
