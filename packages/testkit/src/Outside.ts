@@ -14,8 +14,8 @@ interface Supervisor {
 /** Sees every promise that a fiber awaits. It is named by its key, because effect 4.1 has no such module to import. */
 const Supervisor = Context.Service<Supervisor>("effect/Supervisor")
 
-/** Sees the library's own cryptography on every version of Effect. */
-const WebCryptoWatcher = Context.Service<(work: Promise<unknown>) => void>("mcp-negotiate/WebCryptoWatcher")
+/** Sees the library's own promises on every version of Effect. */
+const RealWorkWatcher = Context.Service<(work: Promise<unknown>) => void>("mcp-negotiate/RealWorkWatcher")
 
 export interface Outside {
   /** The program must run with these. */
@@ -41,7 +41,7 @@ export const make = (): Outside => {
       },
       onUnblock: end
     }).pipe(
-      Context.add(WebCryptoWatcher, (work) => {
+      Context.add(RealWorkWatcher, (work) => {
         waits.add(work)
         void Promise.allSettled([work]).then(() => end(work))
       })

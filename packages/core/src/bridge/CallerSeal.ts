@@ -9,7 +9,7 @@ import * as Base64Url from "effect/encoding/Base64Url"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
 import { bytesOf, cipher, ivBytes, keyBytes, partsOf } from "../runtime/Seal.ts"
-import * as WebCrypto from "../runtime/WebCrypto.ts"
+import * as RealWork from "../runtime/RealWork.ts"
 
 export type Member = "requestState" | "taskId"
 
@@ -48,7 +48,7 @@ export const make = (secret: string | undefined): CallerSeal => {
   const keys = (): ReturnType<typeof keysOf> => (derived ??= keysOf(secret))
 
   const close = (caller: string, member: Member, value: unknown): Effect.Effect<string> =>
-    WebCrypto.run(async () => {
+    RealWork.run(async () => {
       const { aes, mac } = await keys()
       const digest = await crypto.subtle.sign("HMAC", mac, bytesOf(JSON.stringify([caller, member, value])))
       const iv = new Uint8Array(digest, 0, ivBytes)
@@ -57,7 +57,7 @@ export const make = (secret: string | undefined): CallerSeal => {
     })
 
   const open = (caller: string, member: Member, seal: unknown): Effect.Effect<string, RpcError> =>
-    WebCrypto.attempt(async () => {
+    RealWork.attempt(async () => {
       const [iv, sealed] = partsOf(seal, prefix)
       const plain = await crypto.subtle.decrypt(cipher(iv, [caller, member]), (await keys()).aes, sealed)
       return JSON.parse(new TextDecoder().decode(plain)) as string

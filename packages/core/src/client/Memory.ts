@@ -1,7 +1,7 @@
 /** One server's entry in the `VerdictStore`, if there is a store and the transport has a key. */
 import * as Effect from "effect/Effect"
 import * as Hex from "effect/encoding/Hex"
-import * as WebCrypto from "../runtime/WebCrypto.ts"
+import * as RealWork from "../runtime/RealWork.ts"
 import type { VerdictStore } from "../services/VerdictStore.ts"
 
 export interface Memory {
@@ -19,7 +19,7 @@ export const make = (
 ): Effect.Effect<Memory> => {
   if (store === undefined || key === undefined) return Effect.succeed(none)
   // Commands and URL paths carry tokens, so the store sees only a hash.
-  const digest = WebCrypto.run(() => crypto.subtle.digest("SHA-256", new TextEncoder().encode(key)))
+  const digest = RealWork.run(() => crypto.subtle.digest("SHA-256", new TextEncoder().encode(key)))
   return Effect.map(digest, (bytes) => {
     const hash = Hex.encode(new Uint8Array(bytes))
     return {

@@ -6,7 +6,7 @@ import * as Predicate from "effect/Predicate"
 import * as Result from "effect/Result"
 import { RpcError } from "../protocol/Errors.ts"
 import { Code } from "../protocol/JsonRpc.ts"
-import * as WebCrypto from "./WebCrypto.ts"
+import * as RealWork from "./RealWork.ts"
 
 /** What a call carries from one round to the next. */
 export interface Carried {
@@ -37,7 +37,7 @@ export const canonical = (value: unknown): string =>
 
 /** Stands for a question in the state, which would otherwise grow by the whole of it. */
 export const digest = (value: unknown): Effect.Effect<string> =>
-  WebCrypto.run(async () =>
+  RealWork.run(async () =>
     Base64Url.encode(new Uint8Array(await crypto.subtle.digest("SHA-256", bytesOf(canonical(value)))))
   )
 
@@ -80,12 +80,12 @@ export const make = <A extends object = Carried>(secret: string | undefined, ttl
     close: Effect.fnUntraced(function* (carried, binding) {
       const plain = bytesOf(JSON.stringify({ ...carried, expires: (yield* Clock.currentTimeMillis) + ttlMs }))
       const iv = crypto.getRandomValues(new Uint8Array(ivBytes))
-      const sealed = yield* WebCrypto.run(async () => crypto.subtle.encrypt(cipher(iv, binding), await key(), plain))
+      const sealed = yield* RealWork.run(async () => crypto.subtle.encrypt(cipher(iv, binding), await key(), plain))
       return `${prefix}${Base64Url.encode(iv)}.${Base64Url.encode(new Uint8Array(sealed))}`
     }),
 
     open: Effect.fnUntraced(function* (state, binding) {
-      const plain = yield* WebCrypto.attempt(async () => {
+      const plain = yield* RealWork.attempt(async () => {
         const [iv, sealed] = partsOf(state, prefix)
         return crypto.subtle.decrypt(cipher(iv, binding), await key(), sealed)
       }).pipe(Effect.mapError(() => refusal("was changed, or belongs to another request, caller or server")))

@@ -1,9 +1,9 @@
-/** Awaits WebCrypto, whose work takes real time on another thread. */
+/** Awaits work of the library's own that takes real time: that of WebCrypto, and the loading of a module. */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 
 /** Is told of each piece of work. The testkit's `VirtualTime` gives one under this key, and holds its clock still. */
-const Watcher = Context.Reference<(work: Promise<unknown>) => void>("mcp-negotiate/WebCryptoWatcher", {
+const Watcher = Context.Reference<(work: Promise<unknown>) => void>("mcp-negotiate/RealWorkWatcher", {
   defaultValue: () => () => {}
 })
 
