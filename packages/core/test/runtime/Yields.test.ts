@@ -2,10 +2,11 @@
 import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import * as Scheduler from "effect/Scheduler"
-import { Bridge, Client, Server, Transport } from "mcp-negotiate"
-import { Link, VirtualTime } from "mcp-negotiate/testkit"
+import type { Server } from "mcp-negotiate"
+import { VirtualTime } from "mcp-negotiate/testkit"
 import { expect, test } from "vitest"
-import { accepted, answers, info, question, tool } from "../Pair.ts"
+import { bridgeTo, clientOf } from "../bridge/Rig.ts"
+import { accepted, answers, question, tool } from "../Pair.ts"
 import { _meta, cancel, request, serverOf, streamOf } from "../server/Raw.ts"
 
 /** Sets every fiber aside at this step of its life, and only then, for long enough that the others get far ahead. */
@@ -32,9 +33,7 @@ const steps = Array.from({ length: 60 }, (_, step) => step + 1)
 const run = <A, E>(effect: Effect.Effect<A, E, never>) => Effect.runPromise(VirtualTime.run(effect))
 
 const handlers = {
-  "tools/list": () => Effect.succeed({ tools: [] }),
-  "tools/call": (_, context) => Effect.map(context.ask({ question }), (given) => ({ content: [], ...given })),
-  echo: (params) => Effect.succeed(params)
+  "tools/call": (_, context) => Effect.map(context.ask({ question }), (given) => ({ content: [], ...given }))
 } satisfies Server.Options["handlers"]
 
 const routes = (["legacy", "modern"] as const).flatMap((mode) =>
@@ -43,9 +42,9 @@ const routes = (["legacy", "modern"] as const).flatMap((mode) =>
 
 test.for(routes)("a $mode call on $link gets its answer (bridged: $bridged)", async ({ mode, link, bridged }) => {
   const calls = Effect.gen(function* () {
-    const server = yield* Server.make({ info, handlers })
-    const host = bridged ? yield* Effect.provideService(Bridge.make(), Transport, Link[link](server)) : server
-    const client = yield* Effect.provideService(Client.make({ mode, answers }), Transport, Link[link](host))
+    const server = yield* serverOf({ handlers })
+    const host = bridged ? yield* bridgeTo(server, link) : server
+    const client = yield* clientOf(host, link, { mode, answers })
     const inTurn = [client.request("echo", { n: 1 }), client.request("tools/call", tool)]
     return yield* Effect.forEach(inTurn, (call) => Effect.flatMap(Effect.forkChild(call), Fiber.join))
   })
