@@ -7,6 +7,8 @@ import type * as Crypto from "node:crypto"
 import type * as Fs from "node:fs"
 import type * as Http from "node:http"
 import type * as Https from "node:https"
+import type Module from "node:module"
+import type * as Url from "node:url"
 import type * as Zlib from "node:zlib"
 
 export const childProcess = (): typeof ChildProcess => process.getBuiltinModule("node:child_process")
@@ -20,5 +22,9 @@ export const files = (): typeof Fs.promises => fs().promises
 export const http = (): typeof Http => process.getBuiltinModule("node:http")
 
 export const https = (): typeof Https => process.getBuiltinModule("node:https")
+
+export const modules = (): typeof Module => process.getBuiltinModule("node:module")
+
+export const url = (): typeof Url => process.getBuiltinModule("node:url")
 
 export const zlib = (): typeof Zlib => process.getBuiltinModule("node:zlib")

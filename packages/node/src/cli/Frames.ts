@@ -7,7 +7,7 @@ const maps = new Map<string, SourceMap | undefined>()
 const read = (url: string): SourceMap | undefined => {
   try {
     const payload = JSON.parse(Builtins.fs().readFileSync(new URL(`${url}.map`), "utf8")) as SourceMapPayload
-    return new (process.getBuiltinModule("node:module").SourceMap)(payload)
+    return new (Builtins.modules().SourceMap)(payload)
   } catch {
     return undefined
   }
@@ -20,7 +20,7 @@ const frameOf = (site: NodeJS.CallSite): string => {
   if (!maps.has(url)) maps.set(url, read(url))
   const entry = maps.get(url)?.findEntry(line - 1, column - 1)
   if (entry === undefined || !("originalSource" in entry)) return frame
-  const source = process.getBuiltinModule("node:url").fileURLToPath(new URL(entry.originalSource, url))
+  const source = Builtins.url().fileURLToPath(new URL(entry.originalSource, url))
   return frame.replace(
     `${url}:${line}:${column}`,
     () => `${source}:${entry.originalLine + 1}:${entry.originalColumn + 1}`

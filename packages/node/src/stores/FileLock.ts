@@ -7,7 +7,7 @@
 import { hostname, uptime } from "node:os"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import * as Builtins from "../Builtins.ts"
+import { files, fs } from "../Builtins.ts"
 import { inUse, patiently, unless } from "./Files.ts"
 
 /** A holder touches its file this often, which is all that another machine or container can see of it. */
@@ -22,9 +22,7 @@ const isRunning = (pid: number): boolean => {
   try {
     process.kill(pid, 0)
     // A process that its parent has not waited for still takes signals.
-    return (
-      process.platform !== "linux" || !/\) [ZX] [^)]*$/.test(Builtins.fs().readFileSync(`/proc/${pid}/stat`, "utf8"))
-    )
+    return process.platform !== "linux" || !/\) [ZX] [^)]*$/.test(fs().readFileSync(`/proc/${pid}/stat`, "utf8"))
   } catch (cause) {
     return (cause as NodeJS.ErrnoException).code === "EPERM"
   }
@@ -39,9 +37,9 @@ const hasDied = (holder: string, touched: number): boolean => {
 }
 
 const release = async (path: string, holder: string | undefined): Promise<void> => {
-  if (holder !== undefined) await patiently(() => Builtins.files().rm(join(path, holder), { force: true }))
+  if (holder !== undefined) await patiently(() => files().rm(join(path, holder), { force: true }))
   // An empty folder is a free lock, and the next taker deletes it.
-  await Builtins.files()
+  await files()
     .rmdir(path)
     .catch(unless("ENOENT", "ENOTEMPTY", "EEXIST", ...inUse()))
 }
@@ -49,22 +47,21 @@ const release = async (path: string, holder: string | undefined): Promise<void> 
 const take = async (path: string, holder: string): Promise<boolean> => {
   const draft = `${path}.${crypto.randomUUID()}.tmp`
   try {
-    await Builtins.files().mkdir(draft, { mode: 0o700 })
-    await Builtins.files().writeFile(join(draft, holder), "", { mode: 0o600 })
+    await files().mkdir(draft, { mode: 0o700 })
+    await files().writeFile(join(draft, holder), "", { mode: 0o600 })
     return (
-      (await Builtins.files()
+      (await files()
         .rename(draft, path)
         .then(() => true, unless("ENOTEMPTY", "EEXIST", "EPERM", ...inUse()))) ?? false
     )
   } finally {
-    await patiently(() => Builtins.files().rm(draft, { force: true, recursive: true }))
+    await patiently(() => files().rm(draft, { force: true, recursive: true }))
   }
 }
 
 const isFree = async (path: string): Promise<boolean> => {
-  const [holder] = (await Builtins.files().readdir(path).catch(unless("ENOENT"))) ?? []
-  const stats =
-    holder === undefined ? undefined : await Builtins.files().stat(join(path, holder)).catch(unless("ENOENT"))
+  const [holder] = (await files().readdir(path).catch(unless("ENOENT"))) ?? []
+  const stats = holder === undefined ? undefined : await files().stat(join(path, holder)).catch(unless("ENOENT"))
   if (stats !== undefined && !hasDied(holder ?? "", stats.mtimeMs)) return false
   await release(path, holder)
   return true
@@ -83,7 +80,7 @@ export const hold = async <A>(path: string, work: () => Promise<A>, signal: Abor
     await sleep(20 + Math.random() * 60, undefined, { signal })
   }
   const touch = (): void =>
-    void Builtins.files()
+    void files()
       .utimes(join(path, holder), new Date(), new Date())
       .catch(() => {})
   const beat = setInterval(touch, beatMs).unref()

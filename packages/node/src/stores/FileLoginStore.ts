@@ -1,7 +1,7 @@
 /** Logins in a folder that only its owner can read, with one file for each. Any number of processes may share it. */
 import { homedir } from "node:os"
 import { isAbsolute, join } from "node:path"
-import * as Builtins from "../Builtins.ts"
+import { files } from "../Builtins.ts"
 import type { Store } from "../oauth/Options.ts"
 import * as FileLock from "./FileLock.ts"
 import { patiently, replace, unless } from "./Files.ts"
@@ -20,8 +20,8 @@ export const make = (folder?: string): Store => {
   const pathOf = (name: string): string => join(folder ?? join(usualFolder(), "mcp-negotiate"), name)
   const prepared = async (name: string): Promise<string> => {
     try {
-      await Builtins.files().mkdir(pathOf(""), { recursive: true, mode: 0o700 })
-      await Builtins.files().access(pathOf(""), Builtins.files().constants.W_OK)
+      await files().mkdir(pathOf(""), { recursive: true, mode: 0o700 })
+      await files().access(pathOf(""), files().constants.W_OK)
     } catch (cause) {
       const advice = folder === undefined ? " Set XDG_STATE_HOME to a folder of your own." : ""
       throw new Error(`Logins cannot be kept in ${pathOf("")} (${(cause as NodeJS.ErrnoException).code}).${advice}`, {
@@ -31,9 +31,9 @@ export const make = (folder?: string): Store => {
     return pathOf(name)
   }
   return {
-    get: (key) => patiently(() => Builtins.files().readFile(pathOf(`${key}.json`), "utf8")).catch(unless("ENOENT")),
+    get: (key) => patiently(() => files().readFile(pathOf(`${key}.json`), "utf8")).catch(unless("ENOENT")),
     set: async (key, text) => replace(await prepared(`${key}.json`), text, { flush: true }),
-    remove: (key) => patiently(() => Builtins.files().rm(pathOf(`${key}.json`), { force: true })),
+    remove: (key) => patiently(() => files().rm(pathOf(`${key}.json`), { force: true })),
     lock: async (name, work, signal) => FileLock.hold(await prepared(`${name}.lock`), work, signal)
   }
 }

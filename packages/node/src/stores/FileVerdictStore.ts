@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Semaphore from "effect/Semaphore"
 import { Log, Revision, VerdictStore } from "mcp-negotiate"
-import * as Builtins from "../Builtins.ts"
+import { files } from "../Builtins.ts"
 import { fieldsOf, objectIn } from "../Json.ts"
 import { patiently, replace, unless } from "./Files.ts"
 
@@ -65,10 +65,10 @@ const briefly = <A>(act: () => Promise<A>): Promise<A> => patiently(act, patienc
 
 const read = (path: string): Promise<Contents> =>
   briefly(async () => {
-    const stats = await Builtins.files().stat(path).catch(unless("ENOENT"))
+    const stats = await files().stat(path).catch(unless("ENOENT"))
     if (stats === undefined) return { entries: [] }
     if (!stats.isFile() || stats.size > largestFile) return foreign
-    return interpret(new TextDecoder().decode(await Builtins.files().readFile(path)))
+    return interpret(new TextDecoder().decode(await files().readFile(path)))
   })
 
 /**
@@ -76,14 +76,12 @@ const read = (path: string): Promise<Contents> =>
  * release, so this cannot be `FileLock`: it would take their empty folder for free, and they could not delete its full one.
  */
 const locked = async <A>(lock: string, work: () => Promise<A>): Promise<A> => {
-  const release = (): Promise<void> => briefly(() => Builtins.files().rmdir(lock)).catch(unless("ENOENT"))
-  while (!(await briefly(() => Builtins.files().mkdir(lock)).then(() => true, unless("EEXIST")))) {
+  const release = (): Promise<void> => briefly(() => files().rmdir(lock)).catch(unless("ENOENT"))
+  while (!(await briefly(() => files().mkdir(lock)).then(() => true, unless("EEXIST")))) {
     // One step, so that a lock that was in use is looked at again before it is deleted.
     await briefly(async () => {
-      const { mtimeMs } = await Builtins.files().lstat(lock)
-      await (Math.abs(Date.now() - mtimeMs) > staleLockMs
-        ? Builtins.files().rmdir(lock)
-        : sleep(5 + Math.random() * 20))
+      const { mtimeMs } = await files().lstat(lock)
+      await (Math.abs(Date.now() - mtimeMs) > staleLockMs ? files().rmdir(lock) : sleep(5 + Math.random() * 20))
     }).catch(unless("ENOENT"))
   }
   return work().finally(release)
@@ -93,8 +91,8 @@ const rewrite = async (given: string, change: (entries: Entries) => Entries): Pr
   // Looked at first, so that not even a lock is put beside a file that is not ours.
   const before = await read(given)
   if (before.entries === undefined) return before
-  const path = (await briefly(() => Builtins.files().realpath(given)).catch(unless("ENOENT"))) ?? given
-  await Builtins.files().mkdir(dirname(path), { recursive: true })
+  const path = (await briefly(() => files().realpath(given)).catch(unless("ENOENT"))) ?? given
+  await files().mkdir(dirname(path), { recursive: true })
   return locked(`${path}.lock`, async () => {
     const contents = await read(path)
     if (contents.entries !== undefined) await replace(path, encode(change(contents.entries)), { patienceMs })

@@ -1,6 +1,6 @@
 /** What the stores that keep files have in common. */
 import { setTimeout as sleep } from "node:timers/promises"
-import * as Builtins from "../Builtins.ts"
+import { files } from "../Builtins.ts"
 
 /** A rejection handler that turns some error codes into `undefined`. */
 export const unless =
@@ -31,9 +31,9 @@ export const replace = async (
 ): Promise<void> => {
   const draft = `${path}.${crypto.randomUUID()}.tmp`
   try {
-    await Builtins.files().writeFile(draft, text, { mode: 0o600, flag: "wx", flush })
-    await patiently(() => Builtins.files().rename(draft, path), patienceMs)
+    await files().writeFile(draft, text, { mode: 0o600, flag: "wx", flush })
+    await patiently(() => files().rename(draft, path), patienceMs)
   } finally {
-    await patiently(() => Builtins.files().rm(draft, { force: true }), patienceMs)
+    await patiently(() => files().rm(draft, { force: true }), patienceMs)
   }
 }
